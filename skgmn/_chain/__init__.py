@@ -1,0 +1,1 @@
+"""Chains over rows: how each method learns its transition and finds an order."""

@@ -1,0 +1,1 @@
+"""What every estimator shares: validation, devices, progress, training and stored state."""

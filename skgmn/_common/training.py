@@ -1,0 +1,100 @@
+"""The one gradient loop."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor, nn
+
+from skgmn._common.progress import progress
+
+
+def train(
+    module: nn.Module,
+    loss: Callable[[int], Tensor],
+    *,
+    n_steps: int,
+    learning_rate: float,
+    groups: list[dict[str, Any]] | None = None,
+    weight_decay: float = 0.0,
+    anneal: bool = False,
+    max_norm: float | None = None,
+    held_out: Callable[[], float] | None = None,
+    check_every: int = 25,
+    patience: int = 4,
+    stop: Callable[[], bool] | None = None,
+    verbose: int = 0,
+) -> list[float]:
+    """Minimise ``loss(step)`` over the parameters of ``module`` with Adam, and return each step's loss.
+
+    A loss that is not finite ends training with a warning, on the last weights known to be good.
+
+    Parameters
+    ----------
+    groups : torch parameter groups, where some parameters need their own rate.
+    anneal : let the rate fall to zero along a cosine.
+    max_norm : clip the gradient to this length.
+    held_out : a loss on rows that are not trained on, read every ``check_every`` steps. Training
+        ends after ``patience`` readings without a new low, on the weights of the lowest. The
+        starting weights compete too.
+    stop : asked after each step whether to end early.
+    """
+    optimiser = torch.optim.AdamW(
+        groups or module.parameters(), lr=learning_rate, weight_decay=weight_decay, fused=True
+    )
+    rates = [group["lr"] for group in optimiser.param_groups]
+    losses: list[float] = []
+    kept, lowest, stale = _snapshot(module), _read(module, held_out), 0
+    diverged = False
+    for step in progress(range(n_steps), "training", verbose):
+        if not module.training:
+            module.train()
+        with torch.enable_grad():
+            value = loss(step)
+            if diverged := not math.isfinite(value.item()):
+                break
+            if held_out is None and step % check_every == 0:
+                kept = _snapshot(module)  # these weights have just given a finite loss
+            optimiser.zero_grad()
+            value.backward()
+        if max_norm is not None:
+            nn.utils.clip_grad_norm_(module.parameters(), max_norm)
+        if anneal:
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * (1 + math.cos(math.pi * step / n_steps)) / 2
+        optimiser.step()
+        losses.append(value.item())
+        last = step == n_steps - 1 or (stop is not None and stop())
+        if held_out is not None and (last or (step + 1) % check_every == 0):
+            reading, stale = _read(module, held_out), stale + 1
+            if reading < lowest:
+                kept, lowest, stale = _snapshot(module), reading, 0
+        if last or stale >= patience:
+            break
+    diverged = diverged or not all(p.isfinite().all() for p in module.parameters())
+    if diverged:
+        warnings.warn(
+            f"The training loss turned NaN or infinite after {len(losses)} steps, so the last good "
+            "weights were kept. Lower learning_rate, or scale the columns.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    if diverged or held_out is not None:
+        module.load_state_dict(kept)
+    module.eval()
+    return losses
+
+
+def _snapshot(module: nn.Module) -> dict[str, Tensor]:
+    return {name: value.clone() for name, value in module.state_dict().items()}
+
+
+def _read(module: nn.Module, held_out: Callable[[], float] | None) -> float:
+    if held_out is None:
+        return math.inf
+    module.eval()
+    with torch.no_grad():
+        return held_out()
