@@ -1,0 +1,82 @@
+"""Class labels, and what every classifier derives from its log-probabilities."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import type_of_target
+
+
+def check_labels(estimator: BaseEstimator, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes in ``y``, and each row's index among them."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None. "
+            "Give one label per row."
+        )
+    if isinstance(y, torch.Tensor):
+        y = y.detach().cpu().numpy()
+    if hasattr(y, "isna") and y.isna().to_numpy().any():  # before a conversion hides pd.NA or NaT
+        _refuse_missing(y.isna().to_numpy())
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(f"y has {len(labels)} labels, but X has {n_rows} rows. Give one label per row.")
+    if labels.dtype.kind == "f":
+        _refuse_missing(~np.isfinite(labels))
+    elif labels.dtype.kind == "O":
+        _refuse_missing(np.array([label is None or label != label for label in labels]))
+        if len({isinstance(label, str) for label in labels}) > 1:
+            raise TypeError("y mixes strings with other values. Give all labels one type.")
+    kind = type_of_target(labels, input_name="y")  # check_classification_targets warns of one row per class
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(f"Unknown label type: {kind}. y must hold classes, as integers or strings.")
+    return np.unique(labels, return_inverse=True)
+
+
+def _refuse_missing(missing: np.ndarray) -> None:
+    if missing.any():
+        raise ValueError(
+            f"y contains NaN, infinity or a missing label, first at row {np.nonzero(missing)[0][0]}. "
+            "Drop such rows."
+        )
+
+
+def rows_by_class(codes: np.ndarray) -> list[np.ndarray]:
+    """The row numbers of each class, in the order of the classes."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+class LogProbaClassifierMixin(ClassifierMixin):
+    """``predict`` and ``predict_proba`` for a classifier that has ``predict_log_proba`` and ``classes_``."""
+
+    classes_: np.ndarray
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The columns follow ``classes_``, and each row sums to one.
+        """
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        likeliest = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
