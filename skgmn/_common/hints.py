@@ -1,0 +1,162 @@
+"""What a user knows about the order, checked and in one form."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Hints:
+    """An entry per row. A hint that was not given is neutral: zeros, NaN or ``False``.
+
+    ``sequences`` holds codes 0, 1, ... in sorted label order, and ``times`` ranks.
+    """
+
+    sequences: np.ndarray
+    times: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    @classmethod
+    def none(cls, n_rows: int) -> "Hints":
+        """No knowledge of ``n_rows`` rows of one sequence."""
+        return check_hints(n_rows)
+
+    def __len__(self) -> int:
+        return len(self.sequences)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Hints":
+        return Hints(self.sequences[rows], self.times[rows], self.start[rows], self.end[rows])
+
+    @property
+    def known(self) -> np.ndarray:
+        """The mask of rows with a known time."""
+        return ~np.isnan(self.times)
+
+    @property
+    def timed(self) -> bool:
+        """Whether two rows have different known times."""
+        times = self.times[self.known]
+        return len(times) > 1 and bool(times.min() < times.max())
+
+    @property
+    def binding(self) -> bool:
+        """Whether the hints of one sequence rule out any order."""
+        return self.timed or bool(self.start.any() or self.end.any())
+
+    def members(self) -> list[np.ndarray]:
+        """The ascending row numbers of each sequence, in sorted label order."""
+        rows = np.argsort(self.sequences, kind="stable")
+        return np.split(rows, np.flatnonzero(np.diff(self.sequences[rows])) + 1)
+
+
+def check_hints(
+    n_rows: int, *, sequences: Any = None, times: Any = None, start: Any = None, end: Any = None
+) -> Hints:
+    """Check the four hints against each other. Marks that the times rule out are cleared."""
+    hints = Hints(
+        np.zeros(n_rows, np.int64) if sequences is None else encode_sequences(sequences, n_rows),
+        np.full(n_rows, np.nan) if times is None else rank_times(times, n_rows),
+        _mask(start, n_rows, "start"),
+        _mask(end, n_rows, "end"),
+    )
+    if hints.start.any() or hints.end.any():
+        for rows in hints.members():
+            where = "" if sequences is None else f" in sequence {np.asarray(sequences).ravel()[rows[0]]}"
+            hints.start[rows], hints.end[rows] = _checked_ends(hints[rows], where)
+    return hints
+
+
+def possible_ends(hints: Hints) -> tuple[np.ndarray, np.ndarray]:
+    """The marked rows of one sequence that its times allow to come first, and last."""
+    if not hints.timed:
+        return hints.start, hints.end
+    late, early = hints.times > np.nanmin(hints.times), hints.times < np.nanmax(hints.times)
+    return hints.start & ~late, hints.end & ~early
+
+
+def _checked_ends(hints: Hints, where: str) -> tuple[np.ndarray, np.ndarray]:
+    start, end = possible_ends(hints)
+    if hints.start.any() and not start.any():
+        raise ValueError(
+            f"start contradicts times{where}: another row has an earlier time than every marked one. "
+            "Correct one of them, or leave it out."
+        )
+    if hints.end.any() and not end.any():
+        raise ValueError(
+            f"end contradicts times{where}: another row has a later time than every marked one. "
+            "Correct one of them, or leave it out."
+        )
+    if len(hints) > 1 and (start & end).any() and (start | end).sum() == 1:
+        raise ValueError(
+            f"start contradicts end{where}: one row cannot come both first and last. "
+            "For a loop, pass cyclic=True and start alone."
+        )
+    return start, end
+
+
+def encode_sequences(sequences: Any, n_rows: int) -> np.ndarray:
+    """Labels as codes 0, 1, ... in sorted label order."""
+    labels = _column(sequences, n_rows, "sequences")
+    missing = _missing(labels)
+    if missing.any():
+        raise ValueError(f"sequences has no label at row {missing.argmax()}. Give every row one.")
+    try:
+        return np.unique(labels, return_inverse=True)[1].astype(np.int64)
+    except TypeError:
+        raise TypeError("sequences mixes labels that cannot be sorted. Use one type for all.") from None
+
+
+def rank_times(times: Any, n_rows: int) -> np.ndarray:
+    """Numbers, dates or an ordered categorical as ranks 0, 1, ..., with NaN where unknown."""
+    if hasattr(getattr(times, "dtype", None), "categories"):
+        if not times.dtype.ordered:
+            raise TypeError("times is a categorical with no order. Give it one, with ordered=True.")
+        codes = np.asarray(getattr(times, "cat", times).codes)
+        times = np.where(codes < 0, np.nan, codes)
+    values = _column(times, n_rows, "times")
+    known = ~_missing(values)
+    values = values[known]
+    if values.dtype.kind in "SUc" or (values.dtype == object and any(isinstance(v, str) for v in values)):
+        raise TypeError(
+            "times must hold numbers, dates or an ordered categorical, with NaN where unknown. "
+            "Text has no reliable order."
+        )
+    ranks = np.full(n_rows, np.nan)
+    try:
+        ranks[known] = np.unique(values, return_inverse=True)[1]
+    except TypeError:
+        raise TypeError("times mixes values that cannot be compared. Use one type for all.") from None
+    return ranks
+
+
+def _mask(marks: Any, n_rows: int, name: str) -> np.ndarray:
+    if marks is None:
+        return np.zeros(n_rows, bool)
+    values = np.asarray(marks)
+    if values.dtype == object and values.ndim == 1:  # a nullable column: a missing entry marks nothing
+        values = np.array([False if gap else v for v, gap in zip(values, _missing(values), strict=True)])
+    if values.dtype != bool or values.ndim == 0:
+        row = values if values.ndim == 0 and values.dtype.kind in "iu" else "row"
+        raise TypeError(
+            f"{name} must be a boolean mask with an entry per row, such as "
+            f"{name}=np.arange(len(X)) == {row}. A row number would name another row in each fold."
+        )
+    return _column(values, n_rows, name).copy()
+
+
+def _column(values: Any, n_rows: int, name: str) -> np.ndarray:
+    column = np.asarray(values)
+    if column.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{name} must have one entry per row, which makes length {n_rows}, but has shape {column.shape}."
+        )
+    return column.reshape(n_rows)
+
+
+def _missing(values: np.ndarray) -> np.ndarray:
+    if values.dtype != object:
+        return values != values
+    # pd.NA answers a comparison with itself, not with a truth value
+    return np.array([v is None or not isinstance(same := v == v, bool | np.bool_) or not same for v in values], bool)
