@@ -8,13 +8,29 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **extra: Any) -> F:
     """Compile ``function`` on first use: serial, without the GIL, cached wherever numba can write."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy", **extra}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the install folder nor the user's cache folder is writable
         return numba.njit(**options)(function)
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that makes no array. It counts no references, which would cost more than a short call."""
+    return kernel(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+def lean_helper(function: F, **extra: Any) -> F:
+    """A `lean_kernel` that only other kernels call. It is cached as a part of them."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return numba.njit(**options, **extra)(function)
+
+
+def summing_helper(function: F) -> F:
+    """A `lean_helper` that may add in any order, and so with vector instructions."""
+    return lean_helper(function, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: F) -> F:

@@ -1,0 +1,232 @@
+"""Chained Lin–Kernighan: deep chains of reversals, and double-bridge kicks out of their local optima.
+
+All costs here are reduced by row potentials, which changes every tour's length by the same amount.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skgmn._search.jit import lean_helper, lean_kernel
+from skgmn._search.links import Prices, link_costs, price
+from skgmn._search.tour import Tour, exchange, locate, make_tour, visiting_order
+
+DEPTH = 30
+"""Reversals in one chain. In many dimensions most gains are found deep."""
+BREADTH = (5, 3, 1)
+"""Alternatives tried at a chain's first step, its second, and from then on."""
+WALK = 6
+"""Steps between neighbours that lead from one cut of a kick to the next."""
+JOURNAL = 4096
+"""Reversals that a kick and its repair may make. All are recorded, to be undone."""
+WORK = 2**18
+"""Steps of chains in one call of a kernel: a fraction of a second."""
+
+HEAD, WAITING, WRITTEN, SPENT = range(4)
+
+
+class Search(NamedTuple):
+    potentials: np.ndarray  # (n,)
+    near: np.ndarray  # (n, k): candidates, cheapest first
+    near_costs: np.ndarray  # (n, k), infinite past the last candidate
+    tolerance: float  # a smaller gain may be rounding
+    queue: np.ndarray  # (n,): a ring of the rows from which to try a chain
+    queued: np.ndarray  # (n,)
+    counts: np.ndarray  # HEAD and WAITING of the queue, WRITTEN of the journal, SPENT of the work
+    journal: np.ndarray  # (JOURNAL, 4): the rows of each reversal
+    journal_costs: np.ndarray  # (JOURNAL, 2): the costs of the links that it removed
+    # The chain being tried. It is not applied to the tour until it is known to gain.
+    removed: np.ndarray  # (n, 2): links that it has cut
+    ends: np.ndarray  # by level: the loose end,
+    gains: np.ndarray  # the gain so far,
+    joined: np.ndarray  # the candidate that the end joins,
+    sides: np.ndarray  # the side on which that one is cut,
+    spans: np.ndarray  # the number of rows that this reverses,
+    tries: np.ndarray  # the alternatives that may still be tried,
+    merits: np.ndarray  # and the merit of the last one
+
+
+def improve(
+    prices: Prices,
+    order: np.ndarray,
+    potentials: np.ndarray,
+    near: np.ndarray,
+    near_costs: np.ndarray,
+    kicks: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """A tour at least as short as ``order``, which holds the dummy if there is one."""
+    n, following = len(order), np.roll(order, -1)
+    costs = link_costs(prices, order, following)
+    tour = make_tour(order, costs - potentials[order] - potentials[following])
+    joined, sides, ends, spans, tries = np.zeros((5, DEPTH + 1), np.int64)
+    search = Search(
+        potentials=potentials,
+        near=near,
+        near_costs=near_costs,
+        tolerance=1e-12 * float(np.abs(costs).max() + np.abs(potentials).max()),
+        queue=rng.permutation(n).astype(np.int32),
+        queued=np.ones(n, np.bool_),
+        counts=np.array([0, n, 0, 0], np.int64),
+        journal=np.empty((JOURNAL, 4), np.int64),
+        journal_costs=np.empty((JOURNAL, 2)),
+        removed=np.zeros((n, 2), np.bool_),
+        ends=ends,
+        gains=np.empty(DEPTH + 1),
+        joined=joined,
+        sides=sides,
+        spans=spans,
+        tries=tries,
+        merits=np.empty(DEPTH + 1),
+    )
+    seeds = rng.integers(2**62, size=kicks)
+    while len(seeds) or search.counts[WAITING]:
+        seeds = seeds[_advance(prices, tour, search, seeds) :]
+    return visiting_order(tour)
+
+
+@lean_kernel
+def _advance(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> int:
+    """Go on with the first descent, then kick once per seed. Returns how many seeds were used."""
+    counts, done = search.counts, 0
+    counts[SPENT] = 0
+    while counts[SPENT] < WORK and (counts[WAITING] or done < len(seeds)):
+        counts[WRITTEN] = 0
+        gain, kicked = 0.0, counts[WAITING] == 0
+        if kicked:
+            gain = _kick(prices, tour, search, seeds[done])
+            done += 1
+        while counts[WAITING] and (kicked or (counts[WRITTEN] == 0 and counts[SPENT] < WORK)):
+            row = np.int64(search.queue[counts[HEAD]])
+            counts[HEAD] = (counts[HEAD] + 1) % len(search.queue)
+            counts[WAITING] -= 1
+            search.queued[row] = False
+            for side in range(2):
+                if counts[WRITTEN] + DEPTH <= JOURNAL:
+                    gain += _chain(prices, tour, search, row, side)
+        if gain < 0:
+            for i in range(counts[WRITTEN] - 1, -1, -1):
+                rows, costs = search.journal[i], search.journal_costs[i]
+                exchange(tour, rows[0], rows[2], rows[1], rows[3], costs[0], costs[1])
+    return done
+
+
+@lean_helper
+def _reduced(prices: Prices, search: Search, a: int, b: int) -> float:
+    return price(prices, a, b) - (search.potentials[a] + search.potentials[b])
+
+
+@lean_helper
+def _apply(prices: Prices, tour: Tour, search: Search, a: int, b: int, c: int, d: int) -> float:
+    """Make and record one reversal, wake its rows, and return its gain."""
+    counts = search.counts
+    ac, bd = _reduced(prices, search, a, c), _reduced(prices, search, b, d)
+    ab, cd = exchange(tour, a, b, c, d, ac, bd)
+    rows, costs = search.journal[counts[WRITTEN]], search.journal_costs[counts[WRITTEN]]
+    rows[0], rows[1], rows[2], rows[3], costs[0], costs[1] = a, b, c, d, ab, cd
+    counts[WRITTEN] += 1
+    counts[SPENT] += 4
+    for row in (a, b, c, d):
+        if not search.queued[row]:
+            search.queued[row] = True
+            search.queue[(counts[HEAD] + counts[WAITING]) % len(search.queue)] = row
+            counts[WAITING] += 1
+    return ab + cd - ac - bd
+
+
+@lean_helper
+def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -> float:
+    """Cut the link on one side of ``anchor``, look for a chain that gains, and apply it.
+
+    What is left is a path from a loose end to the anchor. A step joins the end to a candidate and cuts the
+    link before that one, which reverses the head of the path. So a row's place follows from its first place
+    and the lengths of the reversed heads, and the tour need not be touched.
+    """
+    links, lengths, removed, n = tour.links, tour.lengths, search.removed, len(tour.slot)
+    ends, gains, joined, sides, spans = search.ends, search.gains, search.joined, search.sides, search.spans
+    first = np.int64(links[anchor, side])
+    first_side = 1 if links[first, 1] == anchor else 0
+    zero, ahead = locate(tour, first)
+    backwards = 1 if ahead == first_side else 0
+    removed[anchor, side] = removed[first, first_side] = True
+    ends[0], gains[0], search.tries[0], search.merits[0] = first, lengths[anchor, side], BREADTH[0], np.inf
+    best, best_depth, level = search.tolerance, 0, 0
+    while level >= 0:
+        end, merit = ends[level], -np.inf
+        if level < DEPTH and search.tries[level] and not (best_depth and search.merits[level] < np.inf):
+            search.counts[SPENT] += 1
+            for i in range(search.near.shape[1]):
+                row, cost = np.int64(search.near[end, i]), search.near_costs[end, i]
+                if gains[level] - cost <= (best if best_depth else 0.0):
+                    break
+                if row == anchor or max(lengths[row, 0], lengths[row, 1]) - cost <= merit:
+                    continue
+                if links[row, 0] == end or links[row, 1] == end:
+                    continue
+                place, ahead = locate(tour, row)
+                place = zero - place if backwards else place - zero
+                place += n if place < 0 else 0
+                behind = ahead ^ 1 ^ backwards
+                for earlier in range(level):
+                    turned = place < spans[earlier]
+                    place = spans[earlier] - 1 - place if turned else place
+                    behind ^= turned
+                if not removed[row, behind] and merit < lengths[row, behind] - cost < search.merits[level]:
+                    merit = lengths[row, behind] - cost
+                    joined[level], sides[level], spans[level] = row, behind, place
+        forward = merit > -np.inf
+        if not forward:
+            level -= 1
+            if level < 0:
+                break
+        row = joined[level]
+        end = np.int64(links[row, sides[level]])
+        removed[row, sides[level]] = removed[end, 1 if links[end, 1] == row else 0] = forward
+        if forward:
+            search.tries[level] -= 1
+            search.merits[level] = merit
+            level += 1
+            ends[level], gains[level] = end, gains[level - 1] + merit
+            search.tries[level], search.merits[level] = BREADTH[min(level, len(BREADTH) - 1)], np.inf
+            closed = gains[level] - _reduced(prices, search, end, anchor)
+            if closed > best:
+                best, best_depth = closed, level
+    removed[anchor, side] = removed[first, first_side] = False
+    for level in range(best_depth):
+        _apply(prices, tour, search, anchor, ends[level], ends[level + 1], joined[level])
+    return best if best_depth else 0.0
+
+
+@lean_helper
+def _kick(prices: Prices, tour: Tour, search: Search, seed: int) -> float:
+    """Cut after four rows that a random walk visits, and turn ``A B C D`` into ``A D C B``."""
+    n, rows, places, found = len(tour.slot), search.joined, search.spans, 0
+    row = seed % n
+    for _ in range(16):
+        place = locate(tour, row)[0]
+        fresh = True
+        for i in range(found):
+            fresh &= places[i] != place
+        if fresh:
+            i = found
+            while i and places[i - 1] > place:
+                rows[i], places[i] = rows[i - 1], places[i - 1]
+                i -= 1
+            rows[i], places[i] = row, place
+            found += 1
+            if found == 4:
+                break
+        for _ in range(WALK):
+            seed = (seed * 6364136223846793005 + 1442695040888963407) & (2**63 - 1)
+            i = (seed >> 32) % (search.near.shape[1] + 2)
+            row = np.int64(tour.links[row, i] if i < 2 else search.near[row, i - 2])
+    search.counts[SPENT] += 4
+    if found < 4:
+        return 0.0
+    after = search.ends
+    for i in range(4):
+        after[i] = tour.links[rows[i], locate(tour, rows[i])[1]]
+    gain = _apply(prices, tour, search, rows[0], after[0], rows[3], after[3])
+    gain += _apply(prices, tour, search, rows[0], rows[3], after[2], rows[2])
+    gain += _apply(prices, tour, search, rows[3], rows[2], after[1], rows[1])
+    return gain + _apply(prices, tour, search, rows[2], rows[1], after[0], after[3])

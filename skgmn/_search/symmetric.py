@@ -1,0 +1,131 @@
+"""Short paths and loops under symmetric costs."""
+
+import itertools
+from functools import cache
+
+import numpy as np
+
+from skgmn._search.candidates import Edges, candidate_lists, listed_pairs, priced, row_potentials
+from skgmn._search.lin_kernighan import improve
+from skgmn._search.links import Prices, link_costs, matrix_prices, point_prices
+from skgmn._search.tree import spanning_tree
+
+EXACT_ROWS = 8
+"""Up to here every order is tried."""
+SHORTLIST = 20
+"""Links of each row of a dense matrix that may become candidates."""
+KICKS_PER_ROW = 0.5
+"""At ``effort=1``, up to `FULL_EFFORT_ROWS`."""
+FULL_EFFORT_ROWS = 2000
+"""Beyond this the kicks grow with the root of the rows."""
+
+
+def shortest_path(
+    costs: np.ndarray,
+    *,
+    cyclic: bool,
+    rng: np.random.Generator,
+    start: np.ndarray | None = None,
+    effort: float = 1.0,
+) -> np.ndarray:
+    """A short path with free ends, or a short loop, through all rows.
+
+    Parameters
+    ----------
+    costs : ndarray of shape (n, n)
+        Symmetric and finite, of any sign. The diagonal is ignored.
+    cyclic : bool
+        Whether the link from the last row to the first counts.
+    rng : Generator
+    start : ndarray of shape (n,), optional
+        An order to improve. The result is never longer.
+    effort : float
+        Scales the number of kicks. With 0 the search stops at the first local optimum.
+
+    Returns
+    -------
+    order : int64 ndarray of shape (n,)
+    """
+    prices = matrix_prices(costs)
+    if prices.n <= EXACT_ROWS:
+        return _best_of_all(prices, cyclic)
+    shifted = prices.matrix.copy()
+    np.fill_diagonal(shifted, np.inf)
+    k = min(SHORTLIST, prices.n - 1)
+    shifted -= np.partition(shifted, 2, axis=1)[:, 2] / 2
+    near = np.argpartition(shifted, k - 1, axis=1)[:, :k]
+    return _search(prices, priced(prices, *listed_pairs(near)), cyclic, rng, start, effort)
+
+
+def shortest_path_through(
+    points: np.ndarray,
+    near: np.ndarray,
+    *,
+    cyclic: bool,
+    rng: np.random.Generator,
+    start: np.ndarray | None = None,
+    effort: float = 1.0,
+    near_costs: np.ndarray | None = None,
+) -> np.ndarray:
+    """`shortest_path` under Euclidean distance, in memory linear in the rows.
+
+    Parameters
+    ----------
+    points : ndarray of shape (n, d)
+        Read as float32.
+    near : ndarray of shape (n, k)
+        Each row's neighbours. The graph that they form may fall into pieces.
+    cyclic, rng, start, effort
+        As in `shortest_path`.
+    near_costs : ndarray of shape (n, k), optional
+        What the links in ``near`` cost, in place of their distance; the lower, if both rows list a link.
+        Any other link costs more than all of these, and the more the longer it is.
+
+    Returns
+    -------
+    order : int64 ndarray of shape (n,)
+    """
+    prices = point_prices(points, near, near_costs)
+    if prices.n <= EXACT_ROWS:
+        return _best_of_all(prices, cyclic)
+    return _search(prices, priced(prices, *listed_pairs(near)), cyclic, rng, start, effort)
+
+
+def _search(
+    prices: Prices,
+    edges: Edges,
+    cyclic: bool,
+    rng: np.random.Generator,
+    start: np.ndarray | None,
+    effort: float,
+) -> np.ndarray:
+    n = prices.n
+    tree, walk = spanning_tree(prices, edges)
+    lists = candidate_lists(edges, tree, row_potentials(n, edges), cyclic)
+    order = np.asarray(walk if start is None else start, np.int64)
+    kicks = int(np.ceil(effort * KICKS_PER_ROW * min(n, np.sqrt(n * FULL_EFFORT_ROWS))))
+    if cyclic:
+        return improve(prices, order, *lists, kicks, rng)
+    order = improve(prices, np.append(order, n), *lists, kicks, rng)
+    return np.roll(order, -int(np.argmax(order)))[1:]
+
+
+def _best_of_all(prices: Prices, cyclic: bool) -> np.ndarray:
+    n = prices.n
+    if n < 3:
+        return np.arange(n, dtype=np.int64)
+    orders, links = _all_orders(n, cyclic)
+    costs = link_costs(prices, *np.divmod(np.arange(n * n), n))
+    return orders[np.argmin(costs[links].sum(axis=0))].astype(np.int64)
+
+
+@cache
+def _all_orders(n: int, cyclic: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Every path, or loop, in one direction; and in a column for each, its links as flat indices."""
+    orders = np.array(list(itertools.permutations(range(n))))
+    if cyclic:
+        orders = orders[(orders[:, 0] == 0) & (orders[:, 1] < orders[:, -1])]
+    else:
+        orders = orders[orders[:, 0] < orders[:, -1]]
+    links = orders * n + np.roll(orders, -1, axis=1)
+    return orders, np.ascontiguousarray(links.T[: n if cyclic else n - 1])
