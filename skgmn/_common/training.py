@@ -21,6 +21,7 @@ def train(
     groups: list[dict[str, Any]] | None = None,
     weight_decay: float = 0.0,
     anneal: bool = False,
+    warm_up: int = 0,
     max_norm: float | None = None,
     held_out: Callable[[], float] | None = None,
     check_every: int = 25,
@@ -36,6 +37,7 @@ def train(
     ----------
     groups : torch parameter groups, where some parameters need their own rate.
     anneal : let the rate fall to zero along a cosine.
+    warm_up : steps over which the rate first rises from zero.
     max_norm : clip the gradient to this length.
     held_out : a loss on rows that are not trained on, read every ``check_every`` steps. Training
         ends after ``patience`` readings without a new low, on the weights of the lowest. The
@@ -62,9 +64,9 @@ def train(
             value.backward()
         if max_norm is not None:
             nn.utils.clip_grad_norm_(module.parameters(), max_norm)
-        if anneal:
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = rate * (1 + math.cos(math.pi * step / n_steps)) / 2
+        decay = (1 + math.cos(math.pi * step / n_steps)) / 2 if anneal else 1.0
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * decay * min(1.0, (step + 1) / (warm_up + 1))
         optimiser.step()
         losses.append(value.item())
         last = step == n_steps - 1 or (stop is not None and stop())
