@@ -1,0 +1,138 @@
+"""Rows as noisy points of one smooth curve, fitted by variational EM from many starts at once.
+
+Each row belongs to one of a few evenly timed nodes. The nodes have a Gaussian-process prior, and the noise
+has a full covariance. That covariance absorbs what varies without regard to time, such as a cell's size or
+the branch that it took, so the curve need not follow the direction in which the rows spread most.
+"""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+ROUGH_SHARE = 0.1
+"""The share of the curve's variance that is a random walk. It lets the curve jump between stages."""
+
+PRIOR_ROWS = 10
+"""The noise is pulled towards a sphere with the weight of this many rows, so few rows cannot flatten it."""
+
+LEAST_SIGNAL = 0.05
+"""The prior gives the curve at least this share of any direction's variance, so that it can grow there."""
+
+LEAST_NOISE = 1e-6
+"""The noise keeps this share of any direction's variance, so that exact data stays finite."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Fits:
+    """A batch of ``s`` curves with ``g`` nodes, through ``n`` rows of ``k`` components.
+
+    ``members`` (s, n, g) holds the probability of each node for each row. ``whiten`` (s, k, k) maps rows to
+    where the noise is a unit sphere, and ``nodes`` (s, g, k) lie there. ``noise`` (s, k, k) is the covariance
+    of the standardised residuals. ``gain`` (s,) is the evidence bound in nats per row, above one Gaussian's.
+    """
+
+    members: np.ndarray
+    whiten: np.ndarray
+    nodes: np.ndarray
+    noise: np.ndarray
+    gain: np.ndarray
+
+
+def node_times(n_nodes: int) -> np.ndarray:
+    """Evenly spaced times between 0 and 1."""
+    return (np.arange(n_nodes) + 0.5) / n_nodes
+
+
+def quantiles(keys: np.ndarray) -> np.ndarray:
+    """Ranks along the last axis, as evenly spaced times between 0 and 1."""
+    return node_times(keys.shape[-1])[np.argsort(np.argsort(keys, kind="stable"))]
+
+
+def lags(differences: np.ndarray, cyclic: bool) -> np.ndarray:
+    """Differences of times as distances, the shorter way round in a loop."""
+    return np.abs(differences - np.round(differences) if cyclic else differences)
+
+
+def mean_times(members: np.ndarray, cyclic: bool) -> np.ndarray:
+    """Each row's expected time."""
+    times = node_times(members.shape[-1])
+    if not cyclic:
+        return members @ times
+    return (
+        np.arctan2(members @ np.sin(2 * np.pi * times), members @ np.cos(2 * np.pi * times)) / (2 * np.pi) % 1
+    )
+
+
+def log_window(places: np.ndarray, width: float | np.ndarray, n_nodes: int, cyclic: bool) -> np.ndarray:
+    """Log-probabilities (..., n, g) that put each row within about ``width`` of its place."""
+    logits = (
+        -0.5 * (lags(places[..., None] - node_times(n_nodes), cyclic) / np.asarray(width)[..., None]) ** 2
+    )
+    return logits - np.log(np.exp(logits).sum(axis=-1, keepdims=True))
+
+
+@functools.lru_cache(maxsize=32)
+def smooth_basis(n_nodes: int, n_waves: int, reach: float, cyclic: bool) -> np.ndarray:
+    """The (g, ``n_waves``) leading factors of a Matérn prior whose correlation fades over ``reach``."""
+    times = node_times(n_nodes)
+    apart = np.abs(times[:, None] - times)
+    apart = (np.sin(np.pi * apart) / 2 if cyclic else apart) / reach
+    smooth = (1 + np.sqrt(3) * apart) * np.exp(-np.sqrt(3) * apart)
+    kernel = (1 - ROUGH_SHARE) * smooth + ROUGH_SHARE * np.exp(-apart / 1.5)
+    kernel += kernel.mean() - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None]
+    values, vectors = np.linalg.eigh(kernel / kernel.diagonal().mean())
+    return vectors[:, -n_waves:] * np.sqrt(values[-n_waves:])
+
+
+def em_round(
+    scores: np.ndarray,
+    members: np.ndarray,
+    basis: np.ndarray,
+    noise: np.ndarray | None = None,
+    log_prior: np.ndarray | None = None,
+) -> Fits:
+    """Fit curves and noise to ``members``, then share the rows among the nodes afresh.
+
+    ``scores`` (n, k) are centred and uncorrelated. ``noise`` is that of the round before, if there was one.
+    ``log_prior`` weighs each row's nodes, which are otherwise equally likely.
+    """
+    n, k = scores.shape
+    variance = scores.var(axis=0)
+    rows, eye = scores / np.sqrt(variance), np.eye(k)
+
+    # Rotate the waves to be orthogonal over the rows. With the noise's own axes, all weights then decouple.
+    counts = members.sum(axis=1)
+    waves = basis - (counts @ basis / n)[:, None]
+    energy, rotation = np.linalg.eigh(waves.mT @ (waves * counts[..., None]))
+    energy, waves = np.maximum(energy, 0)[..., None], waves @ rotation
+    moments = waves.mT @ (members.mT @ rows)
+
+    updates = 1
+    if noise is None:
+        noise, updates = eye - moments.mT @ (moments / (energy + 1)) / n, 2
+    for _ in range(updates):
+        sphere = (noise.diagonal(axis1=1, axis2=2) @ variance / k)[:, None, None] * eye / variance
+        level, axes = np.linalg.eigh((n * noise + PRIOR_ROWS * sphere) / (n + PRIOR_ROWS))
+        level = np.maximum(level, LEAST_NOISE)[:, None]
+        signal, turned = np.maximum(1 - level, LEAST_SIGNAL), moments @ axes
+        doubt = 1 / (energy / level + 1 / signal)
+        weights = doubt * turned / level
+        change = weights.mT @ (energy * weights - 2 * turned)
+        change = (change + change.mT) / 2 + eye * (energy * doubt).sum(axis=1)[:, None]
+        noise = eye + axes @ change @ axes.mT / n
+
+    whiten, nodes = axes / np.sqrt(level), waves @ (weights / np.sqrt(level))
+    white = rows @ whiten
+    logits = white @ nodes.mT
+    logits -= (
+        0.5 * ((nodes**2).sum(axis=2) + np.vecdot(waves**2, (doubt / level).sum(axis=2)[:, None]))[:, None]
+    )
+    logits += -np.log(len(basis)) if log_prior is None else log_prior
+    peak = logits.max(axis=2, keepdims=True)
+    members = np.exp(np.maximum(logits - peak, -50))  # the floor avoids slow subnormal numbers
+    total = members.sum(axis=2, keepdims=True)
+
+    fit = (np.log(total) + peak).mean(axis=(1, 2)) + 0.5 * (1 - 1 / level - np.log(level)).sum(axis=(1, 2))
+    cost = 0.5 * ((doubt + weights**2) / signal - 1 - np.log(doubt / signal)).sum(axis=(1, 2))
+    return Fits(members / total, whiten / np.sqrt(variance)[:, None], nodes, noise, fit - cost / n)

@@ -1,0 +1,91 @@
+"""Rough orders of noisy rows, as unlike each other as can be. Each is a key to sort the rows by."""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.spatial.distance import cdist
+
+from skgmn._chain.snapshot_model import quantiles
+from skgmn._common.validation import Rows
+from skgmn._search.symmetric import shortest_path
+
+GRAPHS = ((3, 5), (6, 3), (12, 4))
+"""Components and neighbours of the spectral orders: from a coarse view of the rows to a detailed one."""
+
+WHITENINGS = (0.0, 0.0, 0.3, 0.5, 0.7, 0.9)
+"""Powers of their spread by which components are divided. Time often hides behind the strongest."""
+
+JITTER = 0.3
+"""The log-scale spread of the random weights that make starts differ."""
+
+ROUTED_ROWS = 40
+"""A shortest path through more rows than this would thread the noise, so it visits clusters of them."""
+
+
+def spectral_key(affinity: np.ndarray, cyclic: bool) -> np.ndarray:
+    """The slowest mode of the random walk on ``affinity``; for a loop, the angle between the slowest two."""
+    affinity = affinity + 1e-4 * affinity.mean()  # connects a graph that is in pieces
+    scale, n = affinity.sum(axis=1) ** -0.5, len(affinity)
+    walk = affinity * scale * scale[:, None]
+    modes = linalg.eigh(walk, subset_by_index=[n - 3, n - 2], check_finite=False)[1]
+    if modes.shape[1] < 2:  # the partial solver can return nothing where eigenvalues repeat
+        modes = np.linalg.eigh(walk)[1][:, -3:-1]
+    return np.arctan2(modes[:, 0], modes[:, 1]) if cyclic else modes[:, 1] * scale
+
+
+def affinities(points: np.ndarray, n_neighbours: int) -> np.ndarray:
+    """Gaussian affinities, each row reaching about as far as its ``n_neighbours``-th neighbour."""
+    squared = cdist(points, points, "sqeuclidean")
+    rank = min(n_neighbours, len(points) - 1)
+    reach = np.sqrt(np.partition(squared, rank, axis=1)[:, rank] + 1e-12 * squared.mean() + 1e-100)
+    return np.exp(-np.minimum(squared / reach / reach[:, None], 50))
+
+
+def correspondence_key(X: Rows, cyclic: bool) -> np.ndarray:
+    """The first axis of correspondence analysis, which orders columns that rise and fall once."""
+    X = X.astype(np.float64)
+    totals = np.asarray(X.sum(axis=0)).ravel()
+    shared = (X * (1 / np.where(totals > 0, totals, 1))) @ X.T
+    return spectral_key(shared.toarray() if sparse.issparse(shared) else shared, cyclic)
+
+
+def route_key(points: np.ndarray, n_stops: int, cyclic: bool, rng: np.random.Generator) -> np.ndarray:
+    """Each row's place on a shortest path through ``n_stops`` clusters."""
+    stops, labels = points, np.arange(len(points))
+    if n_stops < len(points):
+        stops = points[rng.choice(len(points), n_stops, replace=False)]
+        for _ in range(3):  # a start needs no converged k-means
+            labels = np.unique(cdist(points, stops, "sqeuclidean").argmin(axis=1), return_inverse=True)[1]
+            inside = labels == np.arange(labels.max() + 1)[:, None]
+            stops = inside @ points / inside.sum(axis=1, keepdims=True)
+    route = shortest_path(cdist(stops, stops), cyclic=cyclic, rng=rng, effort=0.2)
+    return np.argsort(route)[labels] + rng.random(len(points)) / 2
+
+
+def first_orders(X: Rows, scores: np.ndarray, cyclic: bool, rng: np.random.Generator) -> list[np.ndarray]:
+    """Starts from a table and its principal ``scores``, of which there are at least two."""
+    n, k = scores.shape
+    spread = scores.std(axis=0)
+    size = np.asarray(X.sum(axis=1), np.float64).ravel()
+    size -= size.mean()
+    keys = [correspondence_key(X, cyclic)]
+
+    # Rows often differ most in their total, as cells do in their reads: look with and without it.
+    for view in (scores, scores - np.outer(size, size @ scores) / (size @ size + 1e-100)):
+        left, lengths, _ = np.linalg.svd(view, full_matrices=False)
+        keys += [np.arctan2(left[:, 0], left[:, 1])] if cyclic else [left[:, 0], left[:, 1]]
+        keys += [spectral_key(affinities((left * lengths)[:, :used], near), cyclic) for used, near in GRAPHS]
+
+    for number, power in enumerate(WHITENINGS):
+        points = scores * rng.lognormal(0, JITTER, k) / spread**power
+        n_stops = n if n <= ROUTED_ROWS else max(ROUTED_ROWS // 2, n // 6 if number % 3 == 0 else 0)
+        keys.append(route_key(points, n_stops, cyclic, rng))
+        if number % 3 != 1:
+            keys.append(spectral_key(affinities(points, 3), cyclic))
+    return keys
+
+
+def rejoined(key: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The order cut at two random places and put together differently, which EM alone never does."""
+    times = quantiles(key)
+    piece = np.searchsorted(np.sort(rng.random(2)), times)
+    return 2 * rng.permutation(3)[piece] + np.where(rng.random(3)[piece] < 0.5, times, 1 - times)
