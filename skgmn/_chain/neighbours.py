@@ -1,13 +1,85 @@
 """Each row's nearest rows."""
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
+from scipy.spatial import KDTree
+from sklearn.metrics import euclidean_distances
+from sklearn.utils import gen_batches
+
+from skgmn._search.nearby import approximate_neighbours
+
+ALL_PAIRS_ROWS = 4000
+"""Up to here comparing all pairs takes no longer than approximating."""
+TREE_COLUMNS = 32
+"""A k-d tree cuts along one column at a time, which separates less and less as the columns grow."""
+TREE_DIMENSION = 4.5
+"""The intrinsic dimension up to which a k-d tree is the fastest."""
+PROBES = 64
+"""Rows at which that dimension is measured."""
+BATCH = 2**13
+"""Queries between two chances for Ctrl-C."""
 
 
 def nearest_rows(points: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The indices and distances, both ``(n, min(k, n - 1))``, of each row's nearest others, nearest first."""
+    """Each row's ``k`` nearest other rows, nearest first, in time near linear in the rows.
+
+    Exact for few rows, and for rows near a curve or surface in few columns; otherwise approximate.
+
+    Parameters
+    ----------
+    points : ndarray of shape (n, d)
+        Read as float32.
+    k : int
+        Lowered to ``n - 1`` if need be.
+    rng : Generator
+
+    Returns
+    -------
+    indices : int32 ndarray of shape (n, k)
+    distances : float32 ndarray of shape (n, k)
+    """
+    points = np.asarray(points, np.float32)
     n, k = len(points), min(k, len(points) - 1)
     if k < 1:
         return np.empty((n, 0), np.int32), np.empty((n, 0), np.float32)
-    distances, indices = NearestNeighbors(n_neighbors=k).fit(points).kneighbors()
-    return indices.astype(np.int32), distances.astype(np.float32)
+    if n <= ALL_PAIRS_ROWS:
+        return _from_all_pairs(points, k)
+    if points.shape[1] <= TREE_COLUMNS:
+        tree = KDTree(points, balanced_tree=False)
+        if _suits_a_tree(tree, rng):
+            return _from_tree(tree, k)
+        del tree
+    return approximate_neighbours(points, k, rng)
+
+
+def _from_all_pairs(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    n, centred = len(points), points - points.mean(axis=0, dtype=np.float64)
+    indices, distances = np.empty((n, k), np.int32), np.empty((n, k), np.float32)
+    for batch in gen_batches(n, 256):
+        squares = euclidean_distances(centred[batch], centred, squared=True)
+        np.fill_diagonal(squares[:, batch], np.inf)
+        indices[batch] = np.argpartition(squares, k - 1, axis=1)[:, :k]
+    for i in range(k):  # measured again, since a difference of squares loses short distances
+        distances[:, i] = np.linalg.norm(centred[indices[:, i]] - centred, axis=1)
+    by = np.lexsort((indices, distances))
+    return np.take_along_axis(indices, by, axis=1), np.take_along_axis(distances, by, axis=1)
+
+
+def _suits_a_tree(tree: KDTree, rng: np.random.Generator) -> bool:
+    """Whether the rows have a low dimension, by the Levina–Bickel estimate, and no heaps of copies."""
+    distances = tree.query(tree.data[rng.integers(tree.n, size=PROBES)], 21)[0][:, 1:]
+    if not distances[:, -1].all():  # a tree cannot split copies, and would compare all their pairs
+        return False
+    ratios = distances[:, :-1] / distances[:, -1:]
+    logs = -np.log(ratios[ratios > 0])
+    return bool(len(logs) <= TREE_DIMENSION * logs.sum())
+
+
+def _from_tree(tree: KDTree, k: int) -> tuple[np.ndarray, np.ndarray]:
+    indices, distances = np.empty((tree.n, k), np.int32), np.empty((tree.n, k), np.float32)
+    for batch in gen_batches(tree.n, BATCH):
+        rows = tree.indices[batch]  # leaf by leaf: three times as fast as in a random order
+        lengths, found = tree.query(tree.data[rows], k + 1)
+        other = found != rows[:, None]
+        other[other.all(axis=1), -1] = False  # copies may have crowded the row itself out
+        indices[rows], distances[rows] = found[other].reshape(-1, k), lengths[other].reshape(-1, k)
+    return indices, distances

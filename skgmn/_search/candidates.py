@@ -9,7 +9,7 @@ from skgmn._search.links import Prices, link_costs
 
 WIDTH = 8
 """Candidates of a row."""
-ROUNDS = 10
+ROUNDS = 8
 """Rounds in which the potentials settle."""
 
 
@@ -86,7 +86,7 @@ def candidate_lists(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Potentials, candidates and their reduced costs, the dummy's included unless ``cyclic``.
 
-    A row's candidates are its cheapest ``edges``, its links in ``tree``, which bridge clusters, and the dummy.
+    A row gets its cheapest ``edges``, its links in ``tree``, which bridge clusters, and the dummy.
     """
     n = len(potentials)
     forced = [tree]

@@ -36,3 +36,12 @@ def summing_helper(function: F) -> F:
 def inlined(function: F) -> F:
     """Mark a small helper of kernels, whose call would cost more than its body."""
     return numba.njit(inline="always")(function)
+
+
+SEEDS = 2**31 - 1
+
+
+@lean_helper
+def next_seed(seed: int) -> int:
+    """Lehmer's generator on ``1 <= seed < SEEDS``. It never overflows, which compiled code must not."""
+    return seed * 48271 % SEEDS

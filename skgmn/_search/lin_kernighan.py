@@ -7,16 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skgmn._search.jit import lean_helper, lean_kernel
+from skgmn._search.jit import SEEDS, lean_helper, lean_kernel, next_seed
 from skgmn._search.links import Prices, link_costs, price
 from skgmn._search.tour import Tour, exchange, locate, make_tour, visiting_order
 
-DEPTH = 30
+DEPTH = 20
 """Reversals in one chain. In many dimensions most gains are found deep."""
 BREADTH = (5, 3, 1)
 """Alternatives tried at a chain's first step, its second, and from then on."""
-WALK = 6
+WALK = 8
 """Steps between neighbours that lead from one cut of a kick to the next."""
+DRAWS = 6
+"""A kick starts at the dearest link of this many rows: along a trajectory the cheap ones are right."""
+PROGRESS = 1e-3
+"""Another round of kicks follows one that gained this share of what the links cost above the cheapest."""
+MAX_ROUNDS = 6
+"""Rows in clusters, or in two or three dimensions, can gain for longer, but little."""
 JOURNAL = 4096
 """Reversals that a kick and its repair may make. All are recorded, to be undone."""
 WORK = 2**18
@@ -55,7 +61,10 @@ def improve(
     kicks: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """A tour at least as short as ``order``, which holds the dummy if there is one."""
+    """A tour at least as short as ``order``, which holds the dummy if there is one.
+
+    A descent comes first, then rounds of ``kicks`` kicks for as long as they pay.
+    """
     n, following = len(order), np.roll(order, -1)
     costs = link_costs(prices, order, following)
     tour = make_tour(order, costs - potentials[order] - potentials[following])
@@ -79,10 +88,23 @@ def improve(
         tries=tries,
         merits=np.empty(DEPTH + 1),
     )
-    seeds = rng.integers(2**62, size=kicks)
+    _run(prices, tour, search, np.empty(0, np.int64))
+    order = visiting_order(tour)
+    rows = order[order < prices.n]
+    costs = link_costs(prices, rows[:-1], rows[1:])
+    enough = PROGRESS * (costs - costs.min()).sum()
+    for _ in range(MAX_ROUNDS):
+        if _run(prices, tour, search, rng.integers(1, SEEDS, size=kicks)) <= enough:
+            break
+    return visiting_order(tour)
+
+
+def _run(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> float:
+    """Descend, kick once per seed, and return the gain."""
+    before = tour.lengths.sum()
     while len(seeds) or search.counts[WAITING]:
         seeds = seeds[_advance(prices, tour, search, seeds) :]
-    return visiting_order(tour)
+    return (before - tour.lengths.sum()) / 2
 
 
 @lean_kernel
@@ -102,7 +124,8 @@ def _advance(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> i
             counts[WAITING] -= 1
             search.queued[row] = False
             for side in range(2):
-                if counts[WRITTEN] + DEPTH <= JOURNAL:
+                undone = kicked and abs(gain) <= search.tolerance  # back at the optimum that was kicked
+                if counts[WRITTEN] + DEPTH <= JOURNAL and not undone:
                     gain += _chain(prices, tour, search, row, side)
         if gain < 0:
             for i in range(counts[WRITTEN] - 1, -1, -1):
@@ -188,9 +211,10 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
             level += 1
             ends[level], gains[level] = end, gains[level - 1] + merit
             search.tries[level], search.merits[level] = BREADTH[min(level, len(BREADTH) - 1)], np.inf
-            closed = gains[level] - _reduced(prices, search, end, anchor)
-            if closed > best:
-                best, best_depth = closed, level
+            if gains[level] - max(search.near_costs[end, 0], search.near_costs[anchor, 0]) > best:
+                closed = gains[level] - _reduced(prices, search, end, anchor)
+                if closed > best:
+                    best, best_depth = closed, level
     removed[anchor, side] = removed[first, first_side] = False
     for level in range(best_depth):
         _apply(prices, tour, search, anchor, ends[level], ends[level + 1], joined[level])
@@ -201,7 +225,12 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
 def _kick(prices: Prices, tour: Tour, search: Search, seed: int) -> float:
     """Cut after four rows that a random walk visits, and turn ``A B C D`` into ``A D C B``."""
     n, rows, places, found = len(tour.slot), search.joined, search.spans, 0
-    row = seed % n
+    row, dearest = 0, -np.inf
+    for _ in range(DRAWS):
+        seed = next_seed(seed)
+        ahead = locate(tour, seed % n)[1]
+        if tour.lengths[seed % n, ahead] > dearest:
+            row, dearest = seed % n, tour.lengths[seed % n, ahead]
     for _ in range(16):
         place = locate(tour, row)[0]
         fresh = True
@@ -217,8 +246,8 @@ def _kick(prices: Prices, tour: Tour, search: Search, seed: int) -> float:
             if found == 4:
                 break
         for _ in range(WALK):
-            seed = (seed * 6364136223846793005 + 1442695040888963407) & (2**63 - 1)
-            i = (seed >> 32) % (search.near.shape[1] + 2)
+            seed = next_seed(seed)
+            i = (seed >> 8) % (search.near.shape[1] + 2)
             row = np.int64(tour.links[row, i] if i < 2 else search.near[row, i - 2])
     search.counts[SPENT] += 4
     if found < 4:

@@ -46,17 +46,6 @@ def point_prices(points: np.ndarray, near: np.ndarray, near_costs: np.ndarray | 
     )
 
 
-def renumbered(prices: Prices, order: np.ndarray) -> Prices:
-    """The prices of points with row ``order[i]`` called ``i``."""
-    name = np.empty(prices.n, np.int32)
-    name[order] = np.arange(prices.n)
-    return prices._replace(
-        points=prices.points[order],
-        listed=name[prices.listed[order]],
-        listed_costs=prices.listed_costs[order],
-    )
-
-
 @summing_helper
 def squared_distance(points: np.ndarray, a: int, b: int) -> float:
     total = np.float32(0)

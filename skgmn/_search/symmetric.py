@@ -8,16 +8,20 @@ import numpy as np
 from skgmn._search.candidates import Edges, candidate_lists, listed_pairs, priced, row_potentials
 from skgmn._search.lin_kernighan import improve
 from skgmn._search.links import Prices, link_costs, matrix_prices, point_prices
-from skgmn._search.tree import spanning_tree
+from skgmn._search.tree import breadth_first, spanning_tree
 
 EXACT_ROWS = 8
 """Up to here every order is tried."""
 SHORTLIST = 20
 """Links of each row of a dense matrix that may become candidates."""
-KICKS_PER_ROW = 0.5
-"""At ``effort=1``, up to `FULL_EFFORT_ROWS`."""
+KICKS_PER_ROW = 0.25
+"""In one round, at ``effort=1``."""
+EXTRA_KICKS = 25
+"""Few rows need more kicks each, and can afford them."""
 FULL_EFFORT_ROWS = 2000
 """Beyond this the kicks grow with the root of the rows."""
+CACHED_ROWS = 20_000
+"""More rows overflow the processor's cache, and are first renumbered to bring neighbours together."""
 
 
 def shortest_path(
@@ -85,10 +89,16 @@ def shortest_path_through(
     -------
     order : int64 ndarray of shape (n,)
     """
-    prices = point_prices(points, near, near_costs)
-    if prices.n <= EXACT_ROWS:
-        return _best_of_all(prices, cyclic)
-    return _search(prices, priced(prices, *listed_pairs(near)), cyclic, rng, start, effort)
+    n, near = len(points), np.require(near, np.int32, "CW")
+    if n <= EXACT_ROWS:
+        return _best_of_all(point_prices(points, near, near_costs), cyclic)
+    rows = breadth_first(near) if n > CACHED_ROWS else np.arange(n)
+    name = np.empty(n, np.int32)
+    name[rows] = np.arange(n)
+    near = name[near[rows]]
+    prices = point_prices(points[rows], near, None if near_costs is None else near_costs[rows])
+    edges = priced(prices, *listed_pairs(near))
+    return rows[_search(prices, edges, cyclic, rng, None if start is None else name[start], effort)]
 
 
 def _search(
@@ -100,10 +110,10 @@ def _search(
     effort: float,
 ) -> np.ndarray:
     n = prices.n
-    tree, walk = spanning_tree(prices, edges)
+    tree, walk = spanning_tree(prices, edges, rng)
     lists = candidate_lists(edges, tree, row_potentials(n, edges), cyclic)
     order = np.asarray(walk if start is None else start, np.int64)
-    kicks = int(np.ceil(effort * KICKS_PER_ROW * min(n, np.sqrt(n * FULL_EFFORT_ROWS))))
+    kicks = int(np.ceil(effort * (EXTRA_KICKS + KICKS_PER_ROW * min(n, np.sqrt(n * FULL_EFFORT_ROWS)))))
     if cyclic:
         return improve(prices, order, *lists, kicks, rng)
     order = improve(prices, np.append(order, n), *lists, kicks, rng)

@@ -9,12 +9,13 @@ import numpy as np
 from skgmn._search.candidates import Edges, listed_pairs, priced, together
 from skgmn._search.jit import lean_helper, lean_kernel
 from skgmn._search.links import Prices
+from skgmn._search.nearby import approximate_neighbours
 
 END_NEIGHBOURS = 6
 """Neighbours sought for the tip of each tree, where the neighbour graph falls apart."""
 
 
-def spanning_tree(prices: Prices, edges: Edges) -> tuple[Edges, np.ndarray]:
+def spanning_tree(prices: Prices, edges: Edges, rng: np.random.Generator) -> tuple[Edges, np.ndarray]:
     """A short tree on all rows, from ``edges`` as far as they reach, and the walk along it."""
     n = prices.n
     leader = np.arange(n, dtype=np.int32)
@@ -26,14 +27,17 @@ def spanning_tree(prices: Prices, edges: Edges) -> tuple[Edges, np.ndarray]:
         order, tips = _walk(n, tree)
         if len(tree.a) == n - 1:
             return tree, order
-        a, b = listed_pairs(_nearest_among(prices, tips))
+        a, b = listed_pairs(_nearest_among(prices, tips, rng))
         edges = priced(prices, tips[a], tips[b])
 
 
-def _nearest_among(prices: Prices, rows: np.ndarray) -> np.ndarray:
+def _nearest_among(prices: Prices, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     k = min(END_NEIGHBOURS, len(rows) - 1)
-    costs = (priced(prices, np.full(len(rows), row), rows).costs for row in rows)
-    return np.array([np.argpartition(row, k)[: k + 1] for row in costs])
+    if not len(prices.matrix):
+        return approximate_neighbours(prices.points[rows], k, rng)[0]
+    costs = prices.matrix[np.ix_(rows, rows)]
+    np.fill_diagonal(costs, np.inf)
+    return np.argpartition(costs, k - 1, axis=1)[:, :k]
 
 
 @lean_helper
@@ -103,3 +107,25 @@ def _walk_forest(
             if largest >= 0:
                 place[largest] = free
         done += count
+
+
+def breadth_first(near: np.ndarray) -> np.ndarray:
+    """The rows, each soon after one that lists it."""
+    rows = np.empty(len(near), np.int64)
+    _breadth_first(near, rows, np.zeros(len(near), np.bool_))
+    return rows
+
+
+@lean_kernel
+def _breadth_first(near: np.ndarray, rows: np.ndarray, seen: np.ndarray) -> None:
+    count = root = 0
+    for head in range(len(near)):
+        if head == count:
+            while seen[root]:
+                root += 1
+            rows[count], seen[root] = root, True
+            count += 1
+        for other in near[rows[head]]:
+            if not seen[other]:
+                rows[count], seen[other] = other, True
+                count += 1
