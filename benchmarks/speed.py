@@ -1,0 +1,319 @@
+"""Time and peak memory beside a peer, as Markdown.
+
+    python benchmarks/speed.py                      # every row
+    python benchmarks/speed.py search startup       # some rows
+    python benchmarks/speed.py trajectory --scale 0.1 --device cuda
+
+Each measurement runs in a new process, once the compiled code is cached. Needs Linux or macOS, and
+``elkai`` for the row "search".
+"""
+
+import argparse
+import os
+import platform
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Heavy imports stand inside functions, so that a process holds only what its own work needs.
+
+SEARCH_SETS = (
+    "order/mocap_cmu_climb",
+    "order/video_bottles",
+    "order/sc_kouno2013",
+    "order/mocap_cmu_swordplay",
+    "order/rot_coil20",
+    "order/mocap_bandai_run",
+    "order/mocap_bandai_raise_up_both_hands",
+    "order/video_frey_faces",
+    "order/pen_fda_script",
+    "classes/mnist",
+)
+"""Every set in order/ with 500 to 2,000 rows, and the first 1,000 rows of two larger ones."""
+STARTUP = """
+import numpy as np, skgmn
+X = np.sin(np.random.default_rng(0).permutation(100)[:, None] * np.linspace(0.01, 0.1, 10))
+skgmn.GenerativeMarkovOrderer(random_state=0, device={device!r}).fit(X)
+"""
+STARTUP_PEER = "import torch, sklearn.manifold"
+GB = 1e9
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak: float  # bytes that the whole process held at most
+    added: float  # of those, the bytes beyond the libraries and the input
+    result: Any = None
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.peak / GB:.2f} GB"
+
+
+Line = tuple[str, Any, Any, str, str, bool]
+"""The work, our cost, the peer's, the figure reached, its target, and whether that is met."""
+
+
+def in_child(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_bytes(who: int = resource.RUSAGE_SELF) -> float:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def measure(work: Callable[[], Any]) -> Cost:
+    held, began = peak_bytes(), time.perf_counter()
+    result = work()
+    return Cost(time.perf_counter() - began, peak_bytes(), peak_bytes() - held, result)
+
+
+# Inputs. Each is made in one process and read in another, so that making it counts towards no peak.
+
+
+def winding_trajectory(n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Ten sines of unrelated periods, some 300 to 1,200 rows long, with noise a tenth as long as a step."""
+    rng = np.random.default_rng(0)
+    rates, phases, times = rng.uniform(0.005, 0.02, 10), rng.uniform(0, 2 * np.pi, 10), rng.permutation(n)
+    step = np.sqrt(np.sum(rates**2) / 2)
+    return np.sin(times[:, None] * rates + phases) + rng.normal(0, 0.1 * step / 10**0.5, (n, 10)), times
+
+
+def curve_at(times: np.ndarray) -> np.ndarray:
+    rng = np.random.default_rng(1)
+    return np.sin(times[:, None] * rng.uniform(1, 8, 50) + rng.uniform(0, 2 * np.pi, 50))
+
+
+def noisy_snapshots(n: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    times = rng.random(n)
+    return curve_at(times) + rng.normal(0, 0.5, (n, 50)), times
+
+
+def mnist(n: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
+    with np.load(data / "classes" / "mnist.npz") as file:
+        X, y = file["X"][:n], file["y"][:n]
+    return X.reshape(len(X), -1) / np.float32(255), y
+
+
+def distances(name: str, data: Path, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.spatial.distance import pdist, squareform
+
+    X = np.load(data / f"{name}.npz")["X"]
+    X = X[: round(scale * (len(X) if len(X) <= 2000 else 1000))]
+    rows = np.random.default_rng(0).permutation(len(X))
+    return squareform(pdist(X[rows].reshape(len(X), -1))), rows
+
+
+def write_input(folder: Path, make: Callable[..., tuple], *arguments: Any) -> np.ndarray:
+    X, truth = make(*arguments)
+    np.save(folder / "X.npy", X)
+    return truth
+
+
+# What the child processes do.
+
+
+def fit(folder: Path, settings: dict) -> Cost:
+    from skgmn import GenerativeMarkovOrderer
+
+    X = np.load(folder / "X.npy")
+    GenerativeMarkovOrderer(**settings).fit(X[:50])  # loads the compiled code and what is imported late
+    return measure(lambda: GenerativeMarkovOrderer(**settings).fit(X).order_)
+
+
+def search(folder: Path) -> Cost:
+    from skgmn._search.symmetric import shortest_path
+
+    costs = np.load(folder / "X.npy")
+    shortest_path(costs, cyclic=False, rng=np.random.default_rng(1), effort=0)
+    cost = measure(lambda: shortest_path(costs, cyclic=False, rng=np.random.default_rng(0)))
+    return cost._replace(result=costs[cost.result[1:], cost.result[:-1]].sum())
+
+
+def lkh(folder: Path, runs: int) -> Cost:
+    import elkai
+
+    costs = np.load(folder / "X.npy")
+    problem = elkai.DistanceMatrix(np.pad(np.rint(costs / costs.max() * 1e6), (0, 1)).astype(int).tolist())
+    cost = measure(lambda: problem.solve_tsp(runs=runs)[:-1])
+    order = np.roll(cost.result, -np.argmax(cost.result))[1:]  # cut at the dummy
+    return cost._replace(result=costs[order[1:], order[:-1]].sum())
+
+
+def exact_neighbours(folder: Path) -> Cost:
+    from sklearn.neighbors import NearestNeighbors
+
+    X = np.load(folder / "X.npy")
+    return measure(lambda: len(NearestNeighbors(n_neighbors=10).fit(X).kneighbors()[1]))
+
+
+def kd_tree(folder: Path) -> Cost:
+    from scipy.spatial import KDTree
+
+    X = np.load(folder / "X.npy")
+    return measure(lambda: len(KDTree(X).query(X, 10)[1]))
+
+
+def projection(folder: Path) -> Cost:
+    from sklearn.metrics import pairwise_distances_argmin
+
+    X, curve = np.load(folder / "X.npy"), curve_at(np.linspace(0, 1, 4000))
+    return measure(lambda: pairwise_distances_argmin(X, curve))
+
+
+def whole_suite(data: Path, scale: float, settings: dict | None) -> Cost:
+    """The result holds τ and the seconds for each set. Without ``settings`` it is t-SNE that is timed."""
+    from sklearn.manifold import TSNE
+    from suite import evaluate, load_suite
+
+    from skgmn import GenerativeMarkovOrderer
+
+    def order(X: np.ndarray, cyclic: bool, seed: int) -> np.ndarray:
+        if settings is not None:
+            return GenerativeMarkovOrderer(cyclic=cyclic, **settings).fit(X).order_
+        return TSNE(perplexity=min(30, len(X) - 1), random_state=seed).fit(X).embedding_[:, 0].argsort()
+
+    cases = load_suite(data)[:: round(1 / scale)]
+    evaluate(order, cases[0])
+    return measure(lambda: np.array([evaluate(order, case) for case in cases]).T)
+
+
+def new_process(code: str) -> Cost:
+    seconds = measure(lambda: subprocess.run([sys.executable, "-c", code], check=True)).seconds
+    return Cost(seconds, peak_bytes(resource.RUSAGE_CHILDREN), np.nan)
+
+
+def compile_kernels(settings: dict) -> None:
+    from skgmn import GenerativeMarkovOrderer
+
+    for make in (winding_trajectory, noisy_snapshots):
+        for n in (200, 25_000):
+            GenerativeMarkovOrderer(**settings).fit(make(n)[0])
+
+
+def tau(times: np.ndarray, places: np.ndarray) -> float:
+    from scipy.stats import kendalltau
+
+    return abs(kendalltau(times, places).statistic)
+
+
+# The rows of the table.
+
+
+def search_row(o: argparse.Namespace) -> Iterator[Line]:
+    for name in SEARCH_SETS:
+        n = len(in_child(write_input, o.folder, distances, name, o.data, o.scale))
+        ours, peer = in_child(search, o.folder), in_child(lkh, o.folder, o.lkh_runs)
+        excess, ratio = ours.result / peer.result - 1, ours.seconds / peer.seconds
+        work = f"search, {Path(name).name}, {n:,} rows"
+        reached = f"length {excess:+.2%}, time {ratio:.3f} ×"
+        yield work, ours, f"LKH: {peer}", reached, "≤ +0.2%, ≤ 0.1 ×", excess <= 0.002 and ratio <= 0.1
+
+
+def suite_row(o: argparse.Namespace) -> Iterator[Line]:
+    ours, peer = (in_child(whole_suite, o.data, o.scale, settings) for settings in (o.settings, None))
+    quality, ratio = ours.result[0].mean(), np.median(ours.result[1] / peer.result[1])
+    ours, peer = (cost._replace(seconds=np.median(cost.result[1])) for cost in (ours, peer))
+    work, reached = f"the suite, median of {len(ours.result[0])} sets", f"τ {quality:.3f}, time {ratio:.2f} ×"
+    yield work, ours, f"t-SNE: {peer}", reached, "τ ≥ 0.88, ≤ 2 ×", quality >= 0.88 and ratio <= 2
+
+
+def mnist_row(o: argparse.Namespace) -> Iterator[Line]:
+    labels = in_child(write_input, o.folder, mnist, round(70_000 * o.scale), o.data)
+    ours = in_child(fit, o.folder, {**o.settings, "method": "path"})
+    peer = in_child(exact_neighbours, o.folder)
+    ratio, alike = ours.seconds / peer.seconds, np.mean(np.diff(labels[ours.result]) == 0)
+    above = (ours.peak - (o.folder / "X.npy").stat().st_size) / GB
+    reached = f"time {ratio:.2f} ×, {above:.2f} GB above the input, {alike:.1%} of links within a digit"
+    met = ratio <= 1 and above <= 2 and alike >= 0.9
+    work, target = f"MNIST, {len(labels):,} × 784", "≤ 1 ×, ≤ 2 GB, ≥ 90%"
+    yield work, ours, f"10 exact neighbours: {peer}", reached, target, met
+
+
+def trajectory_row(o: argparse.Namespace) -> Iterator[Line]:
+    costs, sizes = [], [round(n * o.scale) for n in (100_000, 1_000_000)]
+    for n in sizes:
+        times = in_child(write_input, o.folder, winding_trajectory, n)
+        ours, peer = in_child(fit, o.folder, o.settings), in_child(kd_tree, o.folder)
+        quality, ratio = tau(times[ours.result], np.arange(n)), ours.seconds / peer.seconds
+        reached = f"τ {quality:.4f}, time {ratio:.1f} ×, {ours.peak / GB:.2f} GB"
+        met = quality >= 0.99 and ratio <= 30 and ours.peak <= 4 * GB
+        yield f"trajectory, {n:,} × 10", ours, f"k-d tree: {peer}", reached, "τ ≥ 0.99, ≤ 30 ×, ≤ 4 GB", met
+        costs.append(ours)
+    seconds, peak, added = (
+        large / max(small, 1e-9) for small, large in zip(costs[0][:3], costs[1][:3], strict=True)
+    )
+    reached = f"time {seconds:.1f} ×, memory {peak:.1f} × ({added:.1f} × without libraries and input)"
+    met = seconds <= 15 and max(peak, added) <= 11
+    yield f"from {sizes[0]:,} to {sizes[1]:,} rows", "", "", reached, "≤ 15 ×, ≤ 11 ×", met
+
+
+def snapshots_row(o: argparse.Namespace) -> Iterator[Line]:
+    times = in_child(write_input, o.folder, noisy_snapshots, round(200_000 * o.scale))
+    ours, peer = in_child(fit, o.folder, o.settings), in_child(projection, o.folder)
+    quality, best = tau(times, np.argsort(ours.result)), tau(times, peer.result)
+    work, reached = f"snapshots, {len(times):,} × 50", f"τ {quality:.4f} against {best:.4f}"
+    yield work, ours, f"the true curve: {peer}", reached, "within 0.02", quality >= best - 0.02
+
+
+def startup_row(o: argparse.Namespace) -> Iterator[Line]:
+    codes = STARTUP.format(device=o.device), STARTUP_PEER
+    runs = [[in_child(new_process, code) for code in codes] for _ in range(4)][1:]  # the first fills caches
+    ours, peer = (sorted(costs)[1] for costs in zip(*runs, strict=True))
+    ratio, work = ours.seconds / peer.seconds, "a new process: import, and fit 100 rows"
+    yield work, ours, f"import torch and `manifold`: {peer}", f"time {ratio:.2f} ×", "≤ 2.5 ×", ratio <= 2.5
+
+
+ROWS = {
+    "search": search_row,
+    "suite": suite_row,
+    "mnist": mnist_row,
+    "trajectory": trajectory_row,
+    "snapshots": snapshots_row,
+    "startup": startup_row,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; by default all")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the real data's folder")
+    parser.add_argument("--device", default="cpu", help="where the orderer trains and scores")
+    parser.add_argument("--n-jobs", type=int, help="the orderer's n_jobs")
+    parser.add_argument("--lkh-runs", type=int, default=10, help="LKH's restarts; elkai's default is 10")
+    parser.add_argument(
+        "--scale", type=float, default=1.0, help="the share of rows or sets to use, to try out"
+    )
+    options = parser.parse_args()
+    rows = options.rows or list(ROWS)
+    if unknown := set(rows) - set(ROWS):
+        parser.error(f"no row is called {unknown.pop()!r}; choose from {', '.join(ROWS)}")
+    if not 0.01 <= options.scale <= 1:
+        parser.error("--scale must lie between 0.01 and 1")
+    if {"search", "suite", "mnist"} & set(rows) and not options.data.is_dir():
+        parser.error(f"search, suite and mnist need the real data, and --data {options.data} is no folder")
+    options.settings = {"random_state": 0, "device": options.device, "n_jobs": options.n_jobs}
+    if set(rows) - {"search", "startup"}:
+        in_child(compile_kernels, options.settings)
+    print(f"{os.cpu_count()} cores, {platform.machine()}, device {options.device}.", end=" ")
+    print(f"LKH makes {options.lkh_runs} run(s). Memory is a whole process's peak.\n")
+    print("| work | skgmn | peer | reached | target | met |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        options.folder = Path(folder)
+        for row in rows:
+            for *cells, met in ROWS[row](options):
+                print("|", " | ".join(map(str, [*cells, "yes" if met else "**no**"])), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
