@@ -1,0 +1,195 @@
+"""Train `Bruno` on Omniglot within a budget, and score it on characters that it has not seen.
+
+Training runs in rounds, each a `fit` that goes on from the last and is saved in the output folder.
+Run the same command again to resume, or to score the saved rounds.
+"""
+
+import argparse
+import json
+import math
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import torch
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+from skgmn import Bruno, BrunoClassifier, datasets
+from skgmn._exchangeable.process import Summary
+
+SHAPE = (28, 28)
+DRAWINGS = 20
+TASKS = [(5, 1), (5, 5), (20, 1), (20, 5)]
+N_QUERY = 5
+N_GENUINE = 10
+
+# Each round's objective, and the share of the budget that is spent when it ends.
+ROUNDS = [
+    ("generative", 0.02),
+    ("generative", 0.06),
+    ("generative", 0.18),
+    ("generative", 0.5),
+    ("discriminative", 0.56),
+    ("discriminative", 1.0),
+]
+
+
+def load_split(folder, split, mirror=False):
+    """Rows and labels, class by class. Each quarter turn is a new class, and so is each mirror image."""
+    with np.load(folder / "classes" / "omniglot.npz") as data:
+        chosen = data["split"] == split
+        images = data["X"][chosen][np.argsort(data["y"][chosen], kind="stable")].reshape(-1, *SHAPE)
+    images = np.concatenate([np.rot90(images, turns, axes=(1, 2)) for turns in range(4)])
+    if mirror:
+        images = np.concatenate([images, images[:, :, ::-1]])
+    return images.reshape(len(images), -1), np.arange(len(images)) // DRAWINGS
+
+
+def timed_fit(X, y, **params):
+    """A fitted model, and the core-minutes that it took."""
+    start = time.process_time()
+    model = Bruno(image_shape=SHAPE, **params).fit(X, y)
+    return model.set_params(pretrained=None), (time.process_time() - start) / 60
+
+
+def train(options):
+    """Run the rounds that have no checkpoint yet, and return all of them."""
+    rounds = []
+    X, y = load_split(options.data, 0, mirror=True)
+    for index, (objective, share) in enumerate(ROUNDS):
+        path = options.out / f"round{index}.joblib"
+        if not path.exists():
+            last = rounds[-1] if rounds else {"model": None, "objective": None, "minutes": 0.0, "steps": 0}
+            params = {"process": options.process, "device": options.device, "random_state": index}
+            params |= {"objective": objective, "pretrained": last["model"]}
+            if last["objective"] == objective:
+                pace = last["pace"]
+            else:  # a few steps that are thrown away
+                pace = timed_fit(X[: 128 * DRAWINGS], y[: 128 * DRAWINGS], max_iter=20, **params)[1] / 20
+            steps = max(1, int((share * options.minutes - last["minutes"]) / pace))
+            model, minutes = timed_fit(X, y, max_iter=steps, verbose=options.verbose, **params)
+            record = {"model": model, "objective": objective, "pace": minutes / steps}
+            record |= {"minutes": last["minutes"] + minutes, "steps": last["steps"] + model.n_iter_}
+            joblib.dump(record, path.with_suffix(".part"))
+            path.with_suffix(".part").replace(path)
+            print(f"round {index}: {steps:,} {objective} steps in {minutes:.1f} core-minutes", flush=True)
+        rounds.append(joblib.load(path))
+    return rounds
+
+
+def bits_per_dimension(bruno, X):
+    """With no context, and within sets of a whole character.
+
+    Pixels get uniform noise, which makes this a bound on the code length. `score` puts them at the
+    middle of their grey level, where the density is higher.
+    """
+    model, generator = bruno._model, torch.Generator().manual_seed(0)
+    alone = together = 0.0
+    for x in torch.tensor(X, dtype=torch.float64).split(5 * DRAWINGS):
+        logits, _, log_det = model.front.encode(x, torch.rand(x.shape, generator=generator, dtype=x.dtype))
+        z, change = model.flow(logits)
+        alone += (model.process(z[:, None])[:, 0] + log_det + change).sum()
+        together += (model.process(z.unflatten(0, (-1, DRAWINGS))).flatten() + log_det + change).sum()
+    return [float(-nats / X.size / math.log(2)) for nats in (alone, together)]
+
+
+def few_shot(bruno, X, z, y, n_way, n_shot, n_episodes):
+    """Mean accuracy in percent, and its 95% interval.
+
+    Latents are computed once for all episodes. The first is run through `BrunoClassifier` too.
+    """
+    episodes = datasets.few_shot_episodes(
+        y, n_way=n_way, n_shot=n_shot, n_query=N_QUERY, n_episodes=n_episodes, random_state=0
+    )
+    accuracies = []
+    for support, query in episodes:
+        classes, codes = np.unique(y[support], return_inverse=True)
+        seen = Summary.empty(n_way, z.shape[1]).with_rows(z[support], torch.tensor(codes))
+        predicted = classes[bruno._model.process.predictive(seen).cross_log_prob(z[query]).argmax(1).numpy()]
+        if not accuracies:
+            classifier = BrunoClassifier(pretrained=bruno).fit(X[support], y[support])
+            np.testing.assert_array_equal(predicted, classifier.predict(X[query]))
+        accuracies.append(100 * np.mean(predicted == y[query]))
+    return [np.mean(accuracies), 1.96 * np.std(accuracies, ddof=1) / math.sqrt(n_episodes)]
+
+
+def intruder_auroc(bruno, z, n_sets):
+    """The AUROC of each row's surprise given the rest of its set, over all sets, and its 95% interval."""
+    rng, process = np.random.default_rng(0), bruno._model.process
+    surprises = np.empty((n_sets, N_GENUINE + 1))
+    for line in surprises:
+        host, other = DRAWINGS * rng.choice(len(z) // DRAWINGS, 2, replace=False)
+        rows = z[[*(host + rng.choice(DRAWINGS, N_GENUINE, replace=False)), other + rng.integers(DRAWINGS)]]
+        each = Summary.of_each(rows)
+        line[:] = (
+            process(rows[:, None])[:, 0] - process.predictive(each.pooled() - each).log_prob(rows)
+        ).numpy()
+    truth = np.tile(np.arange(N_GENUINE + 1) == N_GENUINE, n_sets)
+    resampled = [roc_auc_score(truth, rng.choice(surprises, n_sets).ravel()) for _ in range(200)]
+    return [roc_auc_score(truth, surprises.ravel()), 1.96 * np.std(resampled)]
+
+
+def evaluate(record, X, y, n_episodes):
+    bruno = record["model"]
+    z = torch.tensor(bruno.transform(X))
+    return {
+        **{name: record[name] for name in ("objective", "minutes", "steps")},
+        "bits": bits_per_dimension(bruno, X[: len(X) // 4]),  # the upright characters
+        "accuracy": [few_shot(bruno, X, z, y, *task, n_episodes) for task in TASKS],
+        "auroc": intruder_auroc(bruno, z, n_episodes),
+    }
+
+
+def report(title, rounds, indices, split, options):
+    """Print a table with a line for each of these rounds."""
+    X, y = load_split(options.data, split)
+    tasks = " | ".join(f"{n_way}-way {n_shot}-shot" for n_way, n_shot in TASKS)
+    print(f"\n{title}\n\n| objective | core-minutes | steps | bits alone | bits in a set | {tasks} | AUROC |")
+    print("|---" * (6 + len(TASKS)) + "|")
+    for index in indices:
+        path = options.out / f"round{index}_split{split}_episodes{options.episodes}.json"
+        if not path.exists():
+            path.write_text(json.dumps(evaluate(rounds[index], X, y, options.episodes)))
+        result = json.loads(path.read_text())
+        cells = [result["objective"], f"{result['minutes']:.1f}", f"{result['steps']:,}"]
+        cells += [f"{bits:.3f}" for bits in result["bits"]]
+        cells += [f"{mean:.2f} ± {margin:.2f}" for mean, margin in result["accuracy"]]
+        print("|", " | ".join(cells), "| {:.4f} ± {:.4f} |".format(*result["auroc"]), flush=True)
+
+
+def draw_samples(bruno, X, path, n_characters=8, n_shown=5, n_samples=10):
+    """A line for each character: some of its drawings, a gap, and samples given all its drawings."""
+    lines = []
+    for character in np.random.default_rng(0).choice(len(X) // 4 // DRAWINGS, n_characters, replace=False):
+        context = X[character * DRAWINGS : (character + 1) * DRAWINGS]
+        samples = bruno.sample(n_samples, context=context, random_state=int(character))
+        gap = np.full((SHAPE[0], 6), 128)
+        lines.append(np.hstack([*context[:n_shown].reshape(-1, *SHAPE), gap, *samples.reshape(-1, *SHAPE)]))
+    Image.fromarray(255 - np.vstack(lines).astype(np.uint8)).save(path, optimize=True)
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--out", type=Path, default=Path("results/bruno"), help="checkpoints and pictures")
+    parser.add_argument("--minutes", type=float, default=180, help="training time, summed over the cores")
+    parser.add_argument("--process", choices=["gaussian", "student"], default="gaussian")
+    parser.add_argument("--episodes", type=int, default=2000)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--verbose", action="store_true")
+    options = parser.parse_args(arguments)
+    options.out.mkdir(parents=True, exist_ok=True)
+
+    rounds = train(options)
+    final = {record["objective"]: index for index, record in enumerate(rounds)}
+    report("Test characters", rounds, final.values(), 2, options)
+    X, _ = load_split(options.data, 2)
+    for objective, index in final.items():
+        draw_samples(rounds[index]["model"], X, options.out / f"samples_{objective}.png")
+    report("Learning curve, on the validation characters", rounds, range(len(rounds)), 1, options)
+
+
+if __name__ == "__main__":
+    main()
