@@ -20,8 +20,8 @@ RIDGES = (0.03, 0.5)
 class Guide:
     """The hints, in the form that the curve uses.
 
-    ``rows`` are the rows whose time says something, ``labels`` their sequences, numbered afresh, and ``times``
-    their quantiles among the known times of their sequence. A loop has no ends, so it ignores the marks.
+    ``rows`` are the rows whose time says something, ``labels`` their sequences, numbered afresh, and
+    ``times`` their quantiles among the known times of their sequence. A loop has no ends, and ignores marks.
     """
 
     def __init__(self, hints: Hints, cyclic: bool) -> None:

@@ -10,6 +10,12 @@ import functools
 
 import numpy as np
 
+NODES = 32
+"""Nodes of a curve, unless the rows are precise enough to need more."""
+
+REACH = 10
+"""The number of nodes over which the prior's correlation fades."""
+
 ROUGH_SHARE = 0.1
 """The share of the curve's variance that is a random walk. It lets the curve jump between stages."""
 
@@ -73,11 +79,11 @@ def log_window(places: np.ndarray, width: float | np.ndarray, n_nodes: int, cycl
 
 
 @functools.lru_cache(maxsize=32)
-def smooth_basis(n_nodes: int, n_waves: int, reach: float, cyclic: bool) -> np.ndarray:
-    """The (g, ``n_waves``) leading factors of a Matérn prior whose correlation fades over ``reach``."""
+def smooth_basis(n_nodes: int, n_waves: int, cyclic: bool) -> np.ndarray:
+    """The (g, ``n_waves``) leading factors of a Matérn prior on the nodes."""
     times = node_times(n_nodes)
     apart = np.abs(times[:, None] - times)
-    apart = (np.sin(np.pi * apart) / 2 if cyclic else apart) / reach
+    apart = (np.sin(np.pi * apart) / 2 if cyclic else apart) * n_nodes / REACH
     smooth = (1 + np.sqrt(3) * apart) * np.exp(-np.sqrt(3) * apart)
     kernel = (1 - ROUGH_SHARE) * smooth + ROUGH_SHARE * np.exp(-apart / 1.5)
     kernel += kernel.mean() - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None]

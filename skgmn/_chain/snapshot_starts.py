@@ -21,6 +21,12 @@ ROUTED_ROWS = 40
 """A shortest path through more rows than this would thread the noise, so it visits clusters of them."""
 
 
+def column_totals(X: Rows) -> np.ndarray:
+    """The sum of each column, to divide by: infinite for an empty one, which thus drops out."""
+    totals = np.asarray(X.sum(axis=0), np.float64).ravel()
+    return np.where(totals > 0, totals, np.inf)
+
+
 def spectral_key(affinity: np.ndarray, cyclic: bool) -> np.ndarray:
     """The slowest mode of the random walk on ``affinity``; for a loop, the angle between the slowest two."""
     affinity = affinity + 1e-4 * affinity.mean()  # connects a graph that is in pieces
@@ -42,9 +48,7 @@ def affinities(points: np.ndarray, n_neighbours: int) -> np.ndarray:
 
 def correspondence_key(X: Rows, cyclic: bool) -> np.ndarray:
     """The first axis of correspondence analysis, which orders columns that rise and fall once."""
-    X = X.astype(np.float64)
-    totals = np.asarray(X.sum(axis=0)).ravel()
-    shared = (X * (1 / np.where(totals > 0, totals, 1))) @ X.T
+    shared = (X * (1 / column_totals(X))) @ X.T
     return spectral_key(shared.toarray() if sparse.issparse(shared) else shared, cyclic)
 
 
@@ -62,7 +66,7 @@ def route_key(points: np.ndarray, n_stops: int, cyclic: bool, rng: np.random.Gen
 
 
 def first_orders(X: Rows, scores: np.ndarray, cyclic: bool, rng: np.random.Generator) -> list[np.ndarray]:
-    """Starts from a table and its principal ``scores``, of which there are at least two."""
+    """Starts from a table and its principal ``scores``."""
     n, k = scores.shape
     spread = scores.std(axis=0)
     size = np.asarray(X.sum(axis=1), np.float64).ravel()
@@ -72,7 +76,7 @@ def first_orders(X: Rows, scores: np.ndarray, cyclic: bool, rng: np.random.Gener
     # Rows often differ most in their total, as cells do in their reads: look with and without it.
     for view in (scores, scores - np.outer(size, size @ scores) / (size @ size + 1e-100)):
         left, lengths, _ = np.linalg.svd(view, full_matrices=False)
-        keys += [np.arctan2(left[:, 0], left[:, 1])] if cyclic else [left[:, 0], left[:, 1]]
+        keys += [np.arctan2(left[:, 0], left[:, 1 % k])] if cyclic else list(left.T[:2])
         keys += [spectral_key(affinities((left * lengths)[:, :used], near), cyclic) for used, near in GRAPHS]
 
     for number, power in enumerate(WHITENINGS):

@@ -1,20 +1,17 @@
-"""Order noisy snapshots of a smooth process: many rough orders vote, and one curve follows the vote.
-
-The likeliest curve alone is a poor guide, since it gains by threading every cluster. So an order's vote also
-falls with how far it pulls neighbouring rows apart, which is large wherever a curve doubles back.
-"""
+"""Order noisy snapshots of a smooth process: many rough orders vote, and one curve follows the vote."""
 
 import dataclasses
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 
 from skgmn._chain.components import fit_components
 from skgmn._chain.snapshot_hints import Guide
-from skgmn._chain.snapshot_model import em_round, lags, log_window, mean_times, quantiles, smooth_basis
-from skgmn._chain.snapshot_starts import first_orders, rejoined
+from skgmn._chain.snapshot_model import NODES, em_round, log_window, quantiles, smooth_basis
+from skgmn._chain.snapshot_starts import column_totals
+from skgmn._chain.snapshot_vote import COMPONENTS, vote
 from skgmn._common.hints import Hints
 from skgmn._common.state import stored
 from skgmn._common.validation import Rows, row_blocks
@@ -25,29 +22,21 @@ FITTED_ROWS = 8000
 VOTING_ROWS = 1000
 """The vote holds all distances among this many of them."""
 
-COMPONENTS = 16
-"""Components that the vote sees. A full noise covariance over more would need more rows than most have."""
+MOST_COMPONENTS, ROWS_PER_COMPONENT = 50, 40
+"""The components that are computed. Beyond the voters', the curve takes one for every so many rows."""
 
 WILD = 4.0
 """A row this many times as far out as nine rows in ten is left out of the fit."""
 
-NODES, WAVES, STIFF_WAVES, REACH = 32, 14, 4, 0.3
-"""The voters' curves: their nodes, their waves while they move and while they are judged, their smoothness."""
+PROFILE_POWER, RARITY_POWER = 0.75, 0.25
+"""Abundances become shares of their row, to the first power, over their column's total, to the second.
 
-ROUNDS = 5
-"""Rounds of EM for each start. They clean an order up; many more would let it thread clusters."""
-
-REJOINED = 8
-"""Further starts, made by cutting up the best four."""
-
-NEIGHBOURS = 3
-"""The neighbours of a row that an order should keep close to it."""
-
-GAIN_VOTE, STRETCH_VOTE = 8.0, 14.0
-"""Weights in an order's vote, of its evidence and of its neighbours' distance in time, both on log scales."""
+That is midway between the Hellinger distance, which wastes the rare columns, and the chi-square distance,
+which a single rare column can rule.
+"""
 
 MAX_ITER, TOL = 200, 1e-2
-"""The last fit stops when a round adds less than `TOL` nats per row."""
+"""The curve's fit stops when a round adds no more than `TOL` nats per row."""
 
 
 @stored("curve")
@@ -55,10 +44,11 @@ MAX_ITER, TOL = 200, 1e-2
 class Curve:
     """A polyline through evenly timed ``nodes`` (g, k), in a space where the noise is a unit sphere.
 
-    A row x lies there at ``x @ axes - offset``. With ``profiles``, x is first divided by its sum.
+    A row x lies there at ``x @ axes - offset``. Unless ``power`` is ``None``, x is first divided by its sum
+    and raised to that power.
     """
 
-    profiles: bool
+    power: float | None
     axes: np.ndarray
     offset: np.ndarray
     nodes: np.ndarray
@@ -67,12 +57,10 @@ class Curve:
     def project(self, X: Rows) -> np.ndarray:
         """Each row's expected place: about 0 to 1 along a line, and in [0, 1) on a loop."""
         places = np.empty(X.shape[0])
-        width = max(4 * len(self.nodes), 0 if sparse.issparse(X) else X.shape[1])
+        width = max(16 * len(self.nodes), 0 if sparse.issparse(X) else X.shape[1])
         for block in row_blocks(X.shape[0], width):
-            rows = X[block].astype(np.float64)
-            places[block] = self._place(
-                (_profiles(rows) if self.profiles else rows) @ self.axes - self.offset
-            )
+            rows = _profiles(X[block].astype(np.float64), self.power)
+            places[block] = self._place(rows @ self.axes - self.offset)
         return places
 
     def _place(self, points: np.ndarray) -> np.ndarray:
@@ -105,59 +93,74 @@ def fit_curve(
 ) -> tuple[Curve, list[float], bool]:
     """Fit one curve to the non-negative table ``X``, which has at least four distinct rows.
 
-    ``path`` is an order of the rows to try among the starts. Returns the curve, the evidence bound per row
+    ``path`` is an order of the rows to try among the starts. Returns the curve, its evidence bound per row
     after each round of its fit, and whether that converged.
     """
     rows = _sample(hints, FITTED_ROWS, rng)
     rows = rows[_tame(X[rows])]
-    table, hints = X[rows].astype(np.float64), hints[rows]
-    profiles = is_sparse_table(table)
-    view, weights = table, np.ones(table.shape[1])
-    if profiles:
-        totals = np.asarray(table.sum(axis=0)).ravel()
-        weights = (totals > 0) / np.sqrt(np.where(totals > 0, totals, 1))
-        view = _profiles(table) * weights
-        view = view.tocsr() if sparse.issparse(view) else view
-    components = fit_components(view, n_components or int(np.clip(len(rows) // 40, COMPONENTS, 50)), rng)
-    scores = components.project(view)
-    axes, offset = weights[:, None] * components.axes, components.mean @ components.axes
+    table, hints = X[rows], hints[rows]
+    power = PROFILE_POWER if holds_abundances(table) else None
+    scores, axes, offset = _embed(table, power, n_components or MOST_COMPONENTS, rng)
     if scores.shape[1] < 2:  # the rows lie on a straight line
-        return (
-            Curve(profiles, axes, offset, np.array([scores.min(axis=0), scores.max(axis=0)]), cyclic),
-            [0.0],
-            True,
-        )
+        return Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), cyclic), [0.0], True
 
     voters = _sample(hints, VOTING_ROWS, rng)
     given = [] if path is None else [np.argsort(path)[rows[voters]]]
-    seen = scores[voters, : n_components or COMPONENTS]
-    places, width = _vote(table[voters], seen, Guide(hints[voters], cyclic), given, cyclic, rng)
-
-    n_nodes = int(np.clip(2 / width, NODES, 8 * NODES)) // 8 * 8
-    basis = smooth_basis(n_nodes, n_nodes // 2, REACH * NODES / n_nodes, cyclic)
+    guide = Guide(hints[voters], cyclic)
+    places, lag = vote(table[voters].astype(np.float64), scores[voters], guide, given, power is not None, rng)
     if len(voters) < len(rows):
-        places = quantiles(places[_nearest(scores[:, : seen.shape[1]], seen)])
-    places = Guide(hints, cyclic).mend(places)
-    anchor = log_window(places, 1 / n_nodes, n_nodes, cyclic)
-    fits = em_round(scores, np.exp(anchor)[None], basis, None, anchor)
+        leading = scores[:, :COMPONENTS]
+        places = quantiles(places[pairwise_distances_argmin(leading, leading[voters])])
+
+    # Each row stays near its place in the vote. Left free, EM would go on to thread the clusters.
+    n_nodes = 8 * int(np.clip(2 / lag, NODES, 8 * NODES) / 8)
+    anchor = log_window(Guide(hints, cyclic).mend(places), 1 / n_nodes, n_nodes, cyclic)
+    basis = smooth_basis(n_nodes, n_nodes // 2, cyclic)
+    kept = slice(n_components or max(COMPONENTS, len(rows) // ROWS_PER_COMPONENT))
+    fits = em_round(scores[:, kept], np.exp(anchor)[None], basis, None, anchor)
     history, converged = [float(fits.gain[0])], False
     while len(history) < (max_iter or MAX_ITER) and not converged:
-        fits = em_round(scores, fits.members, basis, fits.noise, anchor)
-        converged = fits.gain[0] - history[-1] <= (TOL if tol is None else tol)
+        fits = em_round(scores[:, kept], fits.members, basis, fits.noise, anchor)
         history.append(float(fits.gain[0]))
+        converged = history[-1] - history[-2] <= (TOL if tol is None else tol)
     whiten = fits.whiten[0]
-    return Curve(profiles, axes @ whiten, offset @ whiten, fits.nodes[0], cyclic), history, bool(converged)
+    curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], cyclic)
+    return curve, history, converged
 
 
-def is_sparse_table(X: Rows) -> bool:
-    """Whether ``X`` is mostly zeros, like species by site. Its rows are then compared by their profiles."""
-    filled = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
-    return bool(X.shape[1] >= 10 and X.shape[0] * 1.5 < filled < X.shape[0] * X.shape[1] / 2)
+def holds_abundances(X: Rows) -> bool:
+    """Whether ``X`` is like species by site: mostly zeros, or counts with some zeros.
+
+    The rows of such a table differ in size, and are best compared by their shares.
+    """
+    values = X.data[X.data > 0] if sparse.issparse(X) else X[X > 0]
+    filled = np.median(np.asarray((X > 0).sum(axis=1)))
+    if X.shape[1] < 10 or not 1 < filled < 0.9 * X.shape[1]:  # too few shares, or hardly any zeros
+        return False
+    units = values.astype(np.float64) / values.min()
+    return bool(filled < X.shape[1] / 2 or np.abs(units - np.round(units)).max() < 0.01)
 
 
-def _profiles(X: Rows) -> Rows:
-    totals = np.asarray(abs(X).sum(axis=1)).reshape(-1, 1)
-    return X * (1 / np.where(totals > 0, totals, 1))
+def _profiles(X: Rows, power: float | None) -> Rows:
+    if power is None:
+        return X
+    X = X * (X > 0)
+    totals = np.asarray(X.sum(axis=1)).reshape(-1, 1)
+    return (X * (1 / np.where(totals > 0, totals, 1))) ** power
+
+
+def _embed(
+    X: Rows, power: float | None, n_components: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The principal scores of the rows, and the axes and offset that give them."""
+    weights = np.ones(X.shape[1])
+    if power is not None:
+        X = X.astype(np.float64)
+        weights = column_totals(X) ** -RARITY_POWER
+        X = _profiles(X, power) * weights
+        X = X.tocsr() if sparse.issparse(X) else X
+    components = fit_components(X, n_components, rng)
+    return components.project(X), weights[:, None] * components.axes, components.mean @ components.axes
 
 
 def _sample(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -171,66 +174,8 @@ def _sample(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _tame(X: Rows) -> np.ndarray:
-    """The mask of rows that are not wild outliers."""
-    X = X.astype(np.float64)
-    squares = np.asarray((X * X).sum(axis=1)).ravel()
-    centre = np.argmin(squares - 2 * (X @ np.asarray(X.mean(axis=0)).ravel()))
-    overlap = X @ X[[centre]].T
-    away = (
-        squares + squares[centre] - 2 * (overlap.toarray() if sparse.issparse(overlap) else overlap).ravel()
-    )
-    tame = away <= WILD**2 * np.quantile(away, 0.9, method="lower")
+    """The mask of rows that are not wild outliers. Those pull the mean away, but not the row nearest it."""
+    centre = euclidean_distances(X, np.asarray(X.mean(axis=0)).reshape(1, -1)).argmin()
+    away = euclidean_distances(X, X[[centre]]).ravel()
+    tame = away <= WILD * np.quantile(away, 0.9, method="lower")
     return tame if tame.sum() >= 4 else np.ones_like(tame)
-
-
-def _nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    blocks = row_blocks(len(points), len(others))
-    return np.concatenate([cdist(points[block], others, "sqeuclidean").argmin(axis=1) for block in blocks])
-
-
-def _vote(
-    X: Rows, scores: np.ndarray, guide: Guide, given: list[np.ndarray], cyclic: bool, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """The rows' quantiles in the consensus order, and how far apart in it neighbours typically are."""
-    left, lengths, _ = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
-    scores = (left * lengths)[:, lengths > 1e-9 * lengths[0]]
-    halfway = scores / np.sqrt(scores.std(axis=0))
-    apart = cdist(halfway, halfway, "sqeuclidean")
-    np.fill_diagonal(apart, np.inf)
-    near = np.argpartition(apart, NEIGHBOURS - 1, axis=1)[:, : min(NEIGHBOURS, len(scores) // 3)]
-
-    def stretch(places: np.ndarray) -> np.ndarray:
-        return lags(places[..., near] - places[..., None], cyclic)
-
-    def settle(places: np.ndarray, n_waves: int, n_rounds: int) -> tuple[np.ndarray, np.ndarray]:
-        members, noise = np.exp(log_window(places, 0.04, NODES, cyclic)), None
-        for _ in range(n_rounds):
-            fits = em_round(scores, members, smooth_basis(NODES, n_waves, REACH, cyclic), noise)
-            members, noise = fits.members, fits.noise
-        return quantiles(mean_times(members, cyclic) + 1e-6 * places), fits.gain
-
-    def judge(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places, votes = guide.judge(places)
-        lag = stretch(places)
-        spread = (np.log(lag.mean(axis=(1, 2))) + np.log((lag**2).mean(axis=(1, 2))) / 2) / 2
-        return places, votes + GAIN_VOTE * np.arcsinh(
-            2 * settle(places, STIFF_WAVES, 2)[1]
-        ) - STRETCH_VOTE * spread
-
-    starts = quantiles(np.array(given + first_orders(X, scores, cyclic, rng) + guide.first_orders(scores)))
-    places, votes = judge(np.r_[settle(starts, WAVES, ROUNDS)[0], starts])
-    best = np.argsort(-votes)[:4]
-    starts = quantiles(np.array([rejoined(places[best[i % 4]], rng) for i in range(REJOINED)]))
-    more_places, more_votes = judge(settle(starts, WAVES, ROUNDS)[0])
-    agreed = _consensus(np.r_[places, more_places], softmax(np.r_[votes, more_votes]), cyclic)
-    agreed = guide.judge(agreed[None])[0][0]
-    return agreed, float(stretch(agreed).mean())
-
-
-def _consensus(places: np.ndarray, weights: np.ndarray, cyclic: bool) -> np.ndarray:
-    """The order that agrees best with the weighted (s, n) ``places``, whichever way each of them runs."""
-    if not cyclic:
-        return quantiles(np.linalg.svd((places - 0.5) * np.sqrt(weights)[:, None], full_matrices=False)[2][0])
-    circles = np.exp(2j * np.pi * places) * np.sqrt(weights)[:, None]
-    plane = np.linalg.svd(np.r_[circles.real, circles.imag], full_matrices=False)[2]
-    return quantiles(np.arctan2(plane[0], plane[1]))
