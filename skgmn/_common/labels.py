@@ -16,13 +16,19 @@ def check_labels(estimator: BaseEstimator, y: Any, n_rows: int) -> tuple[np.ndar
             f"{type(estimator).__name__} requires y to be passed, but the target y is None. "
             "Give one label per row."
         )
+    classes, codes = encode_labels(y)
+    if len(codes) != n_rows:
+        raise ValueError(f"y has {len(codes)} labels, but X has {n_rows} rows. Give one label per row.")
+    return classes, codes
+
+
+def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """`check_labels`, where there are no rows to match."""
     if isinstance(y, torch.Tensor):
         y = y.detach().cpu().numpy()
     if hasattr(y, "isna") and y.isna().to_numpy().any():  # before a conversion hides pd.NA or NaT
         _refuse_missing(y.isna().to_numpy())
     labels = column_or_1d(y, warn=True)
-    if len(labels) != n_rows:
-        raise ValueError(f"y has {len(labels)} labels, but X has {n_rows} rows. Give one label per row.")
     if labels.dtype.kind == "f":
         _refuse_missing(~np.isfinite(labels))
     elif labels.dtype.kind == "O":

@@ -1,0 +1,193 @@
+"""Few-shot accuracy, calibration and speed of GMNClassifier, beside its peers on the same episodes.
+
+python benchmarks/few_shot.py {features,paper,omniglot,digits} [--data FOLDER] [--split 1]
+"""
+
+import argparse
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.special import softmax
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
+
+from skgmn import GMNClassifier, ImageEncoder
+from skgmn.datasets import few_shot_episodes
+
+N_QUERIES = 500
+BINS = 15
+KMEANS_SHARPNESS, KMEANS_ROUNDS = 20, 10
+
+
+def class_means(rows, labels):
+    return np.array([rows[labels == label].mean(axis=0) for label in np.unique(labels)])
+
+
+def cosine(support, labels, queries):
+    """Cosine to the class mean, which at one shot is the nearest neighbour."""
+    return normalize(queries) @ normalize(class_means(normalize(support), labels)).T
+
+
+def simple_shot(centre, support, labels, queries):
+    return cosine(support - centre, labels, queries - centre)
+
+
+def logistic(support, labels, queries):
+    return LogisticRegression().fit(support, labels).predict_proba(queries)
+
+
+def soft_kmeans(centre, support, labels, queries):
+    """Spherical soft k-means from the support rows, after SimpleShot's centring."""
+    support, queries = normalize(support - centre), normalize(queries - centre)
+    means = totals = class_means(support, labels) * len(labels) / len(np.unique(labels))
+    for _ in range(KMEANS_ROUNDS):
+        members = softmax(KMEANS_SHARPNESS * queries @ normalize(means).T, axis=1)
+        means = totals + members.T @ queries
+    return queries @ normalize(means).T
+
+
+def gmn(base, support, labels, queries, **params):
+    return (
+        GMNClassifier(pretrained=base, random_state=0, **params).fit(support, labels).predict_proba(queries)
+    )
+
+
+def uneven_episodes(y, n_episodes, shares):
+    """One-shot episodes whose queries are split among five classes by ``shares(rng)``."""
+    rng, spare = np.random.default_rng(0), np.unique(y, return_counts=True)[1].min() - 1
+    for support, pool in few_shot_episodes(y, n_query=spare, n_episodes=n_episodes, random_state=0):
+        counts = rng.multinomial(N_QUERIES, shares(rng))
+        chosen = [pool[y[pool] == label][:count] for label, count in zip(y[support], counts, strict=True)]
+        yield support, rng.permutation(np.concatenate(chosen))
+
+
+def score(methods, X, y, episodes):
+    """For each method and episode: accuracy, seconds, queries, and confidence less accuracy by bin."""
+    results = np.empty((len(methods), len(episodes), 3 + BINS))
+    for j, (support, queries) in enumerate(episodes):
+        task, truth = (X[support], y[support], X[queries]), np.searchsorted(np.unique(y[support]), y[queries])
+        for i, method in enumerate(methods.values()):
+            began = time.perf_counter()
+            scores = method(*task)
+            seconds = time.perf_counter() - began
+            right, confidence = scores.argmax(axis=1) == truth, scores.max(axis=1)
+            gaps = np.bincount((confidence * BINS).astype(int).clip(0, BINS - 1), confidence - right, BINS)
+            results[i, j] = right.mean(), seconds, len(right), *gaps
+    return results
+
+
+def report(title, methods, X, y, episodes, n_jobs):
+    episodes = list(episodes)
+    parts = [part for job in range(n_jobs) if (part := episodes[job::n_jobs])]
+    results = np.hstack(Parallel(n_jobs)(delayed(score)(methods, X, y, part) for part in parts))
+    seconds = dict(zip(methods, np.median(results[..., 1], axis=1), strict=True))
+    lines = [f"\n{title}, {len(episodes)} episodes"]
+    for name, result in zip(methods, results, strict=True):
+        accuracy = 100 * result[:, 0]
+        line = f"  {name:28} {accuracy.mean():6.2f} ± {1.96 * accuracy.std() / len(accuracy) ** 0.5:.2f}"
+        if name.startswith(("GMN", "logistic")):  # the others give no probabilities
+            line += f"   ECE {np.abs(result[:, 3:].sum(axis=0)).sum() / result[:, 2].sum():.3f}"
+        if name.startswith("GMN") and "logistic regression" in seconds:
+            line += f"   {seconds[name] / seconds['logistic regression']:.1f} × its time"
+        lines.append(line)
+    print(*lines, sep="\n", flush=True)
+
+
+def inductive_methods(base, centre):
+    return {
+        "cosine": cosine,
+        "SimpleShot": partial(simple_shot, centre),
+        "logistic regression": logistic,
+        "GMN": partial(gmn, base, device="cpu"),
+    }
+
+
+def load_features(args):
+    with np.load(args.data / "classes" / "miniimagenet_conv4.npz") as file:
+        X, y, split = file["X"] * file["scale"], file["y"], file["split"]
+    return X[split == 0], y[split == 0], X[split == args.split], y[split == args.split]
+
+
+def features(args):
+    """The default method on Conv-4 features of miniImageNet."""
+    X_base, y_base, X, y = load_features(args)
+    base = GMNClassifier(random_state=args.seed, device="cpu").fit(X_base, y_base)
+    centre = X_base.mean(axis=0)
+    episodes = partial(few_shot_episodes, y, n_query=N_QUERIES // 5, random_state=0)
+    methods = inductive_methods(base, centre)
+    for n_shot in (1, 5):
+        report(f"{n_shot}-shot", methods, X, y, episodes(n_shot=n_shot, n_episodes=args.episodes), args.jobs)
+    methods["soft k-means"] = partial(soft_kmeans, centre)
+    methods["GMN, transductive"] = partial(gmn, base, transductive=True, device="cpu")
+    n = max(1, args.episodes // 10)
+    for title, drawn in {
+        "balanced": episodes(n_episodes=n),
+        "Dirichlet(2) shares": uneven_episodes(y, n, lambda rng: rng.dirichlet([2] * 5)),
+        "all queries of one class": uneven_episodes(y, n, lambda rng: np.eye(5)[0]),
+    }.items():
+        report(f"1-shot, {title}", methods, X, y, drawn, args.jobs)
+
+
+def paper(args):
+    """The paper's method on the same features, without and with fine-tuning."""
+    X_base, y_base, X, y = load_features(args)
+    base = GMNClassifier(method="paper", max_iter=args.max_iter, random_state=args.seed).fit(X_base, y_base)
+    print(f"trained for {base.n_iter_} episodes", flush=True)
+    episodes = few_shot_episodes(y, n_query=N_QUERIES // 5, n_episodes=args.episodes, random_state=0)
+    methods = {"cosine": cosine, "GMN, paper": partial(gmn, base, device="cpu")}
+    report("1-shot", methods, X, y, episodes, args.jobs)
+    methods["GMN, paper, fine-tuned"] = partial(gmn, base, transductive=True)
+    report("1-shot", methods, X, y, episodes[: args.tuned_episodes], 1)
+
+
+def omniglot(args):
+    """From pixels: Conv-4, then the classifier. Each quarter turn of a character is a class."""
+    with np.load(args.data / "classes" / "omniglot.npz") as file:
+        images, labels, split = file["X"].reshape(-1, 28, 28), file["y"], file["split"]
+
+    def turned(which):
+        kept = split == which
+        turns = [np.rot90(images[kept], turn, axes=(1, 2)) for turn in range(4)]
+        return np.concatenate(turns), np.concatenate([4 * labels[kept] + turn for turn in range(4)])
+
+    (base_images, y_base), (new_images, y) = turned(0), turned(args.split)
+    encoder = ImageEncoder(model="conv4", max_iter=args.max_iter, random_state=args.seed)
+    X_base, X = encoder.fit_transform(base_images, y_base), encoder.transform(new_images)
+    base = GMNClassifier(random_state=args.seed, device="cpu").fit(X_base, y_base)
+    methods = inductive_methods(base, X_base.mean(axis=0))
+    for n_way, n_shot in ((5, 1), (5, 5), (20, 1), (20, 5)):
+        episodes = few_shot_episodes(y, n_way=n_way, n_shot=n_shot, n_episodes=args.episodes, random_state=0)
+        report(f"{n_way}-way {n_shot}-shot", methods, X, y, episodes, args.jobs)
+
+
+def digits(args):
+    """As an ordinary classifier, in 5-fold shuffled cross-validation."""
+    X, y = load_digits(return_X_y=True)
+    for name, model in {
+        "logistic regression": make_pipeline(StandardScaler(), LogisticRegression()),
+        "GMN": GMNClassifier(random_state=args.seed),
+    }.items():
+        accuracy = cross_val_score(model, X, y, cv=KFold(5, shuffle=True, random_state=0)).mean()
+        print(f"{name:28} {100 * accuracy:.2f}")
+
+
+if __name__ == "__main__":
+    tasks = {task.__name__: task for task in (features, paper, omniglot, digits)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=tasks, nargs="?", default="features")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--split", type=int, choices=(1, 2), default=2, help="1 to tune, 2 to report")
+    parser.add_argument("--episodes", type=int, default=10_000, help="transductive rows take a tenth")
+    parser.add_argument("--tuned-episodes", type=int, default=200, help="for the paper's fine-tuning")
+    parser.add_argument("--max-iter", type=int, help="shorten the training of the paper's network or Conv-4")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    arguments.max_iter = arguments.max_iter or "auto"
+    tasks[arguments.task](arguments)

@@ -1,0 +1,54 @@
+"""Let the queries speak: a random walk among them, then class means that move towards them."""
+
+import numpy as np
+from scipy import sparse, special
+
+from skgmn._chain.few_shot_steps import Step
+from skgmn._chain.neighbours import nearest_rows
+
+# Chosen on miniImageNet's validation classes, over even, uneven and one-class batches of 5 to 500 queries.
+NEIGHBOURS = 10
+WALK_STEPS = 3
+ROUNDS = 5
+
+ONWARD = 0.7
+"""The chance that the walk goes on, rather than back to its query."""
+
+QUERIES_PER_CLASS = 20
+"""With fewer, a query's neighbours are often of other classes, and the walk shrinks in proportion."""
+
+QUERY_WEIGHT = 0.08
+"""What a query counts for in a class's mean, beside a support row. Its label is only a guess."""
+
+SHARE_WEIGHT, SHARE_PRIOR = 0.2, 5.0
+"""The power of the estimated class shares, which at 1 would feed on themselves, and their pseudo-count."""
+
+
+def adapt(queries: np.ndarray, means: np.ndarray, counts: np.ndarray, step: Step) -> np.ndarray:
+    """The (n_queries, n_classes) log-probabilities of standardised states, each helped by the others."""
+    walked = walk(queries, min(1.0, (len(queries) - 1) / (QUERIES_PER_CLASS * len(means))))
+    scores, weights = step.log_likelihood(walked, means, counts), counts
+    for _ in range(ROUNDS if len(queries) > 1 else 0):
+        members = special.softmax(scores, axis=1)
+        sizes = members.sum(axis=0)
+        weights = counts + QUERY_WEIGHT * sizes
+        moved = (counts[:, None] * means + QUERY_WEIGHT * members.T @ walked) / weights[:, None]
+        scores = step.log_likelihood(walked, moved, weights) + SHARE_WEIGHT * np.log(sizes + SHARE_PRIOR)
+    # The means have moved towards the very rows that they score, so half of the gain in certainty is false.
+    return special.log_softmax(scores * np.sqrt(step.pull(counts).sum() / step.pull(weights).sum()), axis=1)
+
+
+def walk(states: np.ndarray, reach: float) -> np.ndarray:
+    """The expected state after a short walk between neighbours, whose ``reach`` runs from 0 to 1."""
+    n = len(states)
+    if n < 2:
+        return states
+    neighbours = nearest_rows(states, max(1, round(NEIGHBOURS * reach)), np.random.default_rng(0))[0]
+    starts = np.repeat(np.arange(n), neighbours.shape[1])
+    links = sparse.csr_array((np.ones(len(starts)), (starts, neighbours.ravel())), shape=(n, n))
+    links = links + links.T
+    moves = sparse.diags_array(ONWARD * reach / links.sum(axis=1)) @ links
+    walked = states
+    for _ in range(WALK_STEPS):
+        walked = (1 - ONWARD * reach) * states + moves @ walked
+    return walked

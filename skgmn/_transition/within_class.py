@@ -1,0 +1,70 @@
+"""The default classifier's transition: a gated network that forecasts the next row of a class."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from skgmn._common.layers import Linear, initialise
+from skgmn._common.state import stored
+from skgmn._transition.gated import Layers, gate
+
+INPUT_GAIN = 4.0
+"""Points have unit length. The layers learn best from inputs this much longer."""
+
+OPENING = 3.0
+"""The gate starts nearly open, since a row itself is a poor forecast of the next."""
+
+FORECAST_SOFTNESS = 0.5
+"""Forecasts shorter than this, in standard deviations of the class means, keep their length."""
+
+
+def soft_unit(x: Tensor, softness: float) -> Tensor:
+    """Rows much longer than ``softness`` scaled to unit length. Unlike their directions, it is one to one."""
+    return x / (x.square().sum(-1, keepdim=True) + softness**2).sqrt()
+
+
+@stored("within-class transition")
+class WithinClassTransition(nn.Module):
+    """Maps a point, which is a row in principal components, to the state that chains step between.
+
+    A state is the point joined to its forecast: where the next row of its class is expected, in
+    coordinates that give the class means equal variance in all ``n_directions``.
+    """
+
+    whiten: Tensor
+    colour: Tensor
+
+    def __init__(self, n_components: int, n_directions: int, hidden: Sequence[int], dropout: float) -> None:
+        super().__init__()
+        self.config = {
+            "n_components": n_components,
+            "n_directions": n_directions,
+            "hidden": tuple(hidden),
+            "dropout": dropout,
+        }
+        sizes = (n_components, *hidden)
+        self.layers = Layers(sizes, dropout)
+        self.update, self.opening = Linear(sizes[-1], n_directions), Linear(sizes[-1], 1)
+        self.register_buffer("whiten", torch.zeros(n_components, n_directions))
+        self.register_buffer("colour", torch.zeros(n_directions, n_components))
+
+    def reset(self, axes: Tensor, spread: Tensor, generator: torch.Generator) -> None:
+        """Draw the starting weights, for class means with this ``spread`` along the rows of ``axes``."""
+        initialise(self, generator)
+        self.whiten.copy_(axes.T / spread)
+        self.colour.copy_(axes * spread[:, None])
+
+    def location(self, points: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        """The expected next point after each of ``points``."""
+        hidden = self.layers(INPUT_GAIN * points, generator)
+        return gate(points, self.update(hidden) @ self.colour, self.opening(hidden) + OPENING)
+
+    def forward(self, points: Tensor, length: int = 0) -> Tensor:
+        """The mean state along the likeliest ``length`` steps from each of ``points``."""
+        total = points.new_zeros(len(points), sum(self.whiten.shape))
+        for _ in range(length + 1):
+            following = self.location(points)
+            total += torch.cat([points, soft_unit(following @ self.whiten, FORECAST_SOFTNESS)], -1)
+            points = following
+        return total / (length + 1)

@@ -1,0 +1,1 @@
+"""Reading images, and the networks that turn them into rows."""
