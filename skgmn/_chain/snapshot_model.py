@@ -28,6 +28,12 @@ LEAST_SIGNAL = 0.05
 LEAST_NOISE = 1e-6
 """The noise keeps this share of any direction's variance, so that exact data stays finite."""
 
+REACHES, NOISE_SHARES = (0.1, 0.2, 0.4, 0.8), (0.003, 0.03, 0.2, 1.0)
+"""The smoothness and the noise among which `series_evidence` chooses: a coarse grid over all that occurs."""
+
+SERIES_COMPONENTS = np.array([3, 4, 6, 8, 12])
+"""`series_evidence` averages over these numbers of components, as no one number suits every table."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Fits:
@@ -142,3 +148,30 @@ def em_round(
     fit = (np.log(total) + peak).mean(axis=(1, 2)) + 0.5 * (1 - 1 / level - np.log(level)).sum(axis=(1, 2))
     cost = 0.5 * ((doubt + weights**2) / signal - 1 - np.log(doubt / signal)).sum(axis=(1, 2))
     return Fits(members / total, whiten / np.sqrt(variance)[:, None], nodes, noise, fit - cost / n)
+
+
+@functools.lru_cache(maxsize=32)
+def _series_priors(n: int, cyclic: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The precisions of noisy Matérn series of unknown mean, and their inverses' log-determinants."""
+    apart = np.abs(node_times(n)[:, None] - node_times(n))
+    apart = (
+        np.sqrt(5) * (np.sin(np.pi * apart) / np.pi if cyclic else apart) / np.array(REACHES)[:, None, None]
+    )
+    smooth = (1 + apart + apart**2 / 3) * np.exp(-apart) + 1e3
+    covariances = np.concatenate([smooth + share * np.eye(n) for share in NOISE_SHARES])
+    return np.linalg.inv(covariances), np.linalg.slogdet(covariances)[1]
+
+
+def series_evidence(scores: np.ndarray, orders: np.ndarray, cyclic: bool) -> np.ndarray:
+    """How well each of the (s, n) ``orders`` reads as a smooth series with evenly spaced rows.
+
+    This is the exact Gaussian-process likelihood per row, at the best covariance among the components.
+    Knowing the spacing makes it the sharper judge of a short time course, where each row is needed.
+    """
+    n = len(scores)
+    series = scores[:, : min(n // 2, SERIES_COMPONENTS[-1])][orders]
+    precisions, volumes = _series_priors(n, cyclic)
+    roots = np.linalg.cholesky(series.mT @ (precisions[:, None] @ series)).diagonal(axis1=2, axis2=3)
+    nested = -np.cumsum((n - 1) * np.log(roots) + volumes[:, None, None] / 2, axis=2).min(axis=0) / n
+    counts = np.minimum(SERIES_COMPONENTS, series.shape[2])
+    return (nested[:, counts - 1] / np.sqrt(counts)).mean(axis=1)

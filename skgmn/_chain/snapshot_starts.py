@@ -17,7 +17,7 @@ WHITENINGS = (0.0, 0.0, 0.3, 0.5, 0.7, 0.9)
 JITTER = 0.3
 """The log-scale spread of the random weights that make starts differ."""
 
-ROUTED_ROWS = 40
+FEW_ROWS = 40
 """A shortest path through more rows than this would thread the noise, so it visits clusters of them."""
 
 
@@ -81,7 +81,7 @@ def first_orders(X: Rows, scores: np.ndarray, cyclic: bool, rng: np.random.Gener
 
     for number, power in enumerate(WHITENINGS):
         points = scores * rng.lognormal(0, JITTER, k) / spread**power
-        n_stops = n if n <= ROUTED_ROWS else max(ROUTED_ROWS // 2, n // 6 if number % 3 == 0 else 0)
+        n_stops = n if n <= FEW_ROWS else max(FEW_ROWS // 2, n // 6 if number % 3 == 0 else 0)
         keys.append(route_key(points, n_stops, cyclic, rng))
         if number % 3 != 1:
             keys.append(spectral_key(affinities(points, 3), cyclic))

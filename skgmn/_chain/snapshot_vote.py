@@ -9,8 +9,17 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from skgmn._chain.snapshot_hints import Guide
-from skgmn._chain.snapshot_model import NODES, em_round, lags, log_window, mean_times, quantiles, smooth_basis
-from skgmn._chain.snapshot_starts import column_totals, first_orders, rejoined
+from skgmn._chain.snapshot_model import (
+    NODES,
+    em_round,
+    lags,
+    log_window,
+    mean_times,
+    quantiles,
+    series_evidence,
+    smooth_basis,
+)
+from skgmn._chain.snapshot_starts import FEW_ROWS, column_totals, first_orders, rejoined
 from skgmn._common.validation import Rows
 
 COMPONENTS = 16
@@ -42,6 +51,9 @@ GAIN_VOTE, STRETCH_VOTE, COLUMN_VOTE = 4.0, 16.0, 30.0
 
 Chosen on real and simulated sets together. They leave a handful of orders a say, not one and not all.
 """
+
+FEW_VOTE, SERIES_VOTE = 0.4, 24.0
+"""Among few rows, neighbours and clusters say less. Their weight shrinks, and the series' evidence joins."""
 
 
 class _Jury:
@@ -82,12 +94,15 @@ class _Jury:
     def votes(self, places: np.ndarray) -> np.ndarray:
         """The log weight of each order."""
         gains = [self.settle(places, STIFF_WAVES, 2)[1], self.settle(places, WAVES, 1)[1]]
-        return (
-            GAIN_VOTE * np.arcsinh(2 * np.array(gains)).sum(axis=0)  # a log that allows gains below zero
-            - STRETCH_VOTE * np.log(self.stretch(places))
-            - (COLUMN_VOTE * np.log(self.span(places)) if self.abundances else 0)
-            + self.guide.judge(places)[1]
-        )
+        votes = GAIN_VOTE * np.arcsinh(2 * np.array(gains)).sum(axis=0)  # a log that allows gains below zero
+        votes -= STRETCH_VOTE * np.log(self.stretch(places))
+        if self.abundances:
+            votes -= COLUMN_VOTE * np.log(self.span(places))
+        elif len(self.scores) <= FEW_ROWS:
+            votes = FEW_VOTE * votes + SERIES_VOTE * series_evidence(
+                self.scores, places.argsort(), self.cyclic
+            )
+        return votes + self.guide.judge(places)[1]
 
 
 def vote(

@@ -91,7 +91,7 @@ def fit_curve(
     rng: np.random.Generator,
     path: np.ndarray | None,
 ) -> tuple[Curve, list[float], bool]:
-    """Fit one curve to the non-negative table ``X``, which has at least four distinct rows.
+    """Fit one curve to the canonical table ``X``, which has at least four distinct rows.
 
     ``path`` is an order of the rows to try among the starts. Returns the curve, its evidence bound per row
     after each round of its fit, and whether that converged.
@@ -107,7 +107,9 @@ def fit_curve(
     voters = _sample(hints, VOTING_ROWS, rng)
     given = [] if path is None else [np.argsort(path)[rows[voters]]]
     guide = Guide(hints[voters], cyclic)
-    places, lag = vote(table[voters].astype(np.float64), scores[voters], guide, given, power is not None, rng)
+    places, lag = vote(
+        abs(table[voters]).astype(np.float64), scores[voters], guide, given, power is not None, rng
+    )
     if len(voters) < len(rows):
         leading = scores[:, :COMPONENTS]
         places = quantiles(places[pairwise_distances_argmin(leading, leading[voters])])
@@ -135,7 +137,7 @@ def holds_abundances(X: Rows) -> bool:
     """
     values = X.data[X.data > 0] if sparse.issparse(X) else X[X > 0]
     filled = np.median(np.asarray((X > 0).sum(axis=1)))
-    if X.shape[1] < 10 or not 1 < filled < 0.9 * X.shape[1]:  # too few shares, or hardly any zeros
+    if X.shape[1] < 10 or X.min() < 0 or not 1 < filled < 0.9 * X.shape[1]:  # no shares, or hardly a zero
         return False
     units = values.astype(np.float64) / values.min()
     return bool(filled < X.shape[1] / 2 or np.abs(units - np.round(units)).max() < 0.01)
