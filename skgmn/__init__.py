@@ -3,7 +3,8 @@
 from skgmn._bruno import Bruno, BrunoClassifier
 from skgmn._classifier import GMNClassifier
 from skgmn._encoder import ImageEncoder
+from skgmn._orderer import GenerativeMarkovOrderer
 
-__all__ = ["Bruno", "BrunoClassifier", "GMNClassifier", "ImageEncoder"]
+__all__ = ["Bruno", "BrunoClassifier", "GMNClassifier", "GenerativeMarkovOrderer", "ImageEncoder"]
 
 __version__ = "0.1.0"

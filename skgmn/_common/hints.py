@@ -159,4 +159,6 @@ def _missing(values: np.ndarray) -> np.ndarray:
     if values.dtype != object:
         return values != values
     # pd.NA answers a comparison with itself, not with a truth value
-    return np.array([v is None or not isinstance(same := v == v, bool | np.bool_) or not same for v in values], bool)
+    return np.array(
+        [v is None or not isinstance(same := v == v, bool | np.bool_) or not same for v in values], bool
+    )

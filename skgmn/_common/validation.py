@@ -137,6 +137,28 @@ def check_unit_interval(rows: Rows, name: str = "X") -> None:
         )
 
 
+def check_permutation(order: Any, n_rows: int) -> np.ndarray:
+    """``order`` as an array that names each of ``n_rows`` rows once."""
+    places = np.asarray(order)
+    if (
+        places.dtype.kind not in "iu"
+        or places.ndim != 1
+        or not np.array_equal(np.sort(places), np.arange(n_rows))
+    ):
+        raise ValueError(f"order must be a permutation: each of the integers 0..{n_rows - 1}, once.")
+    return places.astype(np.int64)
+
+
+def as_last_rows(x: Any, n_features: int) -> Any:
+    """One row or frame as a table of one row. Several rows pass through."""
+    if hasattr(x, "to_frame"):
+        return x.to_frame().T
+    x = as_frames(x, "x")
+    if isinstance(x, np.ndarray) and (x.ndim < 2 or x.size == n_features):
+        return x.reshape(-1, 1) if n_features == 1 else x.reshape(1, -1)
+    return x
+
+
 def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
     """``hidden_layer_sizes`` as a tuple; one integer means one layer."""
     listed = np.atleast_1d(sizes)

@@ -28,6 +28,7 @@ class VariationalTransition(nn.Module):
     """
 
     noise: Tensor
+    pair_width = 1  # numbers that `pairwise` holds for each pair
 
     def __init__(
         self, n_features: int, hidden: Sequence[int], latent_dim: int, dropout: float, sigma: float | None

@@ -1,0 +1,99 @@
+"""The curve method: rows are noisy snapshots of a smooth process, and their order is their projection's."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from skgmn._chain.confidence import link_confidence
+from skgmn._chain.constraints import agreement, both_ways, for_shape
+from skgmn._chain.direction import ascends, settle
+from skgmn._chain.learning import SMALL, learn
+from skgmn._chain.proposals import Cloud
+from skgmn._chain.settings import Fit, Ordered, Run, Settings
+from skgmn._chain.snapshots import Curve, fit_curve
+from skgmn._chain.table import Batch
+from skgmn._common.hints import Hints
+from skgmn._common.state import stored
+from skgmn._common.validation import Rows
+from skgmn._transition.step import StepTransition
+
+FEWEST_ROWS = 4
+"""Fewer distinct rows are their own curve, which is the path."""
+
+
+@stored("curve chain")
+@dataclasses.dataclass
+class CurveChain:
+    """A curve, and a transition that follows it.
+
+    A row's key is its place on the curve times ``sign``, so that keys rise with time; on a loop they
+    count from ``origin``. ``keys`` and ``positions``, both ascending, turn a key into a position.
+    """
+
+    transition: StepTransition
+    settings: Settings
+    curve: Curve
+    sign: int
+    origin: float
+    keys: np.ndarray
+    positions: np.ndarray
+
+    @classmethod
+    def fit(cls, batch: Batch, settings: Settings, run: Run, path: np.ndarray | None = None) -> Fit:
+        """``path`` is an order of the whole table that the curve may start from."""
+        cyclic = settings.cyclic
+        curve, history, converged = fit_curve(
+            batch.table,
+            batch.hints,
+            cyclic=cyclic,
+            n_components=settings.n_components,
+            max_iter=settings.max_iter,
+            tol=settings.tol,
+            rng=settings.rng("curve"),
+            path=path,
+        )
+        places = curve.project(batch.table)
+        sign = _sign(batch, places, cyclic)
+        ordered = _order(batch, sign * places, settings, run)
+        orders = [found.order for found in ordered]
+        transition = learn(batch.table, batch.join(orders), settings, SMALL, run, curve=True)
+        positions = batch.positions(orders, cyclic)
+        origin = float(sign * places[positions.argmin()]) if cyclic else 0.0
+        keys = (sign * places - origin) % 1 if cyclic else sign * places
+        chain = cls(transition, settings, curve, sign, origin, np.sort(keys), np.sort(positions))
+        return Fit("curve", chain, ordered, history, converged)
+
+    def order(self, batch: Batch, run: Run) -> list[Ordered]:
+        return _order(batch, self.sign * self.curve.project(batch.table), self.settings, run)
+
+    def place(self, rows: Rows) -> np.ndarray:
+        keys = self.sign * self.curve.project(rows.astype(np.float32)) - self.origin
+        if not self.settings.cyclic:
+            return np.interp(keys, self.keys, self.positions)
+        keys = (keys + 1e-12) % 1 - 1e-12  # rounding must not send the first row to the far end
+        return np.interp(keys, np.r_[self.keys, 1], np.r_[self.positions, 1])
+
+
+def _sign(batch: Batch, places: np.ndarray, cyclic: bool) -> int:
+    """Whether time runs with the curve or against it: by the hints, or else by the fixed rule."""
+    orders, lead = [np.argsort(places[span], kind="stable") for span in batch.spans], 0.0
+    for span, order in zip(batch.spans, orders, strict=True):
+        hints = for_shape(batch.hints[span], cyclic)
+        lead += np.subtract(*(agreement(way, hints) for way in both_ways(order, hints, cyclic)))
+    return 1 if lead > 1e-9 or (lead >= -1e-9 and ascends(batch.table, batch.join(orders))) else -1
+
+
+def _order(batch: Batch, keys: np.ndarray, settings: Settings, run: Run) -> list[Ordered]:
+    tasks = [(batch.table[span], batch.hints[span], keys[span], settings) for span in batch.spans]
+    return run.map(_order_one, tasks, "ordering")
+
+
+def _order_one(rows: Rows, hints: Hints, keys: np.ndarray, settings: Settings) -> Ordered:
+    def rising(ways: Sequence[np.ndarray]) -> np.ndarray:
+        return np.array([np.mean(np.diff(keys[way]) > 0) for way in ways])
+
+    cloud = Cloud.of(rows, settings.n_components, settings.cyclic, settings.seed)
+    trust = partial(link_confidence, cloud, hints, ())
+    return settle(np.argsort(keys, kind="stable"), rows, hints, settings.cyclic, trust, rising)

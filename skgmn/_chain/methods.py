@@ -1,0 +1,42 @@
+"""The one place where a method is chosen."""
+
+import numpy as np
+
+from skgmn._chain.constraints import dictated
+from skgmn._chain.curve import FEWEST_ROWS, CurveChain
+from skgmn._chain.linear import Survey
+from skgmn._chain.paper import PaperChain
+from skgmn._chain.path import PathChain, survey_all
+from skgmn._chain.selection import prefers_curve
+from skgmn._chain.settings import Fit, Run, Settings
+from skgmn._chain.table import Batch, identify
+
+MEMORY = 1.2
+"""In the true order of snapshots, rows two apart are no farther than rows one apart: this ratio of squares."""
+
+
+def fit_chain(method: str, batch: Batch, settings: Settings, run: Run) -> Fit:
+    """Fit the chain of ``method``; for ``"auto"``, of whichever of path and curve suits the rows."""
+    if method == "paper":
+        return PaperChain.fit(batch, settings, run)
+    if method == "path" or _too_few(batch):
+        return PathChain.fit(batch, settings, run)
+    if method == "curve":
+        return CurveChain.fit(batch, settings, run)
+    surveys = survey_all(batch, settings, run)
+    if _snapshots(batch, surveys):
+        return CurveChain.fit(batch, settings, run, surveys[0].ranked[0] if len(surveys) == 1 else None)
+    return PathChain.fit(batch, settings, run, surveys)
+
+
+def _too_few(batch: Batch) -> bool:
+    """Whether there are too few distinct rows for a curve. The first thousand nearly always settle it."""
+    return all(identify(rows).max() + 1 < FEWEST_ROWS for rows in (batch.table[:1000], batch.table))
+
+
+def _snapshots(batch: Batch, surveys: list[Survey]) -> bool:
+    if not all(dictated(found.hints) for found in surveys):
+        return prefers_curve(batch, surveys)
+    paths = [found.cloud.points[found.ranked[0]] for found in surveys]
+    one, two = (np.concatenate([((p[lag:] - p[:-lag]) ** 2).sum(axis=1) for p in paths]) for lag in (1, 2))
+    return len(two) >= FEWEST_ROWS and bool(np.median(two) < MEMORY * np.median(one))

@@ -1,0 +1,127 @@
+"""The transition of the path and curve methods: an expected next row, and a head about it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from skgmn._common.state import stored
+from skgmn._transition.heads import BernoulliHead, ContinuousHead, Split
+
+TINY = 1e-300
+
+
+@stored("step transition")
+class StepTransition(nn.Module):
+    """``T(next | current, before)``, on ``n_components`` principal components and the space outside them.
+
+    On a path the expected row is the current one, plus ``momentum`` times the last step if there is
+    one; each of these two forms has its own head. On a curve, which has ``n_knots``, it is the point
+    ``lead`` of a segment beyond the current row's projection, and the row before is ignored.
+    """
+
+    mean: Tensor
+    axes: Tensor
+    reach: Tensor
+    stride: Tensor
+    momentum: Tensor
+    knots: Tensor
+    lead: Tensor
+
+    def __init__(
+        self,
+        n_features: int,
+        n_components: int,
+        distribution: str,
+        hidden: Sequence[int],
+        n_modes: int,
+        dropout: float,
+        n_knots: int = 0,
+    ) -> None:
+        super().__init__()
+        self.config = {
+            "n_features": n_features,
+            "n_components": n_components,
+            "distribution": distribution,
+            "hidden": tuple(hidden),
+            "n_modes": n_modes,
+            "dropout": dropout,
+            "n_knots": n_knots,
+        }
+        k, student = n_components, distribution == "student"
+        self.pair_width = 1 + 2 * n_modes * k  # numbers that `pairwise` holds for each pair
+        self.heads: Any = nn.ModuleList(
+            BernoulliHead(n_rows * k, n_features, hidden, dropout)
+            if distribution == "bernoulli"
+            else ContinuousHead(n_rows * k, k, n_features - k, hidden, n_modes, dropout, student)
+            for n_rows in ((1,) if n_knots else (1, 2))
+        )
+        self.register_buffer("mean", torch.zeros(n_features))
+        self.register_buffer("axes", torch.zeros(n_features, k))
+        self.register_buffer("reach", torch.ones(k))  # the network reads rows in these units
+        self.register_buffer("stride", torch.eye(k))  # and steps times this matrix
+        self.register_buffer("momentum", torch.zeros(2))  # inside the components, and outside
+        self.register_buffer("knots", torch.zeros(n_knots, k))
+        self.register_buffer("lead", torch.zeros(()))
+
+    def split(self, x: Tensor) -> Split:
+        centred = x - self.mean
+        inside = centred @ self.axes
+        return Split(inside, centred - inside @ self.axes.T, self.axes)
+
+    def embed(self, x: Tensor) -> Tensor:
+        """Coordinates in which a step is about equally long in every direction."""
+        return (x - self.mean) @ self.axes @ self.stride
+
+    def bending(self, x: Tensor) -> tuple[Tensor, float]:
+        """The linear part of the two-row form: coordinates in which its scatter is round, and its momentum."""
+        head = self.heads[-1]
+        points = (
+            head.whiten((x - self.mean) @ self.axes) if isinstance(head, ContinuousHead) else self.embed(x)
+        )
+        return points, float(self.momentum[0])
+
+    def expect(self, x: Tensor, before: Tensor | None) -> tuple[Any, Tensor, Split]:
+        """The head that applies, what its network reads, and the expected next rows."""
+        now = self.split(x)
+        features = 3 * (now.inside / (3 * self.reach)).asinh()
+        if len(self.knots):
+            return self.heads[0], features, Split(self.ahead(now.inside), 0 * now.outside, self.axes)
+        if before is None:
+            return self.heads[0], features, now
+        past = self.split(before)
+        step = now.inside - past.inside
+        inside = now.inside + self.momentum[0] * step
+        outside = now.outside + self.momentum[1] * (now.outside - past.outside)
+        features = torch.cat([features, (step @ self.stride).asinh()], -1)
+        return self.heads[1], features, Split(inside, outside, self.axes)
+
+    def log_prob(
+        self, x: Tensor, y: Tensor, before: Tensor | None = None, outside_weight: float = 1.0
+    ) -> Tensor:
+        """The (n,) log densities of ``y[i]`` after ``x[i]``."""
+        head, features, expected = self.expect(x, before)
+        return head.log_prob(features, expected, self.split(y), outside_weight)
+
+    def pairwise(
+        self, x: Tensor, y: Tensor, before: Tensor | None = None, outside_weight: float = 1.0
+    ) -> Tensor:
+        """The (n, m) log densities of ``y[j]`` after ``x[i]``."""
+        head, features, expected = self.expect(x, before)
+        return head.pairwise(features, expected, self.split(y), outside_weight)
+
+    def sample(self, x: Tensor, before: Tensor | None, generator: torch.Generator) -> Tensor:
+        """Draw a next row for each row of ``x``."""
+        head, features, expected = self.expect(x, before)
+        return self.mean + head.sample(features, expected, generator)
+
+    def ahead(self, inside: Tensor) -> Tensor:
+        """The point of the curve one step beyond the projection of each row."""
+        origins, segments = self.knots[:-1], self.knots.diff(dim=0)
+        lengths = segments.square().sum(-1) + TINY
+        along = inside @ segments.T - (origins * segments).sum(-1)
+        share = (along / lengths).clamp(0, 1)
+        misses = origins.square().sum(-1) - 2 * inside @ origins.T - share * (2 * along - share * lengths)
+        nearest = misses.argmin(-1)
+        return origins[nearest] + (share.gather(1, nearest[:, None]) + self.lead) * segments[nearest]
