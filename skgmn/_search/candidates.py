@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skgmn._search.jit import lean_helper, lean_kernel
+from skgmn._search.jit import lean_helper, lean_kernel, plain
 from skgmn._search.links import Prices, link_costs
 
 WIDTH = 8
 """Candidates of a row."""
+BRIDGES = 4
+"""Further candidates, for links between clusters, which would never be among the cheapest."""
 ROUNDS = 8
 """Rounds in which the potentials settle."""
 
@@ -34,7 +36,7 @@ def together(*parts: Edges) -> Edges:
 
 def listed_pairs(near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The links in lists of neighbours, with one that both its rows list taken once."""
-    near = np.require(near, np.int32, "CW")
+    near = plain(near, np.int32)
     keep = np.empty(near.shape, np.bool_)
     _first_mentions(near, keep)
     return np.repeat(np.arange(len(near), dtype=np.int32), keep.sum(axis=1)), near[keep]
@@ -82,22 +84,21 @@ def _settle(
 
 
 def candidate_lists(
-    edges: Edges, tree: Edges, potentials: np.ndarray, cyclic: bool
+    edges: Edges, bridges: Edges, potentials: np.ndarray, cyclic: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Potentials, candidates and their reduced costs, the dummy's included unless ``cyclic``.
 
-    A row gets its cheapest ``edges``, its links in ``tree``, which bridge clusters, and the dummy.
+    A row gets its cheapest ``edges``, its cheapest ``bridges``, and the dummy.
     """
     n = len(potentials)
-    forced = [tree]
-    if not cyclic:
-        potentials = np.append(potentials, -np.partition(potentials, -2)[-2])
-        forced.append(Edges(np.arange(n, dtype=np.int32), np.full(n, n, np.int32), np.zeros(n)))
-    near = np.repeat(np.arange(len(potentials), dtype=np.int32)[:, None], WIDTH + 2, axis=1)
+    near = np.repeat(np.arange(n + (not cyclic), dtype=np.int32)[:, None], WIDTH + BRIDGES + 1, axis=1)
     costs = np.full(near.shape, np.inf)
     _offer(*edges, potentials, near, costs, WIDTH)
-    for width, part in enumerate(forced, WIDTH + 1):
-        _offer(*part, potentials, near, costs, width)
+    _offer(*bridges, potentials, near, costs, WIDTH + BRIDGES)
+    if not cyclic:
+        potentials = np.append(potentials, -np.partition(potentials, -2)[-2])
+        to_dummy = Edges(np.arange(n, dtype=np.int32), np.full(n, n, np.int32), np.zeros(n))
+        _offer(*to_dummy, potentials, near, costs, near.shape[1])
     return potentials, near, costs
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,9 +24,9 @@ def lean_kernel(function: F) -> F:
 
 
 def lean_helper(function: F, **extra: Any) -> F:
-    """A `lean_kernel` that only other kernels call. It is cached as a part of them."""
+    """A `lean_kernel` that only other kernels call. It is compiled into them, and cached with them."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return numba.njit(**options, **extra)(function)
+    return numba.njit(forceinline=True, **options, **extra)(function)
 
 
 def summing_helper(function: F) -> F:
@@ -45,3 +46,12 @@ SEEDS = 2**31 - 1
 def next_seed(seed: int) -> int:
     """Lehmer's generator on ``1 <= seed < SEEDS``. It never overflows, which compiled code must not."""
     return seed * 48271 % SEEDS
+
+
+wide: Callable[[Any], int] = np.int64
+"""Widens an index inside a kernel, so that the helpers it goes to are compiled for one type only."""
+
+
+def plain(array: np.ndarray, dtype: type) -> np.ndarray:
+    """``array``, copied if need be into the one form for which kernels are compiled: C order, writable."""
+    return np.require(array, dtype, ["C", "W"])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skgmn._search.jit import SEEDS, lean_helper, lean_kernel, next_seed
+from skgmn._search.jit import SEEDS, lean_helper, lean_kernel, next_seed, wide
 from skgmn._search.links import Prices, link_costs, price
 from skgmn._search.tour import Tour, exchange, locate, make_tour, visiting_order
 
@@ -15,14 +15,17 @@ DEPTH = 20
 """Reversals in one chain. In many dimensions most gains are found deep."""
 BREADTH = (5, 3, 1)
 """Alternatives tried at a chain's first step, its second, and from then on."""
-WALK = 8
+WALK = 10
 """Steps between neighbours that lead from one cut of a kick to the next."""
 DRAWS = 6
 """A kick starts at the dearest link of this many rows: along a trajectory the cheap ones are right."""
-PROGRESS = 1e-3
-"""Another round of kicks follows one that gained this share of what the links cost above the cheapest."""
-MAX_ROUNDS = 6
-"""Rows in clusters, or in two or three dimensions, can gain for longer, but little."""
+PROGRESS = 2e-3
+"""The mean gain of a round of kicks for which they go on, as a share of what the links cost above the
+cheapest. The mean, because where the first gains are large the later ones come seldom, but do come."""
+MAX_ROUNDS = 16
+"""Only rows in clusters, or in two or three dimensions, use them all."""
+ROWS_PER_ROUND = 50
+"""A short tour is at its best after fewer."""
 JOURNAL = 4096
 """Reversals that a kick and its repair may make. All are recorded, to be undone."""
 WORK = 2**18
@@ -71,7 +74,7 @@ def improve(
     joined, sides, ends, spans, tries = np.zeros((5, DEPTH + 1), np.int64)
     search = Search(
         potentials=potentials,
-        near=near,
+        near=near.view(np.uint32),
         near_costs=near_costs,
         tolerance=1e-12 * float(np.abs(costs).max() + np.abs(potentials).max()),
         queue=rng.permutation(n).astype(np.int32),
@@ -93,8 +96,10 @@ def improve(
     rows = order[order < prices.n]
     costs = link_costs(prices, rows[:-1], rows[1:])
     enough = PROGRESS * (costs - costs.min()).sum()
-    for _ in range(MAX_ROUNDS):
-        if _run(prices, tour, search, rng.integers(1, SEEDS, size=kicks)) <= enough:
+    credit = 0.0
+    for _ in range(min(MAX_ROUNDS, 2 + n // ROWS_PER_ROUND)):
+        credit += _run(prices, tour, search, rng.integers(1, SEEDS, size=kicks)) - enough
+        if credit <= 0:
             break
     return visiting_order(tour)
 
@@ -119,7 +124,7 @@ def _advance(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> i
             gain = _kick(prices, tour, search, seeds[done])
             done += 1
         while counts[WAITING] and (kicked or (counts[WRITTEN] == 0 and counts[SPENT] < WORK)):
-            row = np.int64(search.queue[counts[HEAD]])
+            row = wide(search.queue[counts[HEAD]])
             counts[HEAD] = (counts[HEAD] + 1) % len(search.queue)
             counts[WAITING] -= 1
             search.queued[row] = False
@@ -167,7 +172,7 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
     """
     links, lengths, removed, n = tour.links, tour.lengths, search.removed, len(tour.slot)
     ends, gains, joined, sides, spans = search.ends, search.gains, search.joined, search.sides, search.spans
-    first = np.int64(links[anchor, side])
+    first = wide(links[anchor, side])
     first_side = 1 if links[first, 1] == anchor else 0
     zero, ahead = locate(tour, first)
     backwards = 1 if ahead == first_side else 0
@@ -179,7 +184,7 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
         if level < DEPTH and search.tries[level] and not (best_depth and search.merits[level] < np.inf):
             search.counts[SPENT] += 1
             for i in range(search.near.shape[1]):
-                row, cost = np.int64(search.near[end, i]), search.near_costs[end, i]
+                row, cost = wide(search.near[end, i]), search.near_costs[end, i]
                 if gains[level] - cost <= (best if best_depth else 0.0):
                     break
                 if row == anchor or max(lengths[row, 0], lengths[row, 1]) - cost <= merit:
@@ -203,7 +208,7 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
             if level < 0:
                 break
         row = joined[level]
-        end = np.int64(links[row, sides[level]])
+        end = wide(links[row, sides[level]])
         removed[row, sides[level]] = removed[end, 1 if links[end, 1] == row else 0] = forward
         if forward:
             search.tries[level] -= 1
@@ -224,14 +229,15 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
 @lean_helper
 def _kick(prices: Prices, tour: Tour, search: Search, seed: int) -> float:
     """Cut after four rows that a random walk visits, and turn ``A B C D`` into ``A D C B``."""
-    n, rows, places, found = len(tour.slot), search.joined, search.spans, 0
+    n, found = len(tour.slot), 0
+    rows, places, after = search.joined, search.spans, search.ends  # free while no chain is being tried
     row, dearest = 0, -np.inf
     for _ in range(DRAWS):
         seed = next_seed(seed)
         ahead = locate(tour, seed % n)[1]
         if tour.lengths[seed % n, ahead] > dearest:
             row, dearest = seed % n, tour.lengths[seed % n, ahead]
-    for _ in range(16):
+    for _ in range(16):  # a walk may be caught among a few rows
         place = locate(tour, row)[0]
         fresh = True
         for i in range(found):
@@ -247,12 +253,11 @@ def _kick(prices: Prices, tour: Tour, search: Search, seed: int) -> float:
                 break
         for _ in range(WALK):
             seed = next_seed(seed)
-            i = (seed >> 8) % (search.near.shape[1] + 2)
-            row = np.int64(tour.links[row, i] if i < 2 else search.near[row, i - 2])
+            i = (seed >> 8) % (search.near.shape[1] + 2)  # an empty entry holds the row itself
+            row = wide(tour.links[row, i] if i < 2 else search.near[row, i - 2])
     search.counts[SPENT] += 4
     if found < 4:
         return 0.0
-    after = search.ends
     for i in range(4):
         after[i] = tour.links[rows[i], locate(tour, rows[i])[1]]
     gain = _apply(prices, tour, search, rows[0], after[0], rows[3], after[3])

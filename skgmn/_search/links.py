@@ -1,10 +1,10 @@
 """What a link between two rows costs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skgmn._search.jit import lean_helper, lean_kernel, summing_helper
+from skgmn._search.jit import lean_helper, lean_kernel, plain, summing_helper, wide
 
 
 class Prices(NamedTuple):
@@ -25,21 +25,21 @@ class Prices(NamedTuple):
 def matrix_prices(costs: np.ndarray) -> Prices:
     """Prices read from a dense matrix."""
     none = np.empty((0, 0))
-    matrix = np.require(costs, np.float64, "CW")
+    matrix = plain(costs, np.float64)
     return Prices(len(costs), matrix, none.astype(np.float32), none.astype(np.int32), none, 0.0, 1.0)
 
 
 def point_prices(points: np.ndarray, near: np.ndarray, near_costs: np.ndarray | None) -> Prices:
     """Euclidean prices, or ``near_costs`` for the links in ``near`` and more than those for the rest."""
-    n, points = len(points), np.require(points, np.float32, "CW")
-    plain = Prices(n, np.empty((0, 0)), points, np.empty((n, 0), np.int32), np.empty((n, 0)), 0.0, 1.0)
+    n, points = len(points), plain(points, np.float32)
+    euclidean = Prices(n, np.empty((0, 0)), points, np.empty((n, 0), np.int32), np.empty((n, 0)), 0.0, 1.0)
     if near_costs is None or not near.size:
-        return plain
-    costs = np.require(near_costs, np.float64, "CW")
+        return euclidean
+    costs = plain(near_costs, np.float64)
     spread = float(np.ptp(costs)) or float(abs(costs.flat[0])) or 1.0
-    reach = float(link_costs(plain, np.arange(n), near[:, -1]).mean()) or 1.0
-    return plain._replace(
-        listed=np.require(near, np.int32, "CW"),
+    reach = float(link_costs(euclidean, np.arange(n), near[:, -1]).mean()) or 1.0
+    return euclidean._replace(
+        listed=plain(near, np.int32),
         listed_costs=costs,
         base=float(costs.max()) + 1e-3 * spread,
         slope=spread / reach,
@@ -47,12 +47,13 @@ def point_prices(points: np.ndarray, near: np.ndarray, near_costs: np.ndarray | 
 
 
 @summing_helper
-def squared_distance(points: np.ndarray, a: int, b: int) -> float:
-    total = np.float32(0)
+def squared_distance(points: np.ndarray, a: int, b: int, zero: Any) -> Any:
+    """Summed in the type of ``zero``."""
+    total = zero
     for column in range(points.shape[1]):
         step = points[a, column] - points[b, column]
         total += step * step
-    return total  # type: ignore[return-value]
+    return total
 
 
 @lean_helper
@@ -70,12 +71,13 @@ def price(prices: Prices, a: int, b: int) -> float:
             cost = min(cost, prices.listed_costs[b, i])
     if cost < np.inf:
         return cost
-    return prices.base + prices.slope * np.sqrt(np.float64(squared_distance(prices.points, a, b)))
+    # In float32 the order of the sum would show, and the search could chase that as a gain for ever.
+    return prices.base + prices.slope * np.sqrt(squared_distance(prices.points, a, b, 0.0))
 
 
 def link_costs(prices: Prices, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The cost of each link ``a[i]``, ``b[i]``."""
-    a, b, costs = np.require(a, np.int32, "CW"), np.require(b, np.int32, "CW"), np.empty(len(a))
+    a, b, costs = plain(a, np.int32), plain(b, np.int32), np.empty(len(a))
     step = 2**26 // (prices.points.shape[1] + 64)
     for low in range(0, len(a), step):
         _link_costs(prices, a[low : low + step], b[low : low + step], costs[low : low + step])
@@ -85,4 +87,4 @@ def link_costs(prices: Prices, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 @lean_kernel
 def _link_costs(prices: Prices, a: np.ndarray, b: np.ndarray, costs: np.ndarray) -> None:
     for i in range(len(a)):
-        costs[i] = price(prices, np.int64(a[i]), np.int64(b[i]))
+        costs[i] = price(prices, wide(a[i]), wide(b[i]))

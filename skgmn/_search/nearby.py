@@ -7,7 +7,7 @@ improve them (NN-descent).
 import numpy as np
 
 from skgmn._search.candidates import insert
-from skgmn._search.jit import SEEDS, lean_helper, lean_kernel, next_seed
+from skgmn._search.jit import SEEDS, lean_helper, lean_kernel, next_seed, plain, wide
 from skgmn._search.links import squared_distance
 
 TREES = 6
@@ -25,12 +25,14 @@ WORK = 2**28
 OVERHEAD = 100
 """What fetching a row costs, in columns."""
 
+ZERO, FARTHEST = np.float32(0), np.finfo(np.float32).max
+
 
 def approximate_neighbours(
     points: np.ndarray, k: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """``(n, k)`` indices of distinct other rows, nearest first, and their distances; ``0 < k < n``."""
-    points = np.require(points, np.float32, "CW")
+    points = plain(points, np.float32)
     n, width = len(points), min(max(k, MIN_WIDTH), len(points) - 1)
     # A tree without lists numbers the rows so that neighbours lie together in memory.
     rows = _grow_tree(points, np.empty((n, 0), np.int32), np.empty((n, 0), np.float32), rng)
@@ -83,18 +85,19 @@ def _split(
         if high - low <= LEAF:
             for i in range(low, high if width else low):
                 for j in range(low, i):
-                    _compare(points, near, squares, rows[i], rows[j])
+                    _compare(points, near, squares, wide(rows[i]), wide(rows[j]))
                 j = i
                 while near[rows[i], width - 1] < 0:  # a small leaf cannot fill a list
                     j = (j + 1) % len(rows)
-                    _compare(points, near, squares, rows[i], rows[j])
+                    _compare(points, near, squares, wide(rows[i]), wide(rows[j]))
             budget -= (high - low) ** 2 // 2
             continue
         one, other = rows[low + seed % (high - low)], rows[low + next_seed(seed) % (high - low)]
         seed = next_seed(next_seed(seed))
         total = 0.0
         for i in range(low, high):
-            heights[i] = squared_distance(points, rows[i], one) - squared_distance(points, rows[i], other)
+            heights[i] = squared_distance(points, rows[i], one, ZERO)
+            heights[i] -= squared_distance(points, rows[i], other, ZERO)
             total += heights[i]
         middle, level = low, total / (high - low)
         for i in range(low, high):
@@ -112,9 +115,8 @@ def _split(
 
 @lean_helper
 def _compare(points: np.ndarray, near: np.ndarray, squares: np.ndarray, a: int, b: int) -> None:
-    width, square = near.shape[1], squared_distance(points, a, b)
-    if not square < 3e38:  # even an overflow must displace an empty entry
-        square = np.float32(3e38)  # type: ignore[assignment]
+    width, square = near.shape[1], squared_distance(points, a, b, ZERO)
+    square = square if square < FARTHEST else FARTHEST  # even an overflow must displace an empty entry
     if square < squares[a, width - 1]:
         insert(near, squares, width, a, b, square)
     if square < squares[b, width - 1]:
@@ -167,7 +169,7 @@ def _descend(
                 other = lists[via, j]
                 if (other > row) & (fresh[row, i] | fresh[via, j]) and seen[other] != row:
                     seen[other] = row
-                    _compare(points, near, squares, np.int32(row), other)
+                    _compare(points, near, squares, wide(row), wide(other))
                     budget -= 1
         budget -= sizes[row]
         row += 1

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from skgmn._search.candidates import Edges, candidate_lists, listed_pairs, priced, row_potentials
+from skgmn._search.jit import plain
 from skgmn._search.lin_kernighan import improve
 from skgmn._search.links import Prices, link_costs, matrix_prices, point_prices
 from skgmn._search.tree import breadth_first, spanning_tree
@@ -89,7 +90,7 @@ def shortest_path_through(
     -------
     order : int64 ndarray of shape (n,)
     """
-    n, near = len(points), np.require(near, np.int32, "CW")
+    n, near = len(points), plain(near, np.int32)
     if n <= EXACT_ROWS:
         return _best_of_all(point_prices(points, near, near_costs), cyclic)
     rows = breadth_first(near) if n > CACHED_ROWS else np.arange(n)
@@ -110,8 +111,8 @@ def _search(
     effort: float,
 ) -> np.ndarray:
     n = prices.n
-    tree, walk = spanning_tree(prices, edges, rng)
-    lists = candidate_lists(edges, tree, row_potentials(n, edges), cyclic)
+    bridges, walk = spanning_tree(prices, edges, rng)
+    lists = candidate_lists(edges, bridges, row_potentials(n, edges), cyclic)
     order = np.asarray(walk if start is None else start, np.int64)
     kicks = int(np.ceil(effort * (EXTRA_KICKS + KICKS_PER_ROW * min(n, np.sqrt(n * FULL_EFFORT_ROWS)))))
     if cyclic:

@@ -30,13 +30,17 @@ class Tour(NamedTuple):
 def make_tour(order: np.ndarray, lengths: np.ndarray) -> Tour:
     """The tour through ``order``, in which ``lengths[i]`` is the cost of the link leaving ``order[i]``."""
     n = len(order)
-    slot = np.empty(n, np.int32)
+    slot = np.empty(n, np.int64)
     slot[order] = np.arange(n)
-    links = np.column_stack([order[slot - 1], order[slot + 1 - n]]).astype(np.int32)
+    links = np.column_stack([order[slot - 1], order[slot + 1 - n]]).astype(np.uint32)
     low, high, origin, sign = np.zeros((4, 4 + int(BLOCKS_PER_ROOT * n**0.5)), np.int32)
     high[0], sign[0] = n, 1
     both = np.column_stack([lengths[slot - 1], lengths[slot]])
-    return Tour(links, both, slot, np.zeros(n, np.int32), low, high, origin, sign, np.ones(1, np.int64))
+    slot, block = (
+        slot.astype(np.uint32),
+        np.zeros(n, np.uint32),
+    )  # unsigned indices need no check for wrapping
+    return Tour(links, both, slot, block, low, high, origin, sign, np.ones(1, np.int64))
 
 
 def visiting_order(tour: Tour) -> np.ndarray:

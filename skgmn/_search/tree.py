@@ -16,19 +16,25 @@ END_NEIGHBOURS = 6
 
 
 def spanning_tree(prices: Prices, edges: Edges, rng: np.random.Generator) -> tuple[Edges, np.ndarray]:
-    """A short tree on all rows, from ``edges`` as far as they reach, and the walk along it."""
+    """The links that hold all rows together, and the walk along a short tree among them.
+
+    The tree takes ``edges`` as far as they reach. Its pieces are then joined at their tips, and all the
+    bridges considered for that are returned with it.
+    """
     n = prices.n
     leader = np.arange(n, dtype=np.int32)
     tree = Edges(*(column[:0] for column in edges))
+    bridges: list[Edges] = []
     while True:
         taken = np.zeros(len(edges.a), np.bool_)
         _kruskal(edges.a, edges.b, np.argsort(edges.costs), leader, taken)
         tree = together(tree, Edges(*(column[taken] for column in edges)))
         order, tips = _walk(n, tree)
         if len(tree.a) == n - 1:
-            return tree, order
+            return together(tree, *bridges), order
         a, b = listed_pairs(_nearest_among(prices, tips, rng))
         edges = priced(prices, tips[a], tips[b])
+        bridges.append(edges)
 
 
 def _nearest_among(prices: Prices, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
