@@ -14,11 +14,14 @@ GRAPHS = ((3, 5), (6, 3), (12, 4))
 WHITENINGS = (0.0, 0.0, 0.3, 0.5, 0.7, 0.9)
 """Powers of their spread by which components are divided. Time often hides behind the strongest."""
 
+STOPS = (12, 18, 27, 40, 60, 90, 140, 210, 400)
+"""Numbers of clusters along a winding curve. Too few cut its corners, and too many thread its noise."""
+
 JITTER = 0.3
 """The log-scale spread of the random weights that make starts differ."""
 
 FEW_ROWS = 40
-"""A shortest path through more rows than this would thread the noise, so it visits clusters of them."""
+"""Up to here every row is a stage of its own. A path through more would thread the noise."""
 
 
 def column_totals(X: Rows) -> np.ndarray:
@@ -52,17 +55,22 @@ def correspondence_key(X: Rows, cyclic: bool) -> np.ndarray:
     return spectral_key(shared.toarray() if sparse.issparse(shared) else shared, cyclic)
 
 
-def route_key(points: np.ndarray, n_stops: int, cyclic: bool, rng: np.random.Generator) -> np.ndarray:
-    """Each row's place on a shortest path through ``n_stops`` clusters."""
-    stops, labels = points, np.arange(len(points))
-    if n_stops < len(points):
-        stops = points[rng.choice(len(points), n_stops, replace=False)]
-        for _ in range(3):  # a start needs no converged k-means
-            labels = np.unique(cdist(points, stops, "sqeuclidean").argmin(axis=1), return_inverse=True)[1]
-            inside = labels == np.arange(labels.max() + 1)[:, None]
-            stops = inside @ points / inside.sum(axis=1, keepdims=True)
+def route_key(
+    points: np.ndarray, n_stops: int, cyclic: bool, rng: np.random.Generator, n_rounds: int = 3
+) -> np.ndarray:
+    """Each row's place on a shortest path through ``n_stops`` clusters, after ``n_rounds`` of k-means."""
+    n, stops, labels = len(points), points, np.arange(len(points))
+    if n_stops < n:  # setting up scikit-learn's KMeans would take longer than all of this
+        stops = points[rng.choice(n, n_stops, replace=False)]
+        for _ in range(n_rounds):
+            nearest = (points @ stops.T - np.vecdot(stops, stops) / 2).argmax(axis=1)
+            _, labels, sizes = np.unique(nearest, return_inverse=True, return_counts=True)
+            stops = np.add.reduceat(points[np.argsort(labels)], np.cumsum(sizes) - sizes) / sizes[:, None]
     route = shortest_path(cdist(stops, stops), cyclic=cyclic, rng=rng, effort=0.2)
-    return np.argsort(route)[labels] + rng.random(len(points)) / 2
+    # Within a cluster, rows follow the direction in which the path passes through it.
+    places, passed = np.argsort(route)[labels], stops[route]
+    heading = np.diff(passed, axis=0, prepend=passed[:1]) + np.diff(passed, axis=0, append=passed[-1:])
+    return places + quantiles(np.vecdot(points - stops[labels], heading[places]))
 
 
 def first_orders(X: Rows, scores: np.ndarray, cyclic: bool, rng: np.random.Generator) -> list[np.ndarray]:
@@ -81,11 +89,21 @@ def first_orders(X: Rows, scores: np.ndarray, cyclic: bool, rng: np.random.Gener
 
     for number, power in enumerate(WHITENINGS):
         points = scores * rng.lognormal(0, JITTER, k) / spread**power
-        n_stops = n if n <= FEW_ROWS else max(FEW_ROWS // 2, n // 6 if number % 3 == 0 else 0)
-        keys.append(route_key(points, n_stops, cyclic, rng))
+        keys.append(route_key(points, n if n <= FEW_ROWS else FEW_ROWS // 2, cyclic, rng))
         if number % 3 != 1:
             keys.append(spectral_key(affinities(points, 3), cyclic))
     return keys
+
+
+def winding_orders(scores: np.ndarray, cyclic: bool, rng: np.random.Generator) -> list[np.ndarray]:
+    """Starts for a long curve that passes close to itself, in time linear in the rows.
+
+    They need all the components and many rows, as only the mean of a cluster is quiet enough to follow.
+    """
+    variance = scores.var(axis=0)
+    quiet = scores * np.sqrt(1 - variance.min() / variance * 0.99)  # the weakest component is taken for noise
+    counts = [n_stops for n_stops in STOPS if 4 * n_stops <= len(scores)]
+    return [route_key(quiet, n_stops, cyclic, rng, 8) for n_stops in counts]
 
 
 def rejoined(key: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -10,7 +10,7 @@ from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 from skgmn._chain.components import fit_components
 from skgmn._chain.snapshot_hints import Guide
 from skgmn._chain.snapshot_model import NODES, em_round, log_window, quantiles, smooth_basis
-from skgmn._chain.snapshot_starts import column_totals
+from skgmn._chain.snapshot_starts import column_totals, winding_orders
 from skgmn._chain.snapshot_vote import COMPONENTS, vote
 from skgmn._common.hints import Hints
 from skgmn._common.state import stored
@@ -105,7 +105,8 @@ def fit_curve(
         return Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), cyclic), [0.0], True
 
     voters = _sample(hints, VOTING_ROWS, rng)
-    given = [] if path is None else [np.argsort(path)[rows[voters]]]
+    given = [key[voters] for key in winding_orders(scores, cyclic, rng)]
+    given += [] if path is None else [np.argsort(path)[rows[voters]]]
     guide = Guide(hints[voters], cyclic)
     places, lag = vote(
         abs(table[voters]).astype(np.float64), scores[voters], guide, given, power is not None, rng
