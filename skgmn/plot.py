@@ -143,7 +143,7 @@ def path(
         segments.append(np.stack([line[:-1], line[1:]], axis=1))
         shades.append(np.linspace(0, 1, len(line) - 1))
     links = LineCollection(list(np.concatenate(segments)), array=np.concatenate(shades), clim=(0, 1))
-    ax.scatter(*points.T, s=np.clip(3000 / len(points), 0.2, 12), color="0.35", linewidths=0)
+    ax.scatter(points[:, 0], points[:, 1], s=np.clip(3000 / len(points), 0.2, 12), color="0.35", linewidths=0)
     ax.add_collection(links)
     ax.set(xlabel=labels[0], ylabel=labels[1])
     return links

@@ -48,7 +48,7 @@ def next_seed(seed: int) -> int:
     return seed * 48271 % SEEDS
 
 
-wide: Callable[[Any], int] = np.int64
+wide: Any = np.int64
 """Widens an index inside a kernel, so that the helpers it goes to are compiled for one type only."""
 
 

@@ -4,6 +4,8 @@ Rows that share a leaf of a random projection tree give the first lists. Neighbo
 improve them (NN-descent).
 """
 
+from typing import Any
+
 import numpy as np
 
 from skgmn._search.candidates import insert
@@ -25,7 +27,8 @@ WORK = 2**28
 OVERHEAD = 100
 """What fetching a row costs, in columns."""
 
-ZERO, FARTHEST = np.float32(0), np.finfo(np.float32).max
+ZERO = np.float32(0)
+FARTHEST: Any = np.finfo(np.float32).max
 
 
 def approximate_neighbours(

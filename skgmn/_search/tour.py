@@ -39,7 +39,7 @@ def make_tour(order: np.ndarray, lengths: np.ndarray) -> Tour:
     slot, block = (
         slot.astype(np.uint32),
         np.zeros(n, np.uint32),
-    )  # unsigned indices need no check for wrapping
+    )  # unsigned indices need no wrapping
     return Tour(links, both, slot, block, low, high, origin, sign, np.ones(1, np.int64))
 
 

@@ -75,8 +75,8 @@ def make_moving_digits(
     darkest, brightest = float(pictures.min()), float(pictures.max())
     rng = np.random.default_rng(draw_seed(random_state))
     side = round(DIGIT_SHARE * size)
-    images = np.zeros((n_sequences, n_frames, size, size))
-    for clip in images:
+    clips = np.zeros((n_sequences, n_frames, size, size))
+    for clip in clips:
         for index in rng.integers(len(pictures), size=n_digits):
             picture = (pictures[index].astype(np.float64) - darkest) / (brightest - darkest)
             small = Image.fromarray(picture.astype(np.float32)).resize(
@@ -84,7 +84,7 @@ def make_moving_digits(
             )
             down, across = (_shifts(track, side, size) for track in _bounce(n_frames, rng))
             np.maximum(clip, down @ np.asarray(small) @ across.mT, out=clip)
-    images = images.clip(0, 1, out=images).reshape(-1, size, size)
+    images = clips.clip(0, 1, out=clips).reshape(-1, size, size)
     return Bunch(
         data=images.reshape(len(images), -1),
         images=images,
