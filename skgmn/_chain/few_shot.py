@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from scipy import sparse, special
+from sklearn.utils.sparsefuncs import mean_variance_axis
 from torch import Tensor
 
+from skgmn._chain.advice import warn_of_units
 from skgmn._chain.components import Components, fit_components
 from skgmn._chain.few_shot_adapt import adapt
 from skgmn._chain.few_shot_steps import N_TRIALS, TRIAL_SHOTS, Step, Trial, Use, draw_episodes, fit_step
@@ -35,7 +37,7 @@ LONGEST_FITTED = 3
 """A step is fitted for each length of chain up to this. Longer chains have settled, and share the last."""
 
 JITTER = 0.7
-"""Training noise, as a share of the distance between neighbours. It keeps forecasts smooth for new classes."""
+"""Training noise, as a share of the distance between neighbours. It keeps forecasts smooth."""
 
 ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS = 5, 300, 2000
 """About 25 passes over the rows, within these limits."""
@@ -51,6 +53,9 @@ HALF_TRUST = 64
 
 HELD_CLASSES, HELD_ROWS = 4, 5
 """One class in this many, and one row in this many of the other classes, are held out to fit the steps."""
+
+SWAMPING_COLUMNS, SWAMPING_RATIO = 3, 20
+"""Columns are standardised where about this few hold the variance, at this many times the median spread."""
 
 SAMPLE = 2000
 """Rows enough to measure a typical distance, or the fit of a step."""
@@ -163,7 +168,29 @@ def _fit_coordinates(
     scaling = Scaling.fit(X, rescale=True)
     table = scaling.apply(X, np.float32)
     order = np.lexsort((identify(table), codes))
-    return Coordinates(scaling, fit_components(table[order], n_components, rng)), order
+    table = table[order]
+    variances = column_variances(table)
+    if _swamped(variances):
+        weights = np.maximum(variances, np.finfo(np.float32).tiny) ** -0.5
+        found = fit_components(table @ sparse.diags_array(weights), n_components, rng)
+        return Coordinates(
+            scaling, Components(found.mean / weights, found.axes * weights[:, None], found.spread)
+        ), order
+    warn_of_units(X)
+    return Coordinates(scaling, fit_components(table, n_components, rng)), order
+
+
+def column_variances(table: Rows) -> np.ndarray:
+    """The float64 variance of each column."""
+    if sparse.issparse(table) and table.shape[1]:
+        return mean_variance_axis(table.astype(np.float64), axis=0)[1]
+    return table.var(axis=0, dtype=np.float64) if table.shape[1] else np.zeros(0)
+
+
+def _swamped(variances: np.ndarray) -> bool:
+    if variances.sum() ** 2 >= SWAMPING_COLUMNS * (variances**2).sum():
+        return False
+    return bool(variances.max() > SWAMPING_RATIO**2 * np.quantile(variances, 0.5, method="lower"))
 
 
 def _hold_out(groups: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[list[np.ndarray], ...]:

@@ -23,6 +23,9 @@ QUERY_WEIGHT = 0.08
 SHARE_WEIGHT, SHARE_PRIOR = 0.2, 5.0
 """The power of the estimated class shares, which at 1 would feed on themselves, and their pseudo-count."""
 
+DOUBT = 0.2
+"""The means move towards the very rows that they score. This power of the gain in certainty is taken back."""
+
 
 def adapt(queries: np.ndarray, means: np.ndarray, counts: np.ndarray, step: Step) -> np.ndarray:
     """The (n_queries, n_classes) log-probabilities of standardised states, each helped by the others."""
@@ -34,8 +37,7 @@ def adapt(queries: np.ndarray, means: np.ndarray, counts: np.ndarray, step: Step
         weights = counts + QUERY_WEIGHT * sizes
         moved = (counts[:, None] * means + QUERY_WEIGHT * members.T @ walked) / weights[:, None]
         scores = step.log_likelihood(walked, moved, weights) + SHARE_WEIGHT * np.log(sizes + SHARE_PRIOR)
-    # The means have moved towards the very rows that they score, so half of the gain in certainty is false.
-    return special.log_softmax(scores * np.sqrt(step.pull(counts).sum() / step.pull(weights).sum()), axis=1)
+    return special.log_softmax(scores * (step.pull(counts).sum() / step.pull(weights).sum()) ** DOUBT, axis=1)
 
 
 def walk(states: np.ndarray, reach: float) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from scipy import optimize, sparse, special
 
+from skgmn._chain.advice import warn_of_units
 from skgmn._chain.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
+from skgmn._chain.few_shot import column_variances
 from skgmn._chain.few_shot_steps import Use, draw_episodes
 from skgmn._chain.settings import Run, Settings
 from skgmn._chain.table import Scaling, identify
@@ -169,13 +171,19 @@ def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) ->
     """Fit the paper's network to base classes. Also returns the number of episodes."""
     if settings.distribution == "student":
         raise ValueError("method='paper' has no distribution='student'. Use 'gaussian' or 'bernoulli'.")
+    warn_of_units(X)
     scaling = Scaling.fit(X, rescale=False)
     if not len(scaling.columns):  # a network needs a column, even a constant one
         scaling = Scaling(np.zeros(1, np.int64), np.zeros(1), 1.0)
-    table, rng = scaling.apply(X, np.float32), settings.rng("learn")
+    table, rng = scaling.apply(X), settings.rng("learn")
     values = X.data if sparse.issparse(X) else X
     binary = settings.distribution == "auto" and bool(((values == 0) | (values == 1)).all())
-    sigma = None if binary or settings.distribution == "bernoulli" else settings.get("sigma", _spread(table))
+    variances = column_variances(table)
+    # The code's variance is an exponential of the row, and would overflow on values like 255.
+    scaling.span = max(1.0, float(np.sqrt(np.mean(variances + table.mean(axis=0) ** 2))))
+    table = scaling.apply(X, np.float32)
+    spread = settings.get("sigma", float(np.sqrt(variances.mean())) or 1.0)
+    sigma = None if binary or settings.distribution == "bernoulli" else spread / scaling.span
     width = min(max(2 ** int(np.ceil(np.log2(table.shape[1]))), NARROWEST), WIDEST)
     network = new_network(
         table.shape[1],
@@ -191,14 +199,6 @@ def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) ->
         network, table, groups, min(EPISODES, EPISODES_PER_CLASS * len(groups)), settings, run
     )
     return PaperModel(scaling, at_rest(network), _fit_temperature(network, table, groups, rng)), n_episodes
-
-
-def _spread(table: Rows) -> float:
-    """The root mean variance of the columns."""
-    table = table.astype(np.float64)
-    mean = table.mean(axis=0)
-    variance = (table * table).mean(axis=0) - mean**2 if sparse.issparse(table) else table.var(axis=0)
-    return float(np.sqrt(variance.mean())) if variance.mean() > 0 else 1.0
 
 
 def _fit_temperature(

@@ -26,8 +26,8 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """`check_labels`, where there are no rows to match."""
     if isinstance(y, torch.Tensor):
         y = y.detach().cpu().numpy()
-    if hasattr(y, "isna") and y.isna().to_numpy().any():  # before a conversion hides pd.NA or NaT
-        _refuse_missing(y.isna().to_numpy())
+    if hasattr(y, "isna") and (missing := np.asarray(y.isna())).any():  # conversion would hide pd.NA
+        _refuse_missing(missing)
     labels = column_or_1d(y, warn=True)
     if labels.dtype.kind == "f":
         _refuse_missing(~np.isfinite(labels))
