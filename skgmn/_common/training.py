@@ -27,6 +27,7 @@ def train(
     check_every: int = 25,
     patience: int = 4,
     stop: Callable[[], bool] | None = None,
+    check_last: bool = False,
     verbose: int = 0,
 ) -> list[float]:
     """Minimise ``loss(step)`` over the parameters of ``module`` with Adam, and return each step's loss.
@@ -43,6 +44,7 @@ def train(
         ends after ``patience`` readings without a new low, on the weights of the lowest. The
         starting weights compete too.
     stop : asked after each step whether to end early.
+    check_last : try the final weights on one more loss, since finite weights can still overflow.
     """
     optimiser = torch.optim.AdamW(
         groups or module.parameters(), lr=learning_rate, weight_decay=weight_decay, fused=True
@@ -76,6 +78,9 @@ def train(
                 kept, lowest, stale = _snapshot(module), reading, 0
         if last or stale >= patience:
             break
+    if check_last and losses and not diverged and held_out is None:
+        with torch.no_grad():
+            diverged = not math.isfinite(loss(len(losses) - 1).item())
     diverged = diverged or not all(p.isfinite().all() for p in module.parameters())
     if diverged:
         warnings.warn(
