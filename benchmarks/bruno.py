@@ -5,6 +5,7 @@ Run the same command again to resume, or to score the saved rounds.
 """
 
 import argparse
+import copy
 import json
 import math
 import time
@@ -16,22 +17,25 @@ import torch
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from skgmn import Bruno, BrunoClassifier, datasets
+from skgmn import Bruno, BrunoClassifier
 from skgmn._exchangeable.process import Summary
+from skgmn.datasets import few_shot_episodes
 
 SHAPE = (28, 28)
 DRAWINGS = 20
 TASKS = [(5, 1), (5, 5), (20, 1), (20, 5)]
 N_QUERY = 5
-N_GENUINE = 10
+N_GENUINE = 10  # drawings beside each intruder
+N_RESAMPLES = 200  # for the interval of the AUROC
+N_CHARACTERS = 8  # in the picture
+N_PACE_STEPS = 20  # timed to plan a round, and thrown away
 
 # Each round's objective, and the share of the budget that is spent when it ends.
 ROUNDS = [
     ("generative", 0.02),
-    ("generative", 0.06),
-    ("generative", 0.18),
-    ("generative", 0.5),
-    ("discriminative", 0.56),
+    ("generative", 0.08),
+    ("generative", 0.33),
+    ("discriminative", 0.38),
     ("discriminative", 1.0),
 ]
 
@@ -66,8 +70,9 @@ def train(options):
             params |= {"objective": objective, "pretrained": last["model"]}
             if last["objective"] == objective:
                 pace = last["pace"]
-            else:  # a few steps that are thrown away
-                pace = timed_fit(X[: 128 * DRAWINGS], y[: 128 * DRAWINGS], max_iter=20, **params)[1] / 20
+            else:
+                few = slice(128 * DRAWINGS)
+                pace = timed_fit(X[few], y[few], max_iter=N_PACE_STEPS, **params)[1] / N_PACE_STEPS
             steps = max(1, int((share * options.minutes - last["minutes"]) / pace))
             model, minutes = timed_fit(X, y, max_iter=steps, verbose=options.verbose, **params)
             record = {"model": model, "objective": objective, "pace": minutes / steps}
@@ -79,20 +84,29 @@ def train(options):
     return rounds
 
 
+def encode(bruno, X, generator=None):
+    """Latents and log-determinants, a character at a time, with dequantisation noise from ``generator``.
+
+    The flow runs in float32, which is several times faster than the estimator's float64.
+    """
+    front, flow = bruno._model.front, copy.deepcopy(bruno._model.flow).float()
+    for x in torch.tensor(X).split(DRAWINGS):
+        noise = 0.5 if generator is None else torch.rand(x.shape, generator=generator)
+        logits, _, log_det = front.encode(x.double(), noise)
+        z, change = flow(logits.float())
+        yield z.double(), log_det + change
+
+
 def bits_per_dimension(bruno, X):
     """With no context, and within sets of a whole character.
 
     Pixels get uniform noise, which makes this a bound on the code length. `score` puts them at the
     middle of their grey level, where the density is higher.
     """
-    model, generator = bruno._model, torch.Generator().manual_seed(0)
-    alone = together = 0.0
-    for x in torch.tensor(X, dtype=torch.float64).split(5 * DRAWINGS):
-        logits, _, log_det = model.front.encode(x, torch.rand(x.shape, generator=generator, dtype=x.dtype))
-        z, change = model.flow(logits)
-        alone += (model.process(z[:, None])[:, 0] + log_det + change).sum()
-        together += (model.process(z.unflatten(0, (-1, DRAWINGS))).flatten() + log_det + change).sum()
-    return [float(-nats / X.size / math.log(2)) for nats in (alone, together)]
+    process, nats = bruno._model.process, np.zeros(2)
+    for z, log_det in encode(bruno, X, torch.Generator().manual_seed(0)):
+        nats -= [(process(z[:, None])[:, 0] + log_det).sum().item(), (process(z) + log_det).sum().item()]
+    return list(nats / X.size / math.log(2))
 
 
 def few_shot(bruno, X, z, y, n_way, n_shot, n_episodes):
@@ -100,13 +114,13 @@ def few_shot(bruno, X, z, y, n_way, n_shot, n_episodes):
 
     Latents are computed once for all episodes. The first is run through `BrunoClassifier` too.
     """
-    episodes = datasets.few_shot_episodes(
+    episodes = few_shot_episodes(
         y, n_way=n_way, n_shot=n_shot, n_query=N_QUERY, n_episodes=n_episodes, random_state=0
     )
     accuracies = []
     for support, query in episodes:
         classes, codes = np.unique(y[support], return_inverse=True)
-        seen = Summary.empty(n_way, z.shape[1]).with_rows(z[support], torch.tensor(codes))
+        seen = Summary.empty(n_way, z.shape[1]).add_rows_(z[support], torch.tensor(codes))
         predicted = classes[bruno._model.process.predictive(seen).cross_log_prob(z[query]).argmax(1).numpy()]
         if not accuracies:
             classifier = BrunoClassifier(pretrained=bruno).fit(X[support], y[support])
@@ -127,13 +141,13 @@ def intruder_auroc(bruno, z, n_sets):
             process(rows[:, None])[:, 0] - process.predictive(each.pooled() - each).log_prob(rows)
         ).numpy()
     truth = np.tile(np.arange(N_GENUINE + 1) == N_GENUINE, n_sets)
-    resampled = [roc_auc_score(truth, rng.choice(surprises, n_sets).ravel()) for _ in range(200)]
+    resampled = [roc_auc_score(truth, rng.choice(surprises, n_sets).ravel()) for _ in range(N_RESAMPLES)]
     return [roc_auc_score(truth, surprises.ravel()), 1.96 * np.std(resampled)]
 
 
 def evaluate(record, X, y, n_episodes):
     bruno = record["model"]
-    z = torch.tensor(bruno.transform(X))
+    z = torch.cat([z for z, _ in encode(bruno, X)])
     return {
         **{name: record[name] for name in ("objective", "minutes", "steps")},
         "bits": bits_per_dimension(bruno, X[: len(X) // 4]),  # the upright characters
@@ -159,10 +173,10 @@ def report(title, rounds, indices, split, options):
         print("|", " | ".join(cells), "| {:.4f} ± {:.4f} |".format(*result["auroc"]), flush=True)
 
 
-def draw_samples(bruno, X, path, n_characters=8, n_shown=5, n_samples=10):
+def draw_samples(bruno, X, path, n_shown=5, n_samples=10):
     """A line for each character: some of its drawings, a gap, and samples given all its drawings."""
     lines = []
-    for character in np.random.default_rng(0).choice(len(X) // 4 // DRAWINGS, n_characters, replace=False):
+    for character in np.random.default_rng(0).choice(len(X) // 4 // DRAWINGS, N_CHARACTERS, replace=False):
         context = X[character * DRAWINGS : (character + 1) * DRAWINGS]
         samples = bruno.sample(n_samples, context=context, random_state=int(character))
         gap = np.full((SHAPE[0], 6), 128)

@@ -77,7 +77,10 @@ class _Exchangeable(PretrainedMixin, Estimator):
     def _check(self, X: Any, name: str = "X") -> Rows:
         check_is_fitted(self)
         frames = as_frames(X, name)
-        rows = check_rows(self, frames, name=name)
+        try:
+            rows = check_rows(self, frames, name=name)
+        except ValueError as error:  # scikit-learn calls every argument X
+            raise ValueError(str(error).replace("X has ", f"{name} has ", 1)) from None
         check_frame_shape(frames, getattr(self._model.front, "image_shape", None), name)
         return rows
 
@@ -108,14 +111,14 @@ class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Exchangeable):
     n_couplings : int or "auto", default="auto"
         Coupling layers in the flow: 10 for images, 6 for tables.
     hidden_size : int or "auto", default="auto"
-        Hidden units of a coupling, or channels at the coarsest scale of an image: 64.
+        Channels at the coarsest scale of an image (64), or hidden units of a coupling for a table (32).
     set_size : int or "auto", default="auto"
         Rows drawn from each set for a step: 20, or under the discriminative objective as few as 2
         where there are many sets.
     batch_size : int or "auto", default="auto"
         Sets in a step: enough for about 128 rows.
     learning_rate : float or "auto", default="auto"
-        Adam's peak rate: 0.002. It rises to that, then falls to zero.
+        Adam's peak rate: 0.002 for images, 0.001 for tables. It rises to that, then falls to zero.
     max_iter : int or "auto", default="auto"
         Training steps. For tables, "auto" finds the number that suits held-out rows. For images
         it is 30 passes over the rows and at most 1,000 steps; large collections gain from more.

@@ -78,7 +78,7 @@ def test_all_pairs_at_once_equal_each_pair_alone(student, monkeypatch):
     process, rng = random_process(student, 0)
     z, queries = (torch.tensor(rng.normal(size=(n, N_DIMS))) for n in (6, 5))
     owners = torch.tensor([0, 2, 0, 1, 2, 0])
-    predictive = process.predictive(Summary.empty(3, N_DIMS).with_rows(z, owners))
+    predictive = process.predictive(Summary.empty(3, N_DIMS).add_rows_(z, owners))
     expected = [[dense_conditional(process, row, z[owners == k]) for k in range(3)] for row in queries]
     np.testing.assert_allclose(predictive.cross_log_prob(queries), expected)
 

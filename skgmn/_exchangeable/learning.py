@@ -32,7 +32,7 @@ WARM_UP = 0.05
 MAX_NORM = 1.0
 """The gradient's greatest length. One odd row can give a flow a huge one."""
 
-DENSITY_WEIGHT = 0.3
+DENSITY_WEIGHT = 0.2
 """The weight of the joint log-likelihood per dimension in the discriminative loss.
 
 On Omniglot's validation characters, 1 costs a point of accuracy against 0.1, and saves a bit per pixel.
@@ -40,6 +40,9 @@ On Omniglot's validation characters, 1 costs a point of accuracy against 0.1, an
 
 CORRELATION_RANGE = (0.02, 0.98)
 """The bounds on ρ / v where a table's sets give its starting value. Near 0 or 1 it would barely learn."""
+
+TABLE_DEGREES = 12.0
+"""ν before training, for a table. New rows have heavier tails than those that the whitening was fitted on."""
 
 IMAGE_EPOCHS, IMAGE_STEPS = 30, (20, 1000)
 """``max_iter="auto"`` for images: so many passes over the rows, within so many steps."""
@@ -96,12 +99,12 @@ def _starting_model(X: Rows, sets: list[np.ndarray], start: Model | None, settin
             if shape is None
             else (Pixels.fit(X, np.concatenate(sets), shape), None)
         )
-        model = Model(
-            front, plan_levels(front.flow_shape, settings.n_couplings, settings.width), settings.student
-        )
+        levels = plan_levels(front.flow_shape, settings.n_couplings, settings.width)
+        model = Model(front, levels, settings.student)
         model.flow.initialise(make_generator(settings.seed))
-        if shares is not None and determine_correlation(sets):
-            model.process.logit_correlation.data.copy_(as_tensor(shares.clip(*CORRELATION_RANGE)).logit())
+        if shares is not None:
+            known = determine_correlation(sets)
+            model.process.start_from(shares.clip(*CORRELATION_RANGE) if known else None, TABLE_DEGREES)
     return model
 
 
@@ -177,6 +180,7 @@ def _train(
         held_out=held_out,
         check_every=CHECK_EVERY,
         patience=PATIENCE,
+        check_last=True,
         verbose=settings.verbose,
     )
     return len(losses)

@@ -16,8 +16,8 @@ from skgmn._exchangeable.pixels import Pixels
 from skgmn._exchangeable.process import Process, Summary
 from skgmn._exchangeable.table import Table
 
-CONVOLUTION_COST = 32
-"""About how many times an image's size its activations take, which sets how many go through at once."""
+CPU_IMAGE_COST, GPU_IMAGE_COST = 256, 16
+"""How many table entries a pixel counts as, in sizing blocks. Within a CPU's cache they run twice as fast."""
 
 
 @stored("bruno.model")
@@ -40,7 +40,7 @@ class Model(nn.Module):
     ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """For each block of rows: the latents, the entries that bypass the flow, and log p(x) − log p(z)."""
         unit, flow = self.front.unit(X, name), on_device(self.flow, device)
-        for block in self._blocks(*X.shape):
+        for block in self._blocks(X, device):
             x, rest, log_det = self.front.encode(as_tensor(X[block]) * unit)
             z, change = (part.cpu() for part in flow(x.to(device)))
             offset = log_det + change + self.front.rest_log_prob(rest)
@@ -55,7 +55,7 @@ class Model(nn.Module):
     def decode(self, latents: Rows, device: torch.device) -> np.ndarray:
         """The rows whose latents, followed by the entries that bypass the flow, are ``latents``."""
         flow, rows = on_device(self.flow, device), []
-        for block in self._blocks(*latents.shape):
+        for block in self._blocks(latents, device):
             z = as_tensor(latents[block])
             x = flow.inverse(z[:, : self.n_dims].to(device)).to(CPU)
             rows.append(self.front.decode(x, z[:, self.n_dims :]))
@@ -65,7 +65,8 @@ class Model(nn.Module):
         """The sets that the rows of ``X`` form, where ``owners`` numbers each row's set from 0."""
         seen, left = Summary.empty(owners.max() + 1, self.n_dims), torch.tensor(owners)
         for z, _, _ in self.latents(X, device, name):
-            seen, left = seen.with_rows(z, left[: len(z)]), left[len(z) :]
+            seen.add_rows_(z, left[: len(z)])
+            left = left[len(z) :]
         return seen
 
     def sequence_log_prob(self, z: Tensor, members: np.ndarray) -> Tensor:
@@ -78,8 +79,9 @@ class Model(nn.Module):
             seen = seen + each.pooled()
         return torch.cat(parts)
 
-    def _blocks(self, n_rows: int, n_features: int) -> list[slice]:
-        return row_blocks(n_rows, n_features * (CONVOLUTION_COST if isinstance(self.front, Pixels) else 1))
+    def _blocks(self, X: Rows, device: torch.device) -> list[slice]:
+        cost = CPU_IMAGE_COST if device.type == "cpu" else GPU_IMAGE_COST
+        return row_blocks(X.shape[0], X.shape[1] * (cost if isinstance(self.front, Pixels) else 1))
 
 
 def finite(values: Tensor | np.ndarray, name: str = "X", first_row: int = 0) -> np.ndarray:

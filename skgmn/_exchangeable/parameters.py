@@ -35,8 +35,8 @@ TRAINING_ONLY = ("set_size", "batch_size", "learning_rate", "max_iter")
 IMAGE_COUPLINGS, TABLE_COUPLINGS = 10, 6
 """The depth of the flow. A table is whitened first, which leaves the couplings less to do."""
 
-WIDTH = 64
-"""Hidden units or channels. A multiple of 32, so that half of it still fills a CPU's vector lanes."""
+IMAGE_WIDTH, TABLE_WIDTH = 64, 32
+"""Channels or hidden units. Half of the first still fills a CPU's vector lanes."""
 
 SET_SIZE, ONE_SHOT_SET_SIZE = 20, 2
 """Rows of a set in one batch: as in the BRUNO paper, or a pair when telling many sets apart."""
@@ -44,8 +44,8 @@ SET_SIZE, ONE_SHOT_SET_SIZE = 20, 2
 BATCH_ROWS = 128
 """About how many rows a batch holds. On a CPU more rows cost in proportion and buy less than more steps."""
 
-LEARNING_RATE = 2e-3
-"""Adam's peak rate, chosen on Omniglot's validation characters."""
+IMAGE_RATE, TABLE_RATE = 2e-3, 1e-3
+"""Adam's peak rate. A small table is overfitted within tens of steps, so it takes shorter ones."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +93,10 @@ def settle(estimator: Any, n_features: int, n_labels: int, start: Model | None) 
         student=student,
         discriminative=discriminative,
         n_couplings=int(auto(estimator.n_couplings, IMAGE_COUPLINGS if shape else TABLE_COUPLINGS)),
-        width=int(auto(estimator.hidden_size, WIDTH)),
+        width=int(auto(estimator.hidden_size, IMAGE_WIDTH if shape else TABLE_WIDTH)),
         set_size=int(set_size),
         n_sets=int(n_sets),
-        learning_rate=float(auto(estimator.learning_rate, LEARNING_RATE)),
+        learning_rate=float(auto(estimator.learning_rate, IMAGE_RATE if shape else TABLE_RATE)),
         n_steps=auto(estimator.max_iter, None),
         device=resolve_device(estimator.device),
         seed=draw_seed(estimator.random_state),

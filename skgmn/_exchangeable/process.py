@@ -36,7 +36,7 @@ class Summary:
         Sums are kept in float64, since the Student-t's β is a small difference of two of them.
         """
         z = z.double()
-        count = torch.ones_like(z[..., :1]) if present is None else present[..., None].double()
+        count = z.new_ones(*z.shape[:-1], 1) if present is None else present[..., None].double()
         return cls(count, count * z, count * z**2)
 
     @classmethod
@@ -52,10 +52,11 @@ class Summary:
         """The form that estimators store."""
         return {name: part.numpy() for name, part in vars(self).items()}
 
-    def with_rows(self, z: Tensor, owners: Tensor) -> "Summary":
-        """These sets after each row of ``z`` has joined the one that ``owners`` names."""
-        pairs = zip(vars(self).values(), vars(self.of_each(z)).values(), strict=True)
-        return Summary(*(sums.index_add(0, owners, terms) for sums, terms in pairs))
+    def add_rows_(self, z: Tensor, owners: Tensor) -> "Summary":
+        """Let each row of ``z`` join the set that ``owners`` names, in place."""
+        for sums, terms in zip(vars(self).values(), vars(self.of_each(z)).values(), strict=True):
+            sums.index_add_(0, owners, terms)
+        return self
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.count + other.count, self.total + other.total, self.squares + other.squares)
@@ -136,6 +137,13 @@ class Process(nn.Module):
         self.log_excess_degrees = (
             nn.Parameter(torch.full_like(self.log_variance, math.log(START_DEGREES - 2))) if student else None
         )
+
+    def start_from(self, correlations: np.ndarray | None, degrees: float) -> None:
+        """Replace the starting values of ν and, if they are given, of ρ / v."""
+        if correlations is not None:
+            self.logit_correlation.data.copy_(torch.tensor(correlations).logit())
+        if self.log_excess_degrees is not None:
+            self.log_excess_degrees.data.fill_(math.log(degrees - 2))
 
     def predictive(self, seen: Summary) -> Predictive:
         """The distribution of the next latent of each set in ``seen``."""
