@@ -77,7 +77,7 @@ def improve(
         near=near.view(np.uint32),
         near_costs=near_costs,
         tolerance=1e-12 * float(np.abs(costs).max() + np.abs(potentials).max()),
-        queue=rng.permutation(n).astype(np.int32),
+        queue=np.roll(order, rng.integers(n)).astype(np.int32),  # along the tour, which suits the cache
         queued=np.ones(n, np.bool_),
         counts=np.array([0, n, 0, 0], np.int64),
         journal=np.empty((JOURNAL, 4), np.int64),
