@@ -46,7 +46,7 @@ def test_a_table_of_columns_that_come_and_go_is_snapshots():
 
 
 def test_clips_of_fast_motion_are_paths_but_batches_of_snapshots_are_not():
-    clips = make_moving_digits(10, n_frames=48, random_state=0)
+    clips = make_moving_digits(20, n_frames=48, random_state=0)
     assert choice(clips.data[::3], clips.sequences[::3]) == "path"
     assert choice(waves(np.random.default_rng(1).random(160), 20, 0.5), np.arange(160) % 5) == "curve"
 

@@ -29,8 +29,8 @@ CLIP = 50
 Longer ones are taken for batches of snapshots, whose offsets the curve's noise can absorb.
 """
 
-COMPARED_ROWS = 1000
-"""Enough to see whether sequences keep to themselves."""
+COMPARED_ROWS, SURPRISE = 1000, 4.0
+"""The rows on which that is counted, and the standard deviations by which the count must exceed chance."""
 
 WINDOWS = 5000
 """Stretches of one sequence that are looked at."""
@@ -76,14 +76,14 @@ def step_dimension(points: np.ndarray, path: np.ndarray) -> float:
 
 
 def _keep_apart(batch: Batch) -> bool:
-    """Whether a row's nearest row is in its own sequence, at least halfway from chance to always."""
+    """Whether a row's nearest row is in its own sequence, far more often than if all sampled one curve."""
     labels, distances = (
         batch.hints.sequences[:COMPARED_ROWS],
         euclidean_distances(batch.table[:COMPARED_ROWS]),
     )
     np.fill_diagonal(distances, np.inf)
-    chance = np.mean(labels[:, None] == labels)
-    return bool(np.mean(labels[distances.argmin(axis=1)] == labels) > (1 + chance) / 2)
+    chance = (np.bincount(labels)[labels] - 1).sum() / (len(labels) - 1)
+    return bool((labels[distances.argmin(axis=1)] == labels).sum() > chance + SURPRISE * np.sqrt(chance))
 
 
 def _windows(count: int) -> np.ndarray:
