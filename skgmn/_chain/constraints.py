@@ -54,6 +54,11 @@ def both_ways(order: np.ndarray, hints: Hints, cyclic: bool) -> list[np.ndarray]
     return [way if not cyclic or obeys(way, hints) else _cut(way, hints) for way in ways]
 
 
+def allowed_ways(order: np.ndarray, hints: Hints, cyclic: bool) -> list[np.ndarray]:
+    """Those of `both_ways` that obey the hints."""
+    return [way for way in both_ways(order, hints, cyclic) if obeys(way, hints)]
+
+
 def _cut(loop: np.ndarray, hints: Hints) -> np.ndarray:
     """Begin at the marked row that follows the longest unmarked stretch, or finish at the one before it."""
     marks = np.flatnonzero((hints.start if hints.start.any() else hints.end)[loop])

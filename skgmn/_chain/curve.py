@@ -9,7 +9,8 @@ import numpy as np
 from skgmn._chain.confidence import link_confidence
 from skgmn._chain.constraints import agreement, both_ways, for_shape
 from skgmn._chain.direction import ascends, settle
-from skgmn._chain.learning import SMALL, learn
+from skgmn._chain.learning import SMALL, Teacher
+from skgmn._chain.linear import default_components
 from skgmn._chain.proposals import Cloud
 from skgmn._chain.settings import Fit, Ordered, Run, Settings
 from skgmn._chain.snapshots import Curve, fit_curve
@@ -58,7 +59,8 @@ class CurveChain:
         sign = _sign(batch, places, cyclic)
         ordered = _order(batch, sign * places, settings, run)
         orders = [found.order for found in ordered]
-        transition = learn(batch.table, batch.join(orders), settings, SMALL, run, curve=True)
+        teacher = Teacher(batch.table, settings, default_components(len(places)), run)
+        transition = teacher.teach(batch.join(orders), SMALL, curve=True)
         positions = batch.positions(orders, cyclic)
         origin = float(sign * places[positions.argmin()]) if cyclic else 0.0
         keys = (sign * places - origin) % 1 if cyclic else sign * places

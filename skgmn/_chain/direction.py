@@ -62,18 +62,16 @@ def ascends(rows: Rows, orders: Sequence[np.ndarray]) -> bool:
     return bool(not len(trends) or trends[strongest.argmax()] >= 0)
 
 
-def concordance(place: Callable[[np.ndarray], np.ndarray], cyclic: bool) -> Prefer:
-    """Prefer the way along which the fitted positions rise. ``place`` takes row numbers."""
-
-    def prefer(ways: Sequence[np.ndarray]) -> np.ndarray:
-        places = place(ways[0][:: 1 + len(ways[0]) // PLACED_ROWS])
-        if cyclic:
-            rises = np.sin(2 * np.pi * np.diff(places, append=places[0]))
-        else:
-            rises = np.linspace(-1, 1, len(places)) * (places - places.mean())
-        return np.array([1, -1]) * rises.sum() / (np.abs(rises).sum() + 1e-6)
-
-    return prefer
+def concordance(
+    place: Callable[[np.ndarray], np.ndarray], cyclic: bool, ways: Sequence[np.ndarray]
+) -> np.ndarray:
+    """How far the fitted positions rise along each way, from -1 to 1. ``place`` takes row numbers."""
+    places = place(ways[0][:: 1 + len(ways[0]) // PLACED_ROWS])
+    if cyclic:
+        rises = np.sin(2 * np.pi * np.diff(places, append=places[0]))
+    else:
+        rises = np.linspace(-1, 1, len(places)) * (places - places.mean())
+    return np.array([1, -1]) * rises.sum() / (np.abs(rises).sum() + 1e-6)
 
 
 def align(

@@ -6,25 +6,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import special
 
 from skgmn._chain.components import fit_components
 from skgmn._chain.likelihood import Links, Reader, links_of
-from skgmn._chain.linear import default_components
 from skgmn._chain.proposals import TINY, typical
+from skgmn._chain.scales import fit_momentum, fit_scale, fit_scatter, products
 from skgmn._chain.settings import Run, Settings
 from skgmn._common.device import as_tensor, at_rest, require_memory
 from skgmn._common.layers import make_generator
 from skgmn._common.training import train
 from skgmn._common.validation import Rows, row_blocks
-from skgmn._transition.heads import OUTSIDE_TAIL, BernoulliHead
+from skgmn._transition.heads import BernoulliHead
 from skgmn._transition.step import StepTransition
 
 SCALE_FLOOR = 1e-3
 """No scale, inside the components or outside, falls below this share of a typical step per column."""
-
-MOMENTA = np.linspace(-0.5, 1, 16)
-TAILS = (2.5, 4.0, 8.0, 30.0, 100.0)
 
 MOST_KNOTS = 200
 """Points that trace a curve."""
@@ -57,70 +53,111 @@ class Size:
 SMALL = Size((32,), 1, 0.1, 0.005, 100, 10, 2)
 """For one sequence whose order is itself a guess: there is little to learn."""
 
-LARGE = Size((128, 128), 4, 0.1, 0.003, 2000, 50, 5)
+ROUGH = Size((64, 64), 1, 0.1, 0.01, 200, 50, 4)
+"""For the rounds that bring several guessed orders to agree. With one mode it follows the majority."""
+
+LARGE = Size((128, 128), 4, 0.1, 0.003, 1200, 50, 4)
 """For several sequences, or known times. The modes let a path fork."""
 
 
-def learn(
-    table: Rows,
-    orders: Sequence[np.ndarray],
-    settings: Settings,
-    size: Size,
-    run: Run,
-    *,
-    curve: bool = False,
-) -> StepTransition:
-    """A transition at rest, fitted to ``orders`` of the rows of ``table``."""
-    rng, (n, d) = settings.rng("learn"), table.shape
-    components = fit_components(table, settings.n_components or default_components(n), rng)
-    points, k = components.project(table), len(components.spread)
-    hidden = settings.get("hidden_layer_sizes", size.hidden)
-    require_memory(
-        40.0 * np.dot((2 * k, *hidden), (*hidden, 2 * d)), "The network", "Lower hidden_layer_sizes."
-    )
-    knots = _trace(points, orders, settings.cyclic) if curve else np.zeros((0, k))
-    dropout = settings.get("dropout", size.dropout)
-    transition = at_rest(
-        StepTransition(d, k, settings.distribution, hidden, size.n_modes, dropout, len(knots))
-    )
-    reach = np.sqrt(components.spread * components.spread[:1]) if k else components.spread
-    _assign(transition, mean=components.mean, axes=components.axes, reach=reach, knots=knots)
-    _assign(transition, lead=max(len(knots) - 1, 0) * len(orders) / n)
-    links = links_of(orders, settings.cyclic)
-    held = _held_out(links, rng)
-    most = min(MOST_LESSONS, max(100, MOST_ENTRIES // max(d, 1)))
-    if len(held) > most:
-        some = np.sort(rng.choice(len(held), most, replace=False))
-        links, held = links.only(some), held[some]
-    if not len(held) or not k:
+class Teacher:
+    """Fits transitions to orders of the rows of one table. ``n_components`` is the default."""
+
+    def __init__(self, table: Rows, settings: Settings, n_components: int, run: Run) -> None:
+        self.table, self.settings, self.run, self.rng = table, settings, run, settings.rng("teach")
+        self.components = fit_components(table, settings.get("n_components", n_components), self.rng)
+        self.points = self.components.project(table)
+
+    def teach(self, orders: Sequence[np.ndarray], size: Size, *, curve: bool = False) -> StepTransition:
+        """A new transition, at rest."""
+        settings, rng, (n, d), k = self.settings, self.rng, self.table.shape, self.points.shape[1]
+        size = dataclasses.replace(
+            size,
+            hidden=settings.get("hidden_layer_sizes", size.hidden),
+            dropout=settings.get("dropout", size.dropout),
+            learning_rate=settings.get("learning_rate", size.learning_rate),
+        )
+        n_weights = np.dot((2.0 * k, *size.hidden), (*size.hidden, 2 * d))
+        require_memory(40 * n_weights, "The network", "Lower hidden_layer_sizes.")
+        knots = _trace(self.points, orders, settings.cyclic) if curve else np.zeros((0, k))
+        transition = at_rest(
+            StepTransition(d, k, settings.distribution, size.hidden, size.n_modes, size.dropout, len(knots))
+        )
+        spread = self.components.spread
+        _assign(transition, mean=self.components.mean, axes=self.components.axes, knots=knots)
+        _assign(transition, reach=np.sqrt(spread * spread[:1]), lead=max(len(knots) - 1, 0) * len(orders) / n)
+        links = links_of(orders, settings.cyclic)
+        held = _held_out(links, rng)
+        some = np.sort(rng.permutation(len(held))[: min(MOST_LESSONS, max(100, MOST_ENTRIES // max(d, 1)))])
+        if len(held) and k:
+            self._fit_linear(transition, links.only(some), held[some])
+            self._fit_heads(transition, links.only(some), held[some], size)
         return transition
-    _fit_linear(transition, table, points, links, held, rng)
-    generator = make_generator(int(rng.integers(2**31)))
-    for head in transition.heads:
-        head.reset(generator)
-    reader = Reader(transition, table)
-    for head, (kept, form) in zip(transition.heads, _forms(links), strict=False):
-        lesson = _lesson(reader, form)
-        if isinstance(head, BernoulliHead):
-            _fit_gain(head, lesson)
-        if min(held[kept].sum(), (~held[kept]).sum() - FEWEST_LESSONS) > 0:
-            rate = settings.get("learning_rate", size.learning_rate)
-            _train_head(head, lesson, held[kept], dataclasses.replace(size, learning_rate=rate), run, rng)
-    return transition
+
+    def _fit_linear(self, transition: StepTransition, links: Links, held: np.ndarray) -> None:
+        """Set the momentum, and each head's scales."""
+        points, student, later = self.points, self.settings.distribution != "gaussian", links.before >= 0
+        (d, k), curve = transition.axes.shape, len(transition.knots) > 0
+        moves = points[links.following] - points[links.current]
+        floor = SCALE_FLOOR * typical(np.linalg.norm(moves, axis=1)) / np.sqrt(d)
+        scatters, momentum = [fit_scatter(moves, floor, student)] * 2, 0.0
+        stride = np.linalg.inv(scatters[0][0]).T
+        if curve:
+            blocks = row_blocks(len(held), MOST_KNOTS)
+            ahead = torch.cat([transition.ahead(as_tensor(points[links.current[b]])) for b in blocks])
+            scatters[0] = fit_scatter(points[links.following] - ahead.numpy(), floor, student)
+        elif later.any():
+            past = (points[links.current] - points[links.before])[later]
+            momentum = fit_momentum(products(moves[later] @ stride, past @ stride), SCALE_FLOOR)[0]
+            scatters[1] = fit_scatter(moves[later] - momentum * past, floor, student)
+        outside_momentum, scales = 0.0, [floor, floor]
+        if d > k:
+            outside_momentum, squares = self._outside(links.only(held if held.any() else ~held), curve, floor)
+            scales = [max(floor, fit_scale(part, d - k, student)) for part in squares]
+        _assign(transition, stride=stride, momentum=[momentum, outside_momentum])
+        for head, (factor, tail), scale in zip(transition.heads, scatters, scales, strict=False):
+            if isinstance(head, BernoulliHead):
+                _assign(head, centre=self.components.mean)
+            else:
+                _assign(head, factor=factor, log_tail=np.log(tail - 2), outside_scale=scale)
+
+    def _outside(self, tested: Links, curve: bool, floor: float) -> tuple[float, list[np.ndarray]]:
+        """The momentum outside the components, and each form's squared residuals there.
+
+        Components fit their own rows too well, so these come from a second projection without them.
+        """
+        table, parts = self.table, []
+        seen = np.setdiff1d(np.arange(table.shape[0]), tested.following)
+        other = fit_components(table[seen if len(seen) else [0]], self.points.shape[1], self.rng)
+        for block in row_blocks(len(tested.current), 4 * table.shape[1]):
+            before, current, following = (as_tensor(table[rows[block]]).numpy() for rows in tested[:3])
+            moves = following - (other.mean if curve else current), current - before
+            parts.append(products(*(move - move @ other.axes @ other.axes.T for move in moves)))
+        inner, later = np.concatenate(parts, axis=1), tested.before >= 0
+        if curve or not later.any():
+            return 0.0, [inner[0]] * 2
+        momentum, squares = fit_momentum(inner[:, later], floor)
+        return momentum, [inner[0], squares]
+
+    def _fit_heads(self, transition: StepTransition, links: Links, held: np.ndarray, size: Size) -> None:
+        """Every link teaches the one-row form, and those with a row before them the two-row form."""
+        generator, later = make_generator(int(self.rng.integers(2**31))), links.before >= 0
+        forms = [
+            (links._replace(before=np.full_like(links.before, -1)), held),
+            (links.only(later), held[later]),
+        ]
+        for head, (form, tested) in zip(transition.heads, forms, strict=False):
+            lesson = _lesson(Reader(transition, self.table), form)
+            if isinstance(head, BernoulliHead):
+                _fit_gain(head, lesson)
+            if tested.any() and (~tested).sum() >= FEWEST_LESSONS:
+                head.reset(generator)
+                _train_head(head, lesson, tested, size, self.run, self.rng)
 
 
 def _assign(module: torch.nn.Module, **values: Any) -> None:
     for name, value in values.items():
         getattr(module, name).data = as_tensor(value)
-
-
-def _forms(links: Links) -> list[tuple[np.ndarray, Links]]:
-    """The links that teach each form, with their mask: all as first steps, and those with a row before."""
-    later = links.before >= 0
-    return [
-        (np.ones_like(later), links._replace(before=np.full_like(links.before, -1))),
-        (later, links.only(later)),
-    ]
 
 
 def _held_out(links: Links, rng: np.random.Generator) -> np.ndarray:
@@ -142,103 +179,6 @@ def _trace(points: np.ndarray, orders: Sequence[np.ndarray], cyclic: bool) -> np
     bandwidth = 0.2 * n ** (-1 / 4)  # some 3% of the length at 2,000 rows
     sums = np.exp(-0.5 * ((np.minimum(apart, 1 - apart) if cyclic else apart) / bandwidth) ** 2) @ sums
     return sums[:, :-1] / (sums[:, -1:] + TINY)
-
-
-def _fit_linear(
-    transition: StepTransition,
-    table: Rows,
-    points: np.ndarray,
-    links: Links,
-    held: np.ndarray,
-    rng: np.random.Generator,
-) -> None:
-    """Set the momentum, and each head's scales."""
-    (d, k), student = transition.axes.shape, transition.config["distribution"] != "gaussian"
-    moves, later = points[links.following] - points[links.current], links.before >= 0
-    floor = SCALE_FLOOR * typical(np.linalg.norm(moves, axis=1)) / np.sqrt(d)
-    scatters = [_fit_scatter(moves, floor, student)]
-    _assign(transition, stride=np.linalg.inv(scatters[0][0]).T)
-    momentum = 0.0
-    if len(transition.knots):
-        ahead = [
-            transition.ahead(as_tensor(points[links.current[b]])) for b in row_blocks(len(held), MOST_KNOTS)
-        ]
-        scatters = [_fit_scatter(points[links.following] - torch.cat(ahead).numpy(), floor, student)]
-    elif later.any():
-        past = (points[links.current] - points[links.before])[later]
-        whitened = (steps @ transition.stride.numpy() for steps in (moves[later], past))
-        momentum = _fit_momentum(_products(*whitened), SCALE_FLOOR)[0]
-        scatters.append(_fit_scatter(moves[later] - momentum * past, floor, student))
-    else:
-        scatters.append(scatters[0])
-    outside_momentum, outside_scales = 0.0, [floor, floor]
-    if d > k:
-        outside_momentum, squares = _outside(table, links, held, k, bool(len(transition.knots)), floor, rng)
-        outside_scales = [max(floor, _fit_scale(part, d - k, student)) for part in squares]
-    _assign(transition, momentum=[momentum, outside_momentum])
-    for head, (factor, tail), scale in zip(transition.heads, scatters, outside_scales, strict=False):
-        if isinstance(head, BernoulliHead):
-            _assign(head, centre=transition.mean.numpy())
-        else:
-            _assign(head, factor=factor, log_tail=np.log(tail - 2), outside_scale=scale)
-
-
-def _products(moves: np.ndarray, past: np.ndarray) -> np.ndarray:
-    return np.array([np.einsum("ij,ij->i", a, b) for a, b in ((moves, moves), (moves, past), (past, past))])
-
-
-def _fit_momentum(products: np.ndarray, floor: float) -> tuple[float, np.ndarray]:
-    """The momentum with the shortest residuals on a log scale, and their squared lengths."""
-    squares = np.abs(np.c_[np.ones_like(MOMENTA), -2 * MOMENTA, MOMENTA**2] @ products)
-    best = np.log(squares + floor**2).mean(axis=1).argmin()
-    return float(MOMENTA[best]), squares[best]
-
-
-def _fit_scatter(residuals: np.ndarray, floor: float, student: bool) -> tuple[np.ndarray, float]:
-    """The Cholesky factor of a shrunk scatter matrix, and the likeliest of `TAILS`, by EM."""
-    n, k = residuals.shape
-    shrunk = 1 - k / (k + n) * (1 - np.eye(k))
-    lengths = np.einsum("ij,ij->i", residuals, residuals)
-    weights, tail = 1 / (lengths + typical(lengths)) if student else np.ones(n), TAILS[-1]
-    for _ in range(10 if student else 1):
-        scatter = shrunk * ((residuals.T * weights) @ residuals) / weights.sum()
-        factor = np.linalg.cholesky(scatter + (floor**2 + 1e-14 * np.trace(scatter)) * np.eye(k))
-        squares = ((residuals @ np.linalg.inv(factor).T) ** 2).sum(axis=1)
-        tails = np.array(TAILS)
-        constants = special.gammaln((tails + k) / 2) - special.gammaln(tails / 2) - k * np.log(tails) / 2
-        tail = TAILS[np.argmax(constants - (tails + k) / 2 * np.log1p(squares[:, None] / tails).mean(axis=0))]
-        weights = 1 / (tail + squares)
-    return factor, tail
-
-
-def _fit_scale(squares: np.ndarray, n_dims: int, student: bool) -> float:
-    """The scale of an isotropic density, from squared lengths."""
-    variance = squares.mean() / n_dims
-    for _ in range(20 * student):
-        variance = np.average(squares, weights=1 / (OUTSIDE_TAIL * variance + squares + TINY)) / n_dims
-    return float(np.sqrt(variance))
-
-
-def _outside(
-    table: Rows, links: Links, held: np.ndarray, k: int, curve: bool, floor: float, rng: np.random.Generator
-) -> tuple[float, list[np.ndarray]]:
-    """The momentum outside the components, and each form's squared residuals there.
-
-    Components fit their own rows too well, so these come from rows that a second projection left out.
-    """
-    tested = links.only(held if held.any() else ~held)
-    seen = np.setdiff1d(np.arange(table.shape[0]), tested.following)
-    components = fit_components(table[seen if len(seen) else [0]], k, rng)
-    parts = []
-    for block in row_blocks(len(tested.current), 4 * table.shape[1]):
-        before, current, following = (as_tensor(table[rows[block]]).numpy() for rows in tested[:3])
-        vectors = following - (components.mean if curve else current), current - before
-        parts.append(_products(*(v - v @ components.axes @ components.axes.T for v in vectors)))
-    products, later = np.concatenate(parts, axis=1), tested.before >= 0
-    if curve or not later.any():
-        return 0.0, [products[0]] * 2
-    momentum, squares = _fit_momentum(products[:, later], floor)
-    return momentum, [products[0], squares]
 
 
 def _lesson(reader: Reader, links: Links) -> list[torch.Tensor]:

@@ -112,7 +112,11 @@ class PaperChain:
     def _settle_one(self, rows: Rows, hints: Hints, order: np.ndarray) -> Ordered:
         cyclic = self.settings.cyclic
         trust = partial(link_confidence, Cloud.of(rows, None, cyclic, self.settings.seed), hints, ())
-        prefer = None if self.anchors is None else concordance(lambda some: self.place(rows[some]), cyclic)
+        prefer = (
+            None
+            if self.anchors is None
+            else partial(concordance, lambda some: self.place(rows[some]), cyclic)
+        )
         return settle(order, rows, hints, cyclic, trust, _as_found if self.directed else prefer)
 
 

@@ -9,20 +9,24 @@ import numpy as np
 from skgmn._chain import steering
 from skgmn._chain.anchors import Anchors
 from skgmn._chain.confidence import link_confidence
-from skgmn._chain.constraints import both_ways, dictated, obeys
-from skgmn._chain.direction import Prefer, align, concordance, settle
-from skgmn._chain.learning import LARGE, SMALL, learn
+from skgmn._chain.constraints import allowed_ways, dictated
+from skgmn._chain.direction import align, concordance, settle
+from skgmn._chain.learning import LARGE, ROUGH, SMALL, Teacher
 from skgmn._chain.likelihood import Reader
-from skgmn._chain.linear import Survey, shared_links, survey
+from skgmn._chain.linear import Survey, default_components, survey
 from skgmn._chain.settings import Fit, Ordered, Run, Settings
 from skgmn._chain.table import Batch
 from skgmn._common.device import on_device
+from skgmn._common.progress import progress
 from skgmn._common.state import stored
 from skgmn._common.validation import Rows
 from skgmn._transition.step import StepTransition
 
-ROUNDS, TOLERANCE = 5, 0.01
-"""With several sequences, training ends when a round changes no more than this share of the links."""
+ROUNDS, TOLERANCE = 7, 0.01
+"""With several sequences, the rough rounds end when one changes no more than this share of the links."""
+
+GUESSED_COMPONENTS = 16
+"""Where several orders are guesses, weaker components teach the network their mistakes."""
 
 POSITION_NATS = 0.25
 """What agreement with the fitted positions is worth per link, beside a network that saw one sequence."""
@@ -31,9 +35,8 @@ POSITION_NATS = 0.25
 def survey_all(batch: Batch, settings: Settings, run: Run) -> list[Survey]:
     """Order each sequence by itself."""
     inner = run.within(len(batch.spans))
-    return run.map(
-        survey, [(batch.table[s], batch.hints[s], settings, inner) for s in batch.spans], "sequences"
-    )
+    tasks = [(batch.table[span], batch.hints[span], settings, inner) for span in batch.spans]
+    return run.map(survey, tasks, "sequences")
 
 
 @stored("path chain")
@@ -54,31 +57,27 @@ class PathChain:
 
     @classmethod
     def fit(cls, batch: Batch, settings: Settings, run: Run, surveys: list[Survey] | None = None) -> Fit:
-        """Alternate between training on the current orders and ordering under the result."""
+        """Train on each sequence's own best order, improved by the others', and order under the result."""
         surveys, cyclic = surveys or survey_all(batch, settings, run), settings.cyclic
         several, timed = sum(len(s.cloud) > 1 for s in surveys) > 1, any(s.hints.timed for s in surveys)
-        orders = _first_orders(batch, surveys, settings)
-        history, converged = (
-            ([], True) if several else (surveys[0].history, all(s.converged for s in surveys))
-        )
-        for _ in range(settings.get("max_iter", ROUNDS)):
-            transition = learn(
-                batch.table, batch.join(orders), settings, LARGE if several or timed else SMALL, run
-            )
-            chain = cls(transition, settings, several, timed)
-            ordered = chain._order(batch, surveys, run)
-            changed = _share_changed(orders, [found.order for found in ordered])
-            orders = [found.order for found in ordered]
-            if several or not history:
-                total = chain._reader(batch.table, run).totals(batch.join(orders), cyclic).sum()
-                history.append(total / max(len(batch.hints) - len(orders) * (not cyclic), 1))
-            if not several or (converged := changed <= settings.get("tol", TOLERANCE)):
-                break
+        guessing = several and not all(dictated(found.hints) for found in surveys)
+        k = min(default_components(len(batch.hints)), GUESSED_COMPONENTS if guessing else len(batch.hints))
+        teacher, orders = Teacher(batch.table, settings, k, run), _first_orders(batch, surveys, settings)
+        longest = max(surveys, key=lambda found: len(found.cloud))
+        history = _rough_rounds(batch, surveys, orders, teacher) if guessing else []
+        transition = teacher.teach(batch.join(orders), LARGE if several or timed else SMALL)
+        chain = cls(transition, settings, several, timed)
+        ordered = chain._order(batch, surveys, run)
+        trained_on, orders = orders, [found.order for found in ordered]
         points = Reader(transition, batch.table).embedded()
         chain.anchors = Anchors.of(points, batch.positions(orders, cyclic), batch.join(orders), cyclic)
-        return Fit(
-            "path", chain, ordered if several else chain._order(batch, surveys, run), history, converged
-        )
+        if not several:  # the anchors may now have a say in the direction
+            ordered = chain._order(batch, surveys, run)
+        if not several and longest.history:
+            return Fit("path", chain, ordered, longest.history, longest.converged)
+        history.append(_objective(Reader(transition, batch.table), batch, orders, cyclic))
+        converged = len(history) < settings.get("max_iter", ROUNDS) or _settled(trained_on, orders, settings)
+        return Fit("path", chain, ordered, history, converged)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
         return self._order(batch, survey_all(batch, self.settings, run), run)
@@ -87,48 +86,68 @@ class PathChain:
         assert self.anchors is not None
         return self.anchors.place(Reader(self.transition, rows).embedded())
 
-    def _reader(self, rows: Rows, run: Run) -> Reader:
-        return Reader(on_device(self.transition, run.device), rows)
-
     def _order(self, batch: Batch, surveys: list[Survey], run: Run) -> list[Ordered]:
-        transition = on_device(self.transition, run.device)
-        tasks = [
-            (Reader(transition, batch.table[span]), s) for span, s in zip(batch.spans, surveys, strict=True)
-        ]
-        return run.map(self._order_one, tasks, "ordering")
+        return run.map(self._order_one, _tasks(self.transition, batch, surveys, run), "ordering")
 
     def _order_one(self, reader: Reader, found: Survey) -> Ordered:
         order = (steering.search if self.several else steering.choose)(reader, found)
         trust = partial(link_confidence, found.cloud, found.hints, found.proposals)
-        return settle(order, reader.X, found.hints, self.settings.cyclic, trust, self._prefer(reader))
+        return settle(
+            order, reader.X, found.hints, self.settings.cyclic, trust, partial(self._prefer, reader)
+        )
 
-    def _prefer(self, reader: Reader) -> Prefer:
-        cyclic = self.settings.cyclic
+    def _prefer(self, reader: Reader, ways: Sequence[np.ndarray]) -> np.ndarray:
+        nats, cyclic = np.zeros(2), self.settings.cyclic
+        if self.several or self.timed:
+            nats += steering.totals(reader, ways, cyclic) / len(ways[0])
+        if not self.several and self.anchors is not None:
+            nats += POSITION_NATS * concordance(lambda rows: self.place(reader.X[rows]), cyclic, ways)
+        return nats
 
-        def prefer(ways: Sequence[np.ndarray]) -> np.ndarray:
-            nats = np.zeros(2)
-            if self.several or self.timed:
-                nats += reader.totals(ways, cyclic, outside_weight=steering.outside_weight(reader)) / len(
-                    ways[0]
-                )
-            if not self.several and self.anchors is not None:
-                nats += POSITION_NATS * concordance(lambda rows: self.place(reader.X[rows]), cyclic)(ways)
-            return nats
 
-        return prefer
+def _tasks(transition: StepTransition, batch: Batch, surveys: list[Survey], run: Run) -> list[tuple]:
+    transition = on_device(transition, run.device)
+    return [
+        (Reader(transition, batch.table[s]), found) for s, found in zip(batch.spans, surveys, strict=True)
+    ]
 
 
 def _first_orders(batch: Batch, surveys: list[Survey], settings: Settings) -> list[np.ndarray]:
     """Each sequence's own best order, all running the same way."""
-    cyclic, orders, fixed = settings.cyclic, [], []
-    for found in surveys:
-        ways = [way for way in both_ways(found.ranked[0], found.hints, cyclic) if obeys(way, found.hints)]
-        orders.append(ways[0])
-        fixed.append(len(ways) == 1 or (len(ways[0]) > 1 and dictated(found.hints)))
-    joined = align(batch.table, batch.join(orders), np.array(fixed), cyclic, settings.seed)
+    ways = [allowed_ways(found.ranked[0], found.hints, settings.cyclic) for found in surveys]
+    orders, fixed = batch.join([way[0] for way in ways]), np.array([len(way) == 1 for way in ways])
+    joined = align(batch.table, orders, fixed, settings.cyclic, settings.seed)
     return [order - span.start for order, span in zip(joined, batch.spans, strict=True)]
 
 
-def _share_changed(before: list[np.ndarray], after: list[np.ndarray]) -> float:
-    kept = [shared_links(a, b, False)[:-1] for a, b in zip(before, after, strict=True)]
-    return float((~np.concatenate(kept)).sum() / max(sum(map(len, kept)), 1))
+def _rough_rounds(
+    batch: Batch, surveys: list[Survey], orders: list[np.ndarray], teacher: Teacher
+) -> list[float]:
+    """Improve ``orders`` in place, under fresh networks too weak to learn a minority's mistakes."""
+    settings, run, history = teacher.settings, teacher.run, []
+    for _ in progress(range(settings.get("max_iter", ROUNDS) - 1), "rounds", run.verbose):
+        transition = teacher.teach(batch.join(orders), ROUGH)
+        before = list(orders)
+        tasks = [
+            (*task, order)
+            for task, order in zip(_tasks(transition, batch, surveys, run), before, strict=True)
+        ]
+        orders[:] = run.map(steering.revise, tasks, "ordering")
+        history.append(_objective(Reader(transition, batch.table), batch, orders, settings.cyclic))
+        if _settled(before, orders, settings):
+            break
+    return history
+
+
+def _objective(reader: Reader, batch: Batch, orders: list[np.ndarray], cyclic: bool) -> float:
+    """The mean log-likelihood of a transition, in the canonical table's units."""
+    n_links = len(batch.hints) - len(orders) * (not cyclic)
+    return float(reader.totals(batch.join(orders), cyclic).sum() / max(n_links, 1))
+
+
+def _settled(before: list[np.ndarray], after: list[np.ndarray], settings: Settings) -> bool:
+    """Whether few enough links changed. Those of a sequence that turned round all did."""
+    kept = np.concatenate(
+        [np.diff(np.argsort(b)[a]) % len(a) == 1 for a, b in zip(before, after, strict=True)]
+    )
+    return bool((~kept).sum() <= settings.get("tol", TOLERANCE) * len(kept))

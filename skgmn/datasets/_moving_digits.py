@@ -1,6 +1,6 @@
 """Simulated clips of bouncing digits."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,6 @@ from skgmn._common.validation import as_frames, check_rows, draw_seed
 
 DIGIT_SHARE = 7 / 16
 """A digit's side over the frame's: Moving MNIST has 28 pixels in 64."""
-SPEED = 0.1
-"""The distance moved in one frame, over the range in which a digit can move."""
 
 
 def make_moving_digits(
@@ -21,6 +19,7 @@ def make_moving_digits(
     n_frames: int = 20,
     n_digits: int = 2,
     size: int = 32,
+    speed: float = 0.1,
     digits: Any = None,
     random_state: Any = None,
 ) -> Bunch:
@@ -39,6 +38,8 @@ def make_moving_digits(
         The digits in each.
     size : int, default=32
         The side of a frame in pixels, at least 4. A digit takes 7/16 of it.
+    speed : float, default=0.1
+        The distance moved in one frame, over the range in which a digit can move. Faster is harder to order.
     digits : array-like of shape (n_images, height, width), default=None
         The pictures to draw from, bright on a dark ground, in any range of values. Square ones may be
         flattened. By default, those of :func:`sklearn.datasets.load_digits`.
@@ -71,6 +72,7 @@ def make_moving_digits(
     for name, count in {"n_sequences": n_sequences, "n_frames": n_frames, "n_digits": n_digits}.items():
         check_scalar(count, name, Integral, min_val=1)
     check_scalar(size, "size", Integral, min_val=4)
+    check_scalar(speed, "speed", Real, min_val=0)
     pictures = _check_digits(digits)
     darkest, brightest = float(pictures.min()), float(pictures.max())
     rng = np.random.default_rng(draw_seed(random_state))
@@ -82,7 +84,7 @@ def make_moving_digits(
             small = Image.fromarray(picture.astype(np.float32)).resize(
                 (side, side), Image.Resampling.BILINEAR
             )
-            down, across = (_shifts(track, side, size) for track in _bounce(n_frames, rng))
+            down, across = (_shifts(track, side, size) for track in _bounce(n_frames, speed, rng))
             np.maximum(clip, down @ np.asarray(small) @ across.mT, out=clip)
     images = clips.clip(0, 1, out=clips).reshape(-1, size, size)
     return Bunch(
@@ -114,10 +116,10 @@ def _check_digits(digits: Any) -> np.ndarray:
     return pictures
 
 
-def _bounce(n_frames: int, rng: np.random.Generator) -> np.ndarray:
+def _bounce(n_frames: int, speed: float, rng: np.random.Generator) -> np.ndarray:
     """``(2, n_frames)`` coordinates of a point that bounces in the unit square."""
     angle = rng.uniform(0, 2 * np.pi)
-    straight = rng.random((2, 1)) + SPEED * np.outer([np.sin(angle), np.cos(angle)], np.arange(n_frames))
+    straight = rng.random((2, 1)) + speed * np.outer([np.sin(angle), np.cos(angle)], np.arange(n_frames))
     return 1 - np.abs(straight % 2 - 1)
 
 
