@@ -10,8 +10,11 @@ from skgmn._common.hints import Hints
 MOST_TIMES = 60
 """Known times count as at most this many independent witnesses, so that several orders keep a vote."""
 
-END_PULL = 20.0
-"""Votes, in nats, that an order loses for each whole length between a marked row and its end."""
+END_SCALES = (0.03, 0.25)
+"""How far from its end a marked row may lie: next to it, or anywhere in a stage of like rows."""
+
+HINT_VOTE = 2.5
+"""The weight in the vote of a nat of evidence from the hints. They are surer than the rest of it."""
 
 RIDGES = (0.03, 0.5)
 """Penalties of the regressions on known times: one that follows them closely, one that trusts them little."""
@@ -42,10 +45,12 @@ class Guide:
         if len(self.rows):
             squared = cdist(scores, scores[self.rows], "sqeuclidean")
             kernel = np.exp(-squared / (squared.mean() + 1e-100))
-            kernel -= kernel[self.rows].mean(axis=0)
             target = np.exp(2j * np.pi * self.times) if self.cyclic else self.times - 0.5
             for ridge in RIDGES:
-                guess = kernel @ np.linalg.solve(kernel[self.rows] + ridge * np.eye(len(target)), target)
+                inverse = np.linalg.inv(kernel[self.rows] + ridge * np.eye(len(target)))
+                guess = kernel @ (inverse @ target)
+                # Each known row is guessed from the others, or this start would win the hints' vote by rote.
+                guess[self.rows] = target - inverse @ target / inverse.diagonal()
                 keys.append(np.angle(guess) if self.cyclic else guess)
         if len(self.start) or len(self.end):
             for power in (0, 0.5):
@@ -61,21 +66,23 @@ class Guide:
         return key
 
     def judge(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (s, n) quantiles, each turned the way that the hints prefer, and their (s,) votes in nats."""
+        """The (s, n) quantiles, each turned the way that the hints prefer, and their (s,) votes."""
         forward, backward = self._votes(places), self._votes(1 - places)
         return np.where((backward > forward)[:, None], 1 - places, places), np.maximum(forward, backward)
 
     def _votes(self, places: np.ndarray) -> np.ndarray:
         votes = np.zeros(len(places))
-        if len(self.start):
-            votes -= END_PULL * places[:, self.start].mean(axis=1)
-        if len(self.end):
-            votes -= END_PULL * (1 - places[:, self.end].mean(axis=1))
+        for away in (places[:, self.start], 1 - places[:, self.end]):
+            if away.size:
+                away = away.mean(axis=1) - away.shape[1] / places.shape[1] / 2
+                votes += np.log(
+                    sum(np.exp(-0.5 * (away / scale) ** 2) / np.sqrt(scale) for scale in END_SCALES)
+                )
         if len(self.rows):
             fit = np.array([self._correlation(known) for known in places[:, self.rows]])
-            witnesses = min(len(self.rows) - self.labels[-1] - 1, MOST_TIMES)
+            witnesses = np.clip(len(self.rows) - self.labels[-1] - 2 - self.cyclic, 0.1, MOST_TIMES)
             votes -= np.sign(fit) * witnesses / 2 * np.log1p(-0.98 * fit**2)
-        return votes
+        return HINT_VOTE * votes
 
     def _correlation(self, known: np.ndarray) -> float:
         if self.cyclic:

@@ -95,6 +95,12 @@ def first_orders(X: Rows, scores: np.ndarray, cyclic: bool, rng: np.random.Gener
     return keys
 
 
+def loop_orders(scores: np.ndarray) -> list[np.ndarray]:
+    """Angles round a loop, for a line that ends near where it began."""
+    first, second = (scores / scores.std(axis=0))[:, [0, 1 % scores.shape[1]]].T
+    return [np.arctan2(first, second), spectral_key(affinities(scores, GRAPHS[0][1]), True)]
+
+
 def winding_orders(scores: np.ndarray, cyclic: bool, rng: np.random.Generator) -> list[np.ndarray]:
     """Starts for a long curve that passes close to itself, in time linear in the rows.
 
@@ -106,8 +112,10 @@ def winding_orders(scores: np.ndarray, cyclic: bool, rng: np.random.Generator) -
     return [route_key(quiet, n_stops, cyclic, rng, 8) for n_stops in counts]
 
 
-def rejoined(key: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The order cut at two random places and put together differently, which EM alone never does."""
-    times = quantiles(key)
-    piece = np.searchsorted(np.sort(rng.random(2)), times)
-    return 2 * rng.permutation(3)[piece] + np.where(rng.random(3)[piece] < 0.5, times, 1 - times)
+def rejoined(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each of the (s, n) orders cut at two random places and put together differently, as EM never would."""
+    s = len(places)
+    pieces = (places[..., None] > rng.random((s, 1, 2))).sum(axis=2)
+    turned = np.take_along_axis(rng.random((s, 3)) < 0.5, pieces, axis=1)
+    slots = np.take_along_axis(rng.random((s, 3)).argsort(), pieces, axis=1)
+    return quantiles(slots + np.where(turned, 1 - places, places))

@@ -19,14 +19,14 @@ from skgmn._chain.snapshot_model import (
     series_evidence,
     smooth_basis,
 )
-from skgmn._chain.snapshot_starts import FEW_ROWS, column_totals, first_orders, rejoined
+from skgmn._chain.snapshot_starts import FEW_ROWS, column_totals, first_orders, loop_orders, rejoined
 from skgmn._common.validation import Rows
 
 COMPONENTS = 16
 """Components that the voters' curves see. A full noise covariance over more would need many rows."""
 
-WAVES, STIFF_WAVES = 14, 4
-"""Degrees of freedom of a curve that can wind, and of one too stiff to thread clusters. Both judge."""
+WAVES = 14
+"""Their degrees of freedom: enough for a few turns."""
 
 ROUNDS = 5
 """Rounds of EM for each start. They clean an order up; many more would let it wander."""
@@ -37,6 +37,9 @@ FIRST_WINDOW = 0.04
 GENERATIONS, PARENTS, CHILDREN = 3, 4, 12
 """How often the best orders are cut up and rejoined, how many of them, and into how many new starts."""
 
+CUTS = 48
+"""Places at which to try cutting a line whose ends meet."""
+
 NEIGHBOURS = 10
 """The neighbours that an order should keep close to a row. The j-th nearest counts 1 / j."""
 
@@ -46,7 +49,7 @@ WHITENING = 0.3
 The weak components then have a say. The curves have not seen them, so they are fresh evidence.
 """
 
-GAIN_VOTE, STRETCH_VOTE, COLUMN_VOTE = 4.0, 16.0, 30.0
+GAIN_VOTE, STRETCH_VOTE, COLUMN_VOTE = 8.0, 20.0, 30.0
 """Weights in an order's vote, of the logs of its evidence, its neighbours' lags and its columns' spans.
 
 Chosen on real and simulated sets together. They leave a handful of orders a say, not one and not all.
@@ -83,18 +86,22 @@ class _Jury:
             within += marks**2 @ self.row_totals - (marks @ self.X) ** 2 @ (1 / self.column_totals)
         return np.sqrt(np.maximum(within / self.row_totals.sum(), 1e-9))
 
-    def settle(self, places: np.ndarray, n_waves: int, n_rounds: int) -> tuple[np.ndarray, np.ndarray]:
+    def settle(self, places: np.ndarray, n_rounds: int) -> tuple[np.ndarray, np.ndarray]:
         """The orders after some rounds of EM, and each curve's evidence."""
         members, noise = np.exp(log_window(places, FIRST_WINDOW, NODES, self.cyclic)), None
         for _ in range(n_rounds):
-            fits = em_round(self.scores, members, smooth_basis(NODES, n_waves, self.cyclic), noise)
+            fits = em_round(self.scores, members, smooth_basis(NODES, WAVES, self.cyclic), noise)
             members, noise = fits.members, fits.noise
         return quantiles(mean_times(members, self.cyclic) + 1e-6 * places), fits.gain
 
+    def opened(self, key: np.ndarray) -> np.ndarray:
+        """A loop as a line, cut where the neighbours and the hints mind least."""
+        lines = (quantiles(key) + np.arange(CUTS)[:, None] / CUTS) % 1
+        return lines[np.argmax(self.guide.judge(lines)[1] - STRETCH_VOTE * np.log(self.stretch(lines)))]
+
     def votes(self, places: np.ndarray) -> np.ndarray:
         """The log weight of each order."""
-        gains = [self.settle(places, STIFF_WAVES, 2)[1], self.settle(places, WAVES, 1)[1]]
-        votes = GAIN_VOTE * np.arcsinh(2 * np.array(gains)).sum(axis=0)  # a log that allows gains below zero
+        votes = GAIN_VOTE * np.arcsinh(2 * self.settle(places, 1)[1])  # a log that allows gains below zero
         votes -= STRETCH_VOTE * np.log(self.stretch(places))
         if self.abundances:
             votes -= COLUMN_VOTE * np.log(self.span(places))
@@ -120,13 +127,15 @@ def vote(
     """
     jury, cyclic = _Jury(X, scores, guide, abundances), guide.cyclic
     keys = given + first_orders(X, jury.scores, cyclic, rng) + guide.first_orders(jury.scores)
+    if not cyclic:
+        keys += [jury.opened(key) for key in loop_orders(jury.scores)]
     starts = quantiles(np.array(keys))
     # The starts stand too, since EM spoils a curve that winds more than the waves allow.
-    places = np.r_[starts, jury.settle(starts, WAVES, ROUNDS)[0]]
+    places = np.r_[starts, jury.settle(starts, ROUNDS)[0]]
     votes = jury.votes(places)
     for _ in range(GENERATIONS):
         parents = places[np.argsort(-votes)[np.arange(CHILDREN) % PARENTS]]
-        children = jury.settle(quantiles(np.array([rejoined(key, rng) for key in parents])), WAVES, ROUNDS)[0]
+        children = jury.settle(rejoined(parents, rng), ROUNDS)[0]
         places, votes = np.r_[places, children], np.r_[votes, jury.votes(children)]
     agreed = guide.judge(_consensus(places, softmax(votes), cyclic)[None])[0]
     return agreed[0], float(jury.stretch(agreed)[0])
