@@ -190,11 +190,11 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
         hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
         run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
         settings = self._settings(rows)
-        warn_of_units(rows)
         self._scaling = Scaling.fit(
             rows, rescale=self.method != "paper" and settings.distribution != "bernoulli"
         )
         batch = Batch.of(rows, self._scaling, hints)
+        warn_of_units(rows, batch, self._scaling.columns)
         fit = fit_chain(self.method, batch, settings, run)
         if not fit.converged and settings.max_iter is not None:
             warnings.warn(
@@ -233,7 +233,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
         """
         rows = self._check_rows(X)
         if self.output == "position":
-            return self._column(self._chain.place(self._scaling.apply(rows)), X)
+            return self._column(self._chain.place(self._scaling.apply(rows, np.float32)), X)
         return self._order(
             rows, check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
         )
@@ -262,7 +262,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
     ) -> float:
-        """The mean log-likelihood per transition of the order that the chain finds for ``X``; 0 with none.
+        """The mean log-likelihood per transition of the order that the chain finds; 0 with none.
 
         It compares model sizes under one ``method`` and ``distribution``, on the same rows and columns.
         """
@@ -282,9 +282,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
     def log_likelihood(
         self, X: ArrayLike, order: ArrayLike | None = None, *, sequences: ArrayLike | None = None
     ) -> float:
-        """The total log-likelihood of ``X[order]``, or of the rows as they stand, in nats and the units of ``X``.
+        """The total log-likelihood of ``X[order]``, or of the rows as they stand.
 
-        ``sequences`` labels the rows of ``X`` as they stand. Copies of a row count once.
+        It is in nats and the units of ``X``. ``sequences`` labels the rows as they stand. Copies of a row
+        count once.
         """
         rows = self._check_rows(X)
         n = rows.shape[0]
@@ -307,7 +308,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
         return self._dynamics().pairwise(origins, targets, before)
 
     def sample(self, x: ArrayLike, n_steps: int, *, random_state: Any = None) -> np.ndarray:
-        """Draw ``(n_steps, n_features)`` new rows that follow ``x``: one row, or the last rows of a sequence."""
+        """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
         check_is_fitted(self)
         past = self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")
         check_scalar(n_steps, "n_steps", Integral, min_val=0)

@@ -4,56 +4,60 @@ import warnings
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import euclidean_distances
+from sklearn.preprocessing import normalize
 
-from skgmn._common.validation import Rows
+from skgmn._chain.table import Batch
+from skgmn._common.validation import BLOCK, Rows
 
-SAMPLE_ENTRIES = 2**22
+SAMPLE_ROWS = 300
 
-SWAMPING = 30.0
-"""A column swamps the rest when its spread is this many times that of all others together."""
+SWAMPING = ((0.9, 20.0), (0.3, 300.0))
+"""A column swamps the rest if it has this share of the variance, and this many times a typical spread."""
 
-UNEVEN_TOTALS = 4.0
-"""Between the rows at the 5th and 95th percentile of raw counts; totals spread tenfold give about 8."""
-
-DEPTH_SHARE = 0.5
-"""Counts are ruled by their depth when the totals alone explain this share of their variance."""
+DEPTH_NOISE = 0.45
+"""The median log ratio of totals between rows of like shares. Totals that vary tenfold give about 0.6."""
 
 
-def warn_of_units(X: Rows) -> None:
-    """Name the step to put in front, where one column swamps the rest or rows are raw counts."""
-    if min(X.shape) < 2:
+def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray) -> None:
+    """Name the step to put in front, where one column swamps the rest or the rows are raw counts."""
+    n, d = batch.table.shape
+    if n < 10 or d < 2:
         return
-    rows = X[:: max(1, min(X.shape[0] // 50, X.size // SAMPLE_ENTRIES))].astype(np.float64)
-    rows = sparse.csr_array(rows) if sparse.issparse(rows) else rows
-    with np.errstate(all="ignore"):
-        variances = _variances(rows)
-        largest = variances.argmax()
-        if 0 < SWAMPING**2 * np.delete(variances, largest).sum() < variances[largest]:
-            _warn(
-                f"Column {largest} of X varies far more than all others together, and alone decides the order",
-                "sklearn.preprocessing.StandardScaler",
-            )
-        elif _raw_counts(rows, variances):
-            _warn(
-                "X looks like raw counts whose row totals differ widely, which would order the rows by total",
-                "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or log1p",
-            )
+    some = np.linspace(0, n - 1, min(n, SAMPLE_ROWS, max(10, BLOCK // d))).astype(int)
+    spreads = _spreads(batch.table[some].astype(np.float64))
+    widest = spreads.argmax()
+    others = np.delete(spreads, widest)
+    others = others[others > 0]
+    if len(others) and any(
+        spreads[widest] ** 2 > share * (spreads**2).sum() and spreads[widest] > ratio * np.median(others)
+        for share, ratio in SWAMPING
+    ):
+        cause = f"Column {columns[widest]} of X varies so much more than the rest that it swamps them"
+        _warn(cause, "sklearn.preprocessing.StandardScaler")
+    elif d >= 10 and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64)):
+        cause = "X looks like raw counts whose row totals differ widely, which may decide the order"
+        _warn(cause, "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p)")
 
 
 def _warn(cause: str, step: str) -> None:
     warnings.warn(f"{cause}. Unless that is meant, put {step} in front.", UserWarning, stacklevel=5)
 
 
-def _variances(rows: Rows) -> np.ndarray:
+def _spreads(rows: Rows) -> np.ndarray:
+    """Each column's spread; in a dense table, one that a wild row does not move."""
     if sparse.issparse(rows):
-        return np.maximum((rows**2).mean(axis=0) - rows.mean(axis=0) ** 2, 0)
-    return (rows - rows[0]).var(axis=0)
+        return np.sqrt(np.maximum((rows**2).mean(axis=0) - rows.mean(axis=0) ** 2, 0))
+    ranked, trim = np.sort(rows, axis=0), max(1, len(rows) // 20)
+    return ranked[-1 - trim] - ranked[trim]
 
 
-def _raw_counts(rows: Rows, variances: np.ndarray) -> bool:
+def _raw_counts(rows: Rows) -> bool:
+    """Whether these are counts whose totals are unrelated to their shares, unlike an image's brightness."""
     values = rows.data if sparse.issparse(rows) else rows
-    if min(rows.shape) < 10 or not values.size or values.min() < 0 or values.max() < 2 or (values % 1).any():
+    if not values.size or values.min() < 0 or not 2 < values.max() < 2**53 or (values % 1).any():
         return False
-    totals = rows.sum(axis=1)
-    low, high = np.quantile(totals, [0.05, 0.95])
-    return bool(high > UNEVEN_TOTALS * low)
+    distances = euclidean_distances(normalize(rows, "l1") ** 0.5)
+    np.fill_diagonal(distances, np.inf)
+    totals = np.log1p(rows.sum(axis=1))
+    return bool(np.median(np.abs(totals - totals[distances.argmin(axis=1)])) > DEPTH_NOISE)

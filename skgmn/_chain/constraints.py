@@ -127,12 +127,8 @@ def _sort_stretches(
 def _fix_ends(order: np.ndarray, hints: Hints, points: np.ndarray | None) -> np.ndarray:
     """Bring a ``start`` row to the front and another, marked ``end``, to the back."""
     starts, ends = order[hints.start[order]][:2], order[hints.end[order]][::-1][:2]
-    first, last = next(
-        (first, last)
-        for first in (starts if len(starts) else [-1])
-        for last in (ends if len(ends) else [-1])
-        if first != last
-    )
+    pairs = [(a, b) for a in starts.tolist() or [-1] for b in ends.tolist() or [-1]]
+    first, last = next((pair for pair in pairs if pair[0] != pair[1]), (pairs[0][0], -1))
 
     def allowed(way: np.ndarray) -> bool:
         times = hints.times[way]

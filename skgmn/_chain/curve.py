@@ -71,7 +71,7 @@ class CurveChain:
         return _order(batch, self.sign * self.curve.project(batch.table), self.settings, run)
 
     def place(self, rows: Rows) -> np.ndarray:
-        keys = self.sign * self.curve.project(rows.astype(np.float32)) - self.origin
+        keys = self.sign * self.curve.project(rows) - self.origin
         if not self.settings.cyclic:
             return np.interp(keys, self.keys, self.positions)
         keys = (keys + 1e-12) % 1 - 1e-12  # rounding must not send the first row to the far end

@@ -10,7 +10,7 @@ import torch
 from skgmn._chain.components import fit_components
 from skgmn._chain.likelihood import Links, Reader, links_of
 from skgmn._chain.proposals import TINY, typical
-from skgmn._chain.scales import fit_momentum, fit_scale, fit_scatter, products
+from skgmn._chain.scales import fit_drift, fit_momentum, fit_scale, fit_scatter, products
 from skgmn._chain.settings import Run, Settings
 from skgmn._common.device import as_tensor, at_rest, require_memory
 from skgmn._common.layers import make_generator
@@ -34,6 +34,9 @@ FEWEST_LESSONS = 10
 MOST_LESSONS, MOST_ENTRIES = 40_000, 2**26
 """Transitions, and entries of their rows, that fitting reads."""
 
+FEWEST_STEPS, STEPS_PER_LESSON = 50, 1.5
+"""A few transitions are soon learnt."""
+
 BATCH = 256
 
 
@@ -48,6 +51,7 @@ class Size:
     n_steps: int
     check_every: int
     patience: int
+    drift: bool = False
 
 
 SMALL = Size((32,), 1, 0.1, 0.005, 100, 10, 2)
@@ -56,7 +60,7 @@ SMALL = Size((32,), 1, 0.1, 0.005, 100, 10, 2)
 ROUGH = Size((64, 64), 1, 0.1, 0.01, 200, 50, 4)
 """For the rounds that bring several guessed orders to agree. With one mode it follows the majority."""
 
-LARGE = Size((128, 128), 4, 0.1, 0.003, 1200, 50, 4)
+LARGE = Size((128, 128), 4, 0.1, 0.003, 1200, 50, 4, drift=True)
 """For several sequences, or known times. The modes let a path fork."""
 
 
@@ -90,31 +94,37 @@ class Teacher:
         held = _held_out(links, rng)
         some = np.sort(rng.permutation(len(held))[: min(MOST_LESSONS, max(100, MOST_ENTRIES // max(d, 1)))])
         if len(held) and k:
-            self._fit_linear(transition, links.only(some), held[some])
+            self._fit_linear(transition, links.only(some), held[some], size.drift)
             self._fit_heads(transition, links.only(some), held[some], size)
         return transition
 
-    def _fit_linear(self, transition: StepTransition, links: Links, held: np.ndarray) -> None:
-        """Set the momentum, and each head's scales."""
+    def _fit_linear(self, transition: StepTransition, links: Links, held: np.ndarray, drift: bool) -> None:
+        """Set the momentum, the drift if one is wanted, and each head's scales."""
         points, student, later = self.points, self.settings.distribution != "gaussian", links.before >= 0
-        (d, k), curve = transition.axes.shape, len(transition.knots) > 0
-        moves = points[links.following] - points[links.current]
+        (d, k), curve, now = transition.axes.shape, len(transition.knots) > 0, points[links.current]
+        moves, past = points[links.following] - now, (now - points[links.before])[later]
         floor = SCALE_FLOOR * typical(np.linalg.norm(moves, axis=1)) / np.sqrt(d)
-        scatters, momentum = [fit_scatter(moves, floor, student)] * 2, 0.0
-        stride = np.linalg.inv(scatters[0][0]).T
+        stride = np.linalg.inv(fit_scatter(moves, floor, student)[0]).T
+        _assign(transition, stride=stride)
+        residuals, momentum = [moves, moves], 0.0
         if curve:
-            blocks = row_blocks(len(held), MOST_KNOTS)
-            ahead = torch.cat([transition.ahead(as_tensor(points[links.current[b]])) for b in blocks])
-            scatters[0] = fit_scatter(points[links.following] - ahead.numpy(), floor, student)
+            ahead = [transition.ahead(as_tensor(now[block])) for block in row_blocks(len(now), MOST_KNOTS)]
+            residuals = [points[links.following] - torch.cat(ahead).numpy()]
         elif later.any():
-            past = (points[links.current] - points[links.before])[later]
             momentum = fit_momentum(products(moves[later] @ stride, past @ stride), SCALE_FLOOR)[0]
-            scatters[1] = fit_scatter(moves[later] - momentum * past, floor, student)
+            residuals[1] = moves[later] - momentum * past
+            forms = ("first_drift", [now], held), ("drift", [now[later], past], held[later])
+            for form, (name, rows, tested) in enumerate(forms if drift else ()):
+                features = transition.features(*map(as_tensor, rows)).numpy()
+                slopes = fit_drift(features, residuals[form] @ stride, tested) @ np.linalg.inv(stride)
+                residuals[form] = residuals[form] - features @ slopes[1:] - slopes[0]
+                _assign(transition, **{name: slopes})
+        scatters = [fit_scatter(part, floor, student) for part in residuals]
         outside_momentum, scales = 0.0, [floor, floor]
         if d > k:
             outside_momentum, squares = self._outside(links.only(held if held.any() else ~held), curve, floor)
             scales = [max(floor, fit_scale(part, d - k, student)) for part in squares]
-        _assign(transition, stride=stride, momentum=[momentum, outside_momentum])
+        _assign(transition, momentum=[momentum, outside_momentum])
         for head, (factor, tail), scale in zip(transition.heads, scatters, scales, strict=False):
             if isinstance(head, BernoulliHead):
                 _assign(head, centre=self.components.mean)
@@ -217,7 +227,7 @@ def _train_head(
     train(
         head,
         loss,
-        n_steps=size.n_steps,
+        n_steps=min(size.n_steps, int(FEWEST_STEPS + STEPS_PER_LESSON * n)),
         learning_rate=size.learning_rate,
         anneal=True,
         max_norm=10.0,

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from skgmn._chain.constraints import dictated, for_shape, impose, rules_of, steer
-from skgmn._chain.proposals import DENSE_ROWS, TINY, Cloud, neighbours, propose, steps, typical, unit
+from skgmn._chain.proposals import TINY, Cloud, neighbours, propose, steps, typical, unit
 from skgmn._chain.settings import Run, Settings
 from skgmn._common.hints import Hints
 from skgmn._common.validation import Rows
@@ -31,7 +31,10 @@ FLOOR = 0.1
 """A residual counts as no shorter than this share of the distance between nearest rows."""
 
 AFFINITY_WEIGHT = 0.5
-"""Partial correlations see all components, and so find the thread through still stretches of a video."""
+"""Partial correlations see all components, and so find the thread through still stretches of a video.
+
+They weigh less where the components are few beside the rows, which leaves them noisy.
+"""
 
 HEAT = 1.5
 """The starting temperature, in nats. Hotter runs forget the proposal and need far more moves."""
@@ -44,6 +47,9 @@ MOST_MOVES = 4_000_000
 
 CANDIDATES = (8, 4, 2)
 """How many orders each round anneals. Later rounds keep the last number."""
+
+ANNEALED_ROWS = 20_000
+"""Long sequences get fewer candidates: a round anneals about this many rows at most."""
 
 ROUNDS, TOLERANCE = 6, 1e-3
 
@@ -97,8 +103,8 @@ class Judge:
         # A first row is not free: it pays for its isolation. Otherwise a clip that ends where it began
         # would be joined up there, and cut at its fastest motion.
         self.ends = cloud.near[1][:, 1] / cloud.spacing + FLOOR
-        dense = len(cloud) <= DENSE_ROWS
-        self.links = -AFFINITY_WEIGHT * sum(cloud.affinities) / 2 if dense else np.zeros((0, 0))
+        weight = AFFINITY_WEIGHT * min(1, 2 * cloud.points.shape[1] / len(cloud))
+        self.links = -weight * np.mean(cloud.affinities, axis=0) if cloud.dense else np.zeros((0, 0))
 
     def fit(self, order: np.ndarray, momenta: np.ndarray = MOMENTA) -> Candidate:
         """Choose the momentum and scatter that suit ``order`` best."""
@@ -151,25 +157,26 @@ def survey(rows: Rows, hints: Hints, settings: Settings, run: Run) -> Survey:
     )
     judge = Judge(cloud, hints)
     pool = _ranked([judge.fit(order) for order in starts], cyclic)
-    history, gain, tol = [], 0.0, settings.get("tol", TOLERANCE)
+    history, converged, tol = [], True, settings.get("tol", TOLERANCE)
     for number in range(settings.get("max_iter", ROUNDS) if n > 3 else 0):
         width = CANDIDATES[min(number, len(CANDIDATES) - 1)]
-        active = pool[: width if n <= DENSE_ROWS else max(1, width * DENSE_ROWS * 4 // (n + 3 * DENSE_ROWS))]
+        active = pool[: np.clip(ANNEALED_ROWS // n, 1, width)]
         n_moves = min(MOVES_PER_ROW * n, MOST_MOVES) // max(len(active), width // 2)
         if number == 0:  # a wrong order hides its own momentum, so every second one is made to try it
             active[1::2] = [judge.fit(start.order, MOMENTA[-2:]) for start in active[1::2]]
         tasks = [(start, n_moves, cloud.rng(3, number, i)) for i, start in enumerate(active)]
         improved, best = run.map(judge.improve, tasks, f"annealing, round {number + 1}"), pool[0]
+        converged = all(old.loss - new.loss <= tol for old, new in zip(pool, improved, strict=False))
         better = [
             min(pair, key=lambda candidate: candidate.loss) for pair in zip(pool, improved, strict=False)
         ]
         pool = _ranked(better + pool[len(better) :], cyclic)
         history.append(-pool[0].loss)
-        gain = best.loss - pool[0].loss
-        if gain <= tol and number >= (len(CANDIDATES) - 1 if len(pool) > 1 else 0):
+        if best.loss - pool[0].loss <= tol and (number + 1 >= len(CANDIDATES) or len(active) == 1):
+            converged = True
             break
     losses = np.array([candidate.loss for candidate in pool])
-    return Survey(cloud, hints, proposals, [c.order for c in pool], losses, history, gain <= tol)
+    return Survey(cloud, hints, proposals, [c.order for c in pool], losses, history, converged)
 
 
 def shared_links(order: np.ndarray, other: np.ndarray, cyclic: bool) -> np.ndarray:

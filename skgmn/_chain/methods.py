@@ -12,7 +12,7 @@ from skgmn._chain.settings import Fit, Run, Settings
 from skgmn._chain.table import Batch, identify
 
 MEMORY = 1.2
-"""In the true order of snapshots, rows two apart are no farther than rows one apart: this ratio of squares."""
+"""Snapshots in true order lie no farther apart at lag 2 than at lag 1: below this ratio of squares."""
 
 
 def fit_chain(method: str, batch: Batch, settings: Settings, run: Run) -> Fit:

@@ -134,7 +134,7 @@ def _rough_rounds(
         ]
         orders[:] = run.map(steering.revise, tasks, "ordering")
         history.append(_objective(Reader(transition, batch.table), batch, orders, settings.cyclic))
-        if _settled(before, orders, settings):
+        if _settled(before, orders, settings) or (len(history) > 2 and history[-1] <= history[-3]):
             break
     return history
 

@@ -63,6 +63,11 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def dense(self) -> bool:
+        """Whether matrices of all pairs may be held."""
+        return len(self) <= DENSE_ROWS
+
     def rng(self, *keys: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *keys])
 
@@ -94,7 +99,7 @@ class Cloud:
         A chain's precision matrix is tridiagonal, so given all other rows only true neighbours correlate.
         """
         ridges = [ridge * (self.spacing / self.width) ** 2 + 1e-10 for ridge in RIDGES]
-        if len(self) > DENSE_ROWS:
+        if not self.dense:
             return _local_affinities(self.points / self.width, self.near[0], ridges)
         gram = np.exp(-((self.distances / self.width) ** 2))
         return [_affinity(gram + ridge * np.eye(len(self))) for ridge in ridges]
@@ -144,7 +149,7 @@ def _propose(cloud: Cloud, kind: int) -> tuple[np.ndarray, np.ndarray]:
     elif kind == 2:
         local = points[cloud.near[0][:, :3], :WHITENED_COMPONENTS] - points[:, None, :WHITENED_COMPONENTS]
         order = _path_through(_whiten(points, np.concatenate(local)), cloud, rng)
-    elif len(cloud) <= DENSE_ROWS:
+    elif cloud.dense:
         order = shortest_path(-cloud.affinities[kind - 3], cyclic=cloud.cyclic, rng=rng, effort=EFFORT)
     else:
         costs = -cloud.affinities[kind - 3]
@@ -162,10 +167,11 @@ def _path_through(
     near: np.ndarray | None = None,
     start: np.ndarray | None = None,
 ) -> np.ndarray:
-    if len(points) <= DENSE_ROWS:
+    if cloud.dense:
         return shortest_path(_distances(points), cyclic=cloud.cyclic, rng=rng, start=start, effort=EFFORT)
     near = nearest_rows(points, N_NEAR // 2, rng)[0] if near is None else near
-    return shortest_path_through(points, near, cyclic=cloud.cyclic, rng=rng, start=start, effort=EFFORT)
+    effort = EFFORT * (len(cloud) <= THOROUGH_ROWS)
+    return shortest_path_through(points, near, cyclic=cloud.cyclic, rng=rng, start=start, effort=effort)
 
 
 def _whiten(points: np.ndarray, differences: np.ndarray) -> np.ndarray:

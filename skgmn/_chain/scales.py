@@ -11,6 +11,11 @@ MOMENTA = np.linspace(-0.5, 1, 16)
 
 TAILS = np.array([2.5, 4.0, 8.0, 30.0, 100.0])
 
+RIDGES = (1e-3, 1.0, 30.0, 1000.0)
+
+OUTLYING, CLEAR_GAIN = 5.0, 0.05
+"""A residual this many times the typical one weighs half; a drift must cut log squares by this much."""
+
 
 def products(moves: np.ndarray, past: np.ndarray) -> np.ndarray:
     """The (3, n) inner products that give a residual's length under any momentum."""
@@ -46,3 +51,26 @@ def fit_scale(squares: np.ndarray, n_dims: int, student: bool) -> float:
     for _ in range(20 * student):
         variance = np.average(squares, weights=1 / (OUTSIDE_TAIL * variance + squares + TINY)) / n_dims
     return float(np.sqrt(variance))
+
+
+def fit_drift(features: np.ndarray, residuals: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """An intercept and slopes that predict ``residuals``, by the ridge that suits the ``held`` rows best.
+
+    Zero competes too, and wins unless some ridge clearly shortens the held-out residuals.
+    """
+    design, best = (
+        np.c_[np.ones(len(features)), features],
+        np.zeros((features.shape[1] + 1, residuals.shape[1])),
+    )
+    if held.all() or not held.any():
+        return best
+    lengths = np.vecdot(residuals, residuals)
+    weighted = design[~held].T / (1 + lengths[~held] / (OUTLYING**2 * typical(lengths)))
+    gram, moments = weighted @ design[~held], weighted @ residuals[~held]
+
+    def loss(drift: np.ndarray) -> float:
+        left = residuals[held] - design[held] @ drift
+        return np.log(np.vecdot(left, left) + 1e-6 * typical(lengths)).mean()
+
+    fits = [np.linalg.solve(gram + ridge * np.eye(len(gram)), moments) for ridge in RIDGES]
+    return min([best, *fits], key=lambda drift: loss(drift) + CLEAR_GAIN * drift.any())

@@ -1,4 +1,4 @@
-"""What all estimators inherit: plain pickles, shared parameter rules, and a ``fit`` that is all or nothing."""
+"""What all estimators inherit: plain pickles, shared parameter rules, and an all-or-nothing ``fit``."""
 
 import functools
 from collections.abc import Callable
@@ -127,7 +127,7 @@ class PretrainedMixin:
 
 
 def fitting(fit: F) -> F:
-    """Wrap ``fit``: check the parameters, allow gradients, and on any failure leave the estimator as it was."""
+    """Wrap ``fit``: check the parameters, allow gradients, and undo everything if it fails."""
 
     @functools.wraps(fit)
     def wrapped(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:

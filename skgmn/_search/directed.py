@@ -3,7 +3,7 @@
 import numpy as np
 
 from skgmn._search.greedy import greedy_order
-from skgmn._search.jit import kernel
+from skgmn._search.jit import kernel, plain
 from skgmn._search.momentum import Costs, anneal
 
 EXACT_ROWS = 10
@@ -16,14 +16,14 @@ HEAT = 1.0
 
 
 def directed_path(costs: np.ndarray, *, cyclic: bool, rng: np.random.Generator) -> np.ndarray:
-    """A cheap order under the (n, n) ``costs`` of going from one row to another; the cheapest for few rows."""
+    """A cheap order under the (n, n) ``costs`` from one row to another; the cheapest for few rows."""
     n = len(costs)
     if n <= EXACT_ROWS:
-        return _cheapest(np.ascontiguousarray(costs, np.float64), cyclic) if n > 1 else np.arange(n)
+        return _cheapest(plain(costs, np.float64), cyclic) if n > 1 else np.arange(n)
     order = greedy_order(costs, cyclic=cyclic, starts=rng.permutation(n)[:GREEDY_STARTS])
-    plain = Costs(np.zeros((n, 1)), 0.0, 1.0, weight=0.0, links=costs)
+    links = Costs(np.zeros((n, 1)), 0.0, 1.0, weight=0.0, links=costs)
     cooled, change = anneal(
-        plain, cheap_links(costs), order, cyclic=cyclic, heat=HEAT, n_moves=MOVES_PER_ROW * n, rng=rng
+        links, cheap_links(costs), order, cyclic=cyclic, heat=HEAT, n_moves=MOVES_PER_ROW * n, rng=rng
     )
     return cooled if change < 0 else order
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skgmn._search.jit import kernel
+from skgmn._search.jit import kernel, plain
 
 WORK = 2 * 10**8
 """Worst-case steps in one call of the kernel: a fraction of a second."""
@@ -25,7 +25,7 @@ def greedy_order(
 
     A greedy walk can be worse than the last order, so the ``incumbent`` stays unless it is beaten.
     """
-    costs = np.ascontiguousarray(costs, dtype=np.float64)
+    costs = plain(costs, np.float64)
     n = len(costs)
     ranked = np.argsort(costs, axis=1).astype(np.int32)
     starts = np.arange(n) if starts is None else starts

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skgmn._search.jit import inlined, lean_helper, lean_kernel, summing_helper
+from skgmn._search.jit import inlined, lean_helper, lean_kernel, plain
+from skgmn._search.links import squared_distance
 
 WORK = 10**6
 """Moves in one call of the kernel: a fraction of a second."""
@@ -86,16 +87,17 @@ def anneal(
     if n < 3:
         return order, 0.0
     costs = Costs(
-        np.ascontiguousarray(costs.points, np.float32),
+        plain(costs.points, np.float32),
         float(costs.momentum),
         float(costs.floor),
         float(costs.weight),
-        np.pad(costs.links.astype(np.float64), (0, 1)) if costs.links.size else np.zeros((0, 0)),
+        np.pad(plain(costs.links, np.float64), (0, 1)) if costs.links.size else np.zeros((0, 0)),
         costs.ends.astype(np.float64) if costs.ends.size else np.ones(n),
     )
-    rules = rules or Rules(np.zeros(0), np.zeros(0, bool), np.zeros(0, bool))
+    times, first, last = rules or np.zeros((3, 0))
+    rules = Rules(plain(times, np.float64), plain(first, np.bool_), plain(last, np.bool_))
     ring = (np.array(order) if cyclic else np.r_[n, order]).astype(np.int64)
-    m, near = len(ring), np.ascontiguousarray(near, np.int64)
+    m, near = len(ring), plain(near, np.int32)
     cached = _Ring(ring, np.empty(m, np.int64), np.empty(m), np.empty(m), np.zeros(m))
     cuts, heads, tails = np.empty((3, 5), np.int64)
     room = _Move(cuts, heads, tails, np.empty(4), np.empty(m, np.int64))
@@ -107,21 +109,12 @@ def anneal(
     return (ring if cyclic else ring[1:]), change
 
 
-@summing_helper
-def _squared(points: np.ndarray, a: int, b: int) -> float:
-    total = np.float32(0.0)
-    for k in range(points.shape[1]):
-        gap = points[a, k] - points[b, k]
-        total += gap * gap
-    return total
-
-
 @lean_helper
 def _gap(costs: Costs, a: int, b: int) -> float:
     """The squared length of a link. For one to the dummy row, minus the square of what that end pays."""
     if max(a, b) == len(costs.points):
         return -(costs.ends[min(a, b)] ** 2)
-    return np.float64(_squared(costs.points, a, b))
+    return np.float64(squared_distance(costs.points, a, b, np.float32(0)))
 
 
 @lean_helper
@@ -130,7 +123,11 @@ def _bend(costs: Costs, a: int, c: int, ab: float, bc: float) -> float:
     momentum, floor = costs.momentum, costs.floor
     if ab < 0 or bc < 0:
         return 1.0 if ab < 0 and bc < 0 else (max(ab, bc) + floor) * -min(ab, bc)
-    u, v, w = (1 + momentum) * ab, (1 + momentum) * bc, momentum * _squared(costs.points, a, c)
+    u, v, w = (
+        (1 + momentum) * ab,
+        (1 + momentum) * bc,
+        momentum * squared_distance(costs.points, a, c, np.float32(0)),
+    )
     return (abs(v + momentum * u - w) + floor) * (abs(u + momentum * v - w) + floor)
 
 

@@ -175,7 +175,7 @@ class BernoulliHead(nn.Module):
         initialise(self.network.hidden, generator)
 
     def logits(self, features: Tensor, expected: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """Before training, the odds of a row ``gain`` of the way from the mean to the centred ``expected``."""
+        """Untrained, the odds of a row ``gain`` of the way from the mean to the centred ``expected``."""
         linear = (self.centre + self.gain * expected).clamp(1e-3, 1 - 1e-3).logit()
         update, opening = self.network(features, generator).chunk(2, -1)
         return gate(linear, linear + 2 * update, opening)

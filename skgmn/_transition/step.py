@@ -11,13 +11,17 @@ from skgmn._transition.heads import BernoulliHead, ContinuousHead, Split
 
 TINY = 1e-300
 
+SOFT_LIMIT = 8.0
+"""Features grow as a log beyond this many times the spread of the rows, or of the steps."""
+
 
 @stored("step transition")
 class StepTransition(nn.Module):
     """``T(next | current, before)``, on ``n_components`` principal components and the space outside them.
 
     On a path the expected row is the current one, plus ``momentum`` times the last step if there is
-    one; each of these two forms has its own head. On a curve, which has ``n_knots``, it is the point
+    one, plus a linear drift; each of these two forms has its own head.
+    On a curve, which has ``n_knots``, it is the point
     ``lead`` of a segment beyond the current row's projection, and the row before is ignored.
     """
 
@@ -26,6 +30,8 @@ class StepTransition(nn.Module):
     reach: Tensor
     stride: Tensor
     momentum: Tensor
+    first_drift: Tensor
+    drift: Tensor
     knots: Tensor
     lead: Tensor
 
@@ -62,6 +68,8 @@ class StepTransition(nn.Module):
         self.register_buffer("reach", torch.ones(k))  # the network reads rows in these units
         self.register_buffer("stride", torch.eye(k))  # and steps times this matrix
         self.register_buffer("momentum", torch.zeros(2))  # inside the components, and outside
+        self.register_buffer("first_drift", torch.zeros(1 + k, k))  # an intercept, then slopes
+        self.register_buffer("drift", torch.zeros(1 + 2 * k, k))
         self.register_buffer("knots", torch.zeros(n_knots, k))
         self.register_buffer("lead", torch.zeros(()))
 
@@ -75,27 +83,32 @@ class StepTransition(nn.Module):
         return (x - self.mean) @ self.axes @ self.stride
 
     def bending(self, x: Tensor) -> tuple[Tensor, float]:
-        """The linear part of the two-row form: coordinates in which its scatter is round, and its momentum."""
+        """The two-row form's linear part: coordinates in which its scatter is round, and its momentum."""
         head = self.heads[-1]
         points = (
             head.whiten((x - self.mean) @ self.axes) if isinstance(head, ContinuousHead) else self.embed(x)
         )
         return points, float(self.momentum[0])
 
+    def features(self, inside: Tensor, step: Tensor | None = None) -> Tensor:
+        """What the network reads: about linear in the row and the last step, but tame far away."""
+        scaled = [inside / self.reach] if step is None else [inside / self.reach, step @ self.stride]
+        return SOFT_LIMIT * (torch.cat(scaled, -1) / SOFT_LIMIT).asinh()
+
     def expect(self, x: Tensor, before: Tensor | None) -> tuple[Any, Tensor, Split]:
         """The head that applies, what its network reads, and the expected next rows."""
-        now = self.split(x)
-        features = 3 * (now.inside / (3 * self.reach)).asinh()
+        inside, outside, axes = self.split(x)
         if len(self.knots):
-            return self.heads[0], features, Split(self.ahead(now.inside), 0 * now.outside, self.axes)
+            return self.heads[0], self.features(inside), Split(self.ahead(inside), 0 * outside, axes)
         if before is None:
-            return self.heads[0], features, now
-        past = self.split(before)
-        step = now.inside - past.inside
-        inside = now.inside + self.momentum[0] * step
-        outside = now.outside + self.momentum[1] * (now.outside - past.outside)
-        features = torch.cat([features, (step @ self.stride).asinh()], -1)
-        return self.heads[1], features, Split(inside, outside, self.axes)
+            head, drift, features = self.heads[0], self.first_drift, self.features(inside)
+        else:
+            past = self.split(before)
+            step = inside - past.inside
+            head, drift, features = self.heads[1], self.drift, self.features(inside, step)
+            inside = inside + self.momentum[0] * step
+            outside = outside + self.momentum[1] * (outside - past.outside)
+        return head, features, Split(inside + features @ drift[1:] + drift[0], outside, axes)
 
     def log_prob(
         self, x: Tensor, y: Tensor, before: Tensor | None = None, outside_weight: float = 1.0

@@ -57,7 +57,7 @@ class VariationalTransition(nn.Module):
         self.noise.copy_(torch.cat([half, -half]))
 
     def location(self, x: Tensor, noise: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
-        """The (draws, n, d) means of the next row under (draws, n or 1, latent) ``noise``, and the (n,) KL."""
+        """The (draws, n, d) means of the next row under (draws, n or 1, z) ``noise``, and the (n,) KL."""
         hidden = self.f1(x, generator)
         mean, log_variance = self.f21(hidden), self.f22(hidden)
         divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(-1) / 2
@@ -68,7 +68,7 @@ class VariationalTransition(nn.Module):
         return gate(x, update.sigmoid() if self.sigma is None else update, opening), divergence
 
     def natural(self, x: Tensor, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
-        """``(a, b)``, such that the bound for a next row ``y`` is ``a @ y + b`` plus a term in ``y`` alone."""
+        """``(a, b)``, such that the bound for a next ``y`` is ``a @ y + b`` plus a term in ``y`` alone."""
         noise = self.noise if generator is None else self._fresh_noise(x, generator)
         means, divergence = self.location(x, noise, generator)
         if self.sigma is None:
