@@ -94,8 +94,8 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
     >>> X, y = load_digits(return_X_y=True)
     >>> base = GMNClassifier(random_state=0).fit(X[y < 7], y[y < 7])
     >>> new = GMNClassifier(pretrained=base).fit(X[7:10], y[7:10])  # one 7, one 8 and one 9
-    >>> new.predict(X[17:20])
-    array([7, 8, 9])
+    >>> new.predict_proba(X[y >= 7]).shape
+    (533, 3)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

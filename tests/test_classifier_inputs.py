@@ -13,6 +13,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from joblib.externals.loky import ProcessPoolExecutor
 from scipy import sparse
 from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -273,4 +274,6 @@ def test_works_without_gradients_in_a_thread_and_touches_no_global_state(method,
 
 
 def test_works_in_a_joblib_worker():
-    assert cross_val_score(small(), X, Y, cv=2, n_jobs=2).min() == 1
+    with ProcessPoolExecutor(1) as pool:  # joblib's own, with one worker
+        fitted = pool.submit(small().fit, X, Y).result()
+    np.testing.assert_allclose(fitted.predict_proba(X), probabilities(X), atol=1e-5)

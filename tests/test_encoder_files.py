@@ -137,11 +137,12 @@ def test_transparency_shows_white(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
 @pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 1), (8, 3)])
-def test_exif_rotation_is_applied(tmp_path, name, orientation, turns):
+@pytest.mark.parametrize("pixels", [COLOUR, GREY], ids=["colour", "grey"])
+def test_exif_rotation_is_applied(tmp_path, pixels, name, orientation, turns):
     exif = Image.Exif()
     exif[274] = orientation
-    path = saved(tmp_path / name, np.rot90(COLOUR, turns), exif=exif)
-    assert np.abs(encoded(path) - COLOUR / 255).mean() < 0.03
+    path = saved(tmp_path / name, np.rot90(pixels, turns), exif=exif)
+    assert np.abs(np.atleast_3d(encoded(path)) - np.atleast_3d(pixels) / 255).mean() < 0.03
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])

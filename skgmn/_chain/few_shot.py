@@ -9,14 +9,15 @@ from scipy import sparse, special
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from torch import Tensor
 
-from skgmn._chain.advice import warn_of_units
+from skgmn._chain.advice import SAMPLE_ROWS, warn_of_units
 from skgmn._chain.components import Components, fit_components
 from skgmn._chain.few_shot_adapt import adapt
 from skgmn._chain.few_shot_steps import N_TRIALS, TRIAL_SHOTS, Step, Trial, Use, draw_episodes, fit_step
 from skgmn._chain.neighbours import nearest_rows
 from skgmn._chain.settings import Run, Settings
-from skgmn._chain.table import Scaling, identify
+from skgmn._chain.table import Batch, Scaling, identify
 from skgmn._common.device import CPU, as_tensor, at_rest, on_device, require_memory
+from skgmn._common.hints import Hints
 from skgmn._common.labels import rows_by_class
 from skgmn._common.layers import make_generator, normal_like
 from skgmn._common.state import stored
@@ -176,8 +177,14 @@ def _fit_coordinates(
         return Coordinates(
             scaling, Components(found.mean / weights, found.axes * weights[:, None], found.spread)
         ), order
-    warn_of_units(X)
+    advise(X, scaling)
     return Coordinates(scaling, fit_components(table, n_components, rng)), order
+
+
+def advise(X: Rows, scaling: Scaling) -> None:
+    """Warn of a table that needs a step in front, as the orderer does."""
+    some = X[:: max(1, X.shape[0] // SAMPLE_ROWS)]
+    warn_of_units(some, Batch.of(some, scaling, Hints.none(some.shape[0])), scaling.columns)
 
 
 def column_variances(table: Rows) -> np.ndarray:

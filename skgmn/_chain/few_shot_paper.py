@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from scipy import optimize, sparse, special
 
-from skgmn._chain.advice import warn_of_units
 from skgmn._chain.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
-from skgmn._chain.few_shot import column_variances
+from skgmn._chain.few_shot import advise, column_variances
 from skgmn._chain.few_shot_steps import Use, draw_episodes
 from skgmn._chain.settings import Run, Settings
 from skgmn._chain.table import Scaling, identify
@@ -171,10 +170,10 @@ def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) ->
     """Fit the paper's network to base classes. Also returns the number of episodes."""
     if settings.distribution == "student":
         raise ValueError("method='paper' has no distribution='student'. Use 'gaussian' or 'bernoulli'.")
-    warn_of_units(X)
     scaling = Scaling.fit(X, rescale=False)
     if not len(scaling.columns):  # a network needs a column, even a constant one
         scaling = Scaling(np.zeros(1, np.int64), np.zeros(1), 1.0)
+    advise(X, scaling)
     table, rng = scaling.apply(X), settings.rng("learn")
     values = X.data if sparse.issparse(X) else X
     binary = settings.distribution == "auto" and bool(((values == 0) | (values == 1)).all())

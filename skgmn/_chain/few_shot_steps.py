@@ -87,6 +87,7 @@ def draw_episodes(
 ) -> Iterator[tuple[list[np.ndarray], np.ndarray, np.ndarray]]:
     """Each class's support rows, the query rows, and their classes. Half the episodes have one shot."""
     groups = [rows for rows in groups if len(rows) > 1]
+    n_episodes = min(n_episodes, 2 + sum(map(len, groups)) // TRIAL_WAYS)  # more would repeat the same rows
     for episode in range(n_episodes if len(groups) > 1 else 0):
         n_shots = max_shots if episode % 2 else 1
         support, queries = [], []

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 GREY_MODES = ("1", "L", "LA", "La", "I", "F")
 
@@ -25,15 +25,18 @@ def _opened(source: Any, name: str) -> Iterator[Image.Image]:
     """The image in a file, or a Pillow image as it is. Any failure names the file."""
     is_file = not isinstance(source, Image.Image)
     try:
-        with Image.open(source) if is_file else contextlib.nullcontext(source) as image:
+        with contextlib.ExitStack() as stack:
+            # Given a path, Pillow maps an uncompressed TIFF into memory, and garbles one that lies sideways.
+            image = Image.open(stack.enter_context(open(source, "rb"))) if is_file else source
             # The further frames of an MPO, which is what many cameras write as JPEG, are previews.
             if is_file and image.format != "MPO" and (n_frames := getattr(image, "n_frames", 1)) > 1:
                 raise ValueError(f"it holds {n_frames} frames; PIL.ImageSequence splits them")
             yield image
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, Image.DecompressionBombError) as error:
         file = f", {os.fsdecode(source)}," if is_file else ""
+        cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else error
         raise ValueError(
-            f"{name}{file} cannot be read as one image ({error}). Replace it or leave it out."
+            f"{name}{file} cannot be read as one image ({cause}). Replace it or leave it out."
         ) from error
 
 
