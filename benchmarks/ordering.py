@@ -215,4 +215,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # Under its own name, so that workers import these functions and remember what they have warmed up.
+    importlib.import_module("ordering").main()
