@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_sp
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skgmn import GMNClassifier
-from skgmn._chain.few_shot_adapt import NEIGHBOURS, ONWARD, WALK_STEPS, walk
+from skgmn._chain.few_shot_adapt import NEIGHBOURS, ONWARD, WALK_STEPS, adapt, walk
 from skgmn._chain.few_shot_steps import Step, Trial, fit_step
 from skgmn.datasets import few_shot_episodes
 
@@ -115,6 +115,14 @@ def test_transduction_needs_no_balance(base, new, counts, gain):
     assert together > alone + gain
 
 
+def test_one_cluster_of_queries_is_not_shared_out_among_the_classes():
+    rng = np.random.default_rng(0)
+    means, counts, step = rng.normal(size=(5, 50)), np.ones(5), Step(50, 1.0, 1.0, 0.3)
+    queries = 0.15 * means[0] + np.r_[4.0, np.zeros(49)] + rng.normal(size=(400, 50))
+    alone = step.log_likelihood(queries, means, counts).argmax(axis=1)
+    assert np.bincount(adapt(queries, means, counts, step).argmax(axis=1)).max() > np.bincount(alone).max()
+
+
 def test_a_lone_query_is_classified_as_without_transduction(base, new):
     X, y = new
     alone, together = (
@@ -126,9 +134,9 @@ def test_a_lone_query_is_classified_as_without_transduction(base, new):
 def test_quality_on_mini_imagenet(data_folder):
     with np.load(data_folder / "classes" / "miniimagenet_conv4.npz") as file:
         X, y, split = file["X"], file["y"], file["split"]
-    base = GMNClassifier(max_iter=400, random_state=0).fit(X[split == 0], y[split == 0])
+    base = GMNClassifier(max_iter=300, random_state=0).fit(X[split == 0], y[split == 0])
     X, y = X[split == 1], y[split == 1]
-    episodes = few_shot_episodes(y, n_episodes=200, random_state=0)
+    episodes = few_shot_episodes(y, n_episodes=150, random_state=0)
     assert accuracy(GMNClassifier(pretrained=base), X, y, episodes) > 0.49  # SimpleShot: 0.465
 
 

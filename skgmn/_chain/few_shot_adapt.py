@@ -26,18 +26,30 @@ SHARE_WEIGHT, SHARE_PRIOR = 0.2, 5.0
 DOUBT = 0.2
 """The means move towards the very rows that they score. This power of the gain in certainty is taken back."""
 
+ONE_CLUSTER = 5.0
+"""Queries that share an offset this many times the variance between their classes are one cluster cut up."""
+
 
 def adapt(queries: np.ndarray, means: np.ndarray, counts: np.ndarray, step: Step) -> np.ndarray:
     """The (n_queries, n_classes) log-probabilities of standardised states, each helped by the others."""
     walked = walk(queries, min(1.0, (len(queries) - 1) / (QUERIES_PER_CLASS * len(means))))
-    scores, weights = step.log_likelihood(walked, means, counts), counts
-    for _ in range(ROUNDS if len(queries) > 1 else 0):
+    scores = unmoved = step.log_likelihood(walked, means, counts)
+    for _ in range(ROUNDS):
         members = special.softmax(scores, axis=1)
         sizes = members.sum(axis=0)
         weights = counts + QUERY_WEIGHT * sizes
         moved = (counts[:, None] * means + QUERY_WEIGHT * members.T @ walked) / weights[:, None]
         scores = step.log_likelihood(walked, moved, weights) + SHARE_WEIGHT * np.log(sizes + SHARE_PRIOR)
-    return special.log_softmax(scores * (step.pull(counts).sum() / step.pull(weights).sum()) ** DOUBT, axis=1)
+    gain = step.pull(weights).sum() / step.pull(counts).sum()
+    adapted = special.log_softmax(scores / gain**DOUBT, axis=1)
+    return special.log_softmax(unmoved, axis=1) if _one_cluster(queries, np.exp(adapted)) else adapted
+
+
+def _one_cluster(queries: np.ndarray, members: np.ndarray) -> bool:
+    """Whether the queries look like a single class, into which every class's mean would be drawn."""
+    offset = queries.mean(axis=0)
+    between = ((members.T @ (queries - offset)) ** 2).sum(axis=1) / (members.sum(axis=0) + 1e-12)
+    return bool(offset @ offset >= ONE_CLUSTER * between.sum() / len(queries))
 
 
 def walk(states: np.ndarray, reach: float) -> np.ndarray:
