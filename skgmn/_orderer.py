@@ -13,7 +13,6 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils._set_output import _wrap_data_with_container
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
@@ -34,7 +33,7 @@ FAR_LONGER = 2
 """A batch this many times the longest fitted sequence is probably several sequences."""
 
 
-class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys=None):
+class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     """Learn the Markov chain that produced a set of rows, and the order in which it did.
 
     Parameters
@@ -233,7 +232,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
         """
         rows = self._check_rows(X)
         if self.output == "position":
-            return self._column(self._chain.place(self._scaling.apply(rows, np.float32)), X)
+            return self._chain.place(self._scaling.apply(rows, np.float32))[:, None]
         return self._order(
             rows, check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
         )
@@ -270,7 +269,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
         hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
         if sequences is None and self._longest is not None and len(hints) > FAR_LONGER * self._longest:
             warnings.warn(
-                f"score got {len(hints)} rows and no sequences, but no fitted sequence had over {self._longest}. "
+                f"score got {len(hints)} rows and no sequences, but fit saw at most {self._longest} in one. "
                 "Pass sequences; a grid search does so only under "
                 "sklearn.set_config(enable_metadata_routing=True).",
                 UserWarning,
@@ -387,6 +386,3 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator, auto_wrap_output_keys
     def _dynamics(self) -> Dynamics:
         transition = on_device(self._chain.transition, evaluation_device(self.device))
         return Dynamics(transition, self._scaling, self._chain.settings.cyclic)
-
-    def _column(self, positions: np.ndarray, X: Any) -> Any:
-        return _wrap_data_with_container("transform", positions[:, None], X, self)

@@ -12,16 +12,16 @@ from skgmn._chain.proposals import Cloud
 from skgmn._common.hints import Hints
 
 WEIGHTS = {
-    "constant": 0.2,
-    "sharper turn": 2.4,
-    "milder turn": -3.1,
-    "straightness": 2.2,
-    "longer": -1.8,
-    "shorter": -1.7,
-    "nearer rows": -0.6,
-    "room": 4.9,
-    "agreement": 0.25,
-    "overall agreement": 1.55,
+    "constant": -0.57,
+    "sharper turn": 2.58,
+    "milder turn": -3.29,
+    "straightness": 1.88,
+    "longer": -2.27,
+    "shorter": -2.18,
+    "nearer rows": -0.34,
+    "room": 6.89,
+    "agreement": 0.67,
+    "overall agreement": 1.04,
 }
 """The log odds that each feature adds. ``benchmarks/confidence.py --calibrate`` fits and prints them."""
 

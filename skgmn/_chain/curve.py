@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from skgmn._chain.confidence import link_confidence
 from skgmn._chain.constraints import agreement, both_ways, for_shape
 from skgmn._chain.direction import ascends, settle
 from skgmn._chain.learning import SMALL, Teacher
-from skgmn._chain.linear import default_components
+from skgmn._chain.linear import Survey, default_components
 from skgmn._chain.proposals import Cloud
 from skgmn._chain.settings import Fit, Ordered, Run, Settings
 from skgmn._chain.snapshots import Curve, fit_curve
@@ -42,8 +43,8 @@ class CurveChain:
     positions: np.ndarray
 
     @classmethod
-    def fit(cls, batch: Batch, settings: Settings, run: Run, path: np.ndarray | None = None) -> Fit:
-        """``path`` is an order of the whole table that the curve may start from."""
+    def fit(cls, batch: Batch, settings: Settings, run: Run, surveys: Sequence[Survey] = ()) -> Fit:
+        """Where there are ``surveys``, the best path of a lone sequence is among the starts."""
         cyclic = settings.cyclic
         curve, history, converged = fit_curve(
             batch.table,
@@ -53,11 +54,11 @@ class CurveChain:
             max_iter=settings.max_iter,
             tol=settings.tol,
             rng=settings.rng("curve"),
-            path=path,
+            path=surveys[0].ranked[0] if len(surveys) == 1 else None,
         )
         places = curve.project(batch.table)
         sign = _sign(batch, places, cyclic)
-        ordered = _order(batch, sign * places, settings, run)
+        ordered = _order(batch, sign * places, settings, run, [found.cloud for found in surveys])
         orders = [found.order for found in ordered]
         teacher = Teacher(batch.table, settings, default_components(len(places)), run)
         transition = teacher.teach(batch.join(orders), SMALL, curve=True)
@@ -87,15 +88,21 @@ def _sign(batch: Batch, places: np.ndarray, cyclic: bool) -> int:
     return 1 if lead > 1e-9 or (lead >= -1e-9 and ascends(batch.table, batch.join(orders))) else -1
 
 
-def _order(batch: Batch, keys: np.ndarray, settings: Settings, run: Run) -> list[Ordered]:
-    tasks = [(batch.table[span], batch.hints[span], keys[span], settings) for span in batch.spans]
+def _order(
+    batch: Batch, keys: np.ndarray, settings: Settings, run: Run, clouds: Sequence[Cloud] = ()
+) -> list[Ordered]:
+    """Sort each sequence by its keys. ``clouds`` only saves computing them again."""
+    parts = zip_longest(batch.spans, clouds)
+    tasks = [(batch.table[span], batch.hints[span], keys[span], settings, cloud) for span, cloud in parts]
     return run.map(_order_one, tasks, "ordering")
 
 
-def _order_one(rows: Rows, hints: Hints, keys: np.ndarray, settings: Settings) -> Ordered:
+def _order_one(
+    rows: Rows, hints: Hints, keys: np.ndarray, settings: Settings, cloud: Cloud | None
+) -> Ordered:
     def rising(ways: Sequence[np.ndarray]) -> np.ndarray:
         return np.array([np.mean(np.diff(keys[way]) > 0) for way in ways])
 
-    cloud = Cloud.of(rows, settings.n_components, settings.cyclic, settings.seed)
+    cloud = cloud or Cloud.of(rows, settings.n_components, settings.cyclic, settings.seed)
     trust = partial(link_confidence, cloud, hints, ())
     return settle(np.argsort(keys, kind="stable"), rows, hints, settings.cyclic, trust, rising)

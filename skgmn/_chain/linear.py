@@ -49,7 +49,7 @@ CANDIDATES = (8, 4, 2)
 """How many orders each round anneals. Later rounds keep the last number."""
 
 ANNEALED_ROWS = 20_000
-"""Long sequences get fewer candidates: a round anneals about this many rows at most."""
+"""Long sequences get fewer candidates: a round anneals about this many rows. Longer ones get one round."""
 
 ROUNDS, TOLERANCE = 6, 1e-3
 
@@ -158,7 +158,7 @@ def survey(rows: Rows, hints: Hints, settings: Settings, run: Run) -> Survey:
     judge = Judge(cloud, hints)
     pool = _ranked([judge.fit(order) for order in starts], cyclic)
     history, converged, tol = [], True, settings.get("tol", TOLERANCE)
-    for number in range(settings.get("max_iter", ROUNDS) if n > 3 else 0):
+    for number in range(settings.get("max_iter", ROUNDS if n <= ANNEALED_ROWS else 1) if n > 3 else 0):
         width = CANDIDATES[min(number, len(CANDIDATES) - 1)]
         active = pool[: np.clip(ANNEALED_ROWS // n, 1, width)]
         n_moves = min(MOVES_PER_ROW * n, MOST_MOVES) // max(len(active), width // 2)

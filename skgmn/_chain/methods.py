@@ -25,7 +25,7 @@ def fit_chain(method: str, batch: Batch, settings: Settings, run: Run) -> Fit:
         return CurveChain.fit(batch, settings, run)
     surveys = survey_all(batch, settings, run)
     if _snapshots(batch, surveys):
-        return CurveChain.fit(batch, settings, run, surveys[0].ranked[0] if len(surveys) == 1 else None)
+        return CurveChain.fit(batch, settings, run, surveys)
     return PathChain.fit(batch, settings, run, surveys)
 
 

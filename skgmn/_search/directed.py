@@ -1,16 +1,18 @@
 """Short paths and loops under costs that depend on direction."""
 
+from functools import partial
+
 import numpy as np
 
-from skgmn._search.greedy import greedy_order
+from skgmn._search.greedy import greedy_order, path_cost
 from skgmn._search.jit import kernel, plain
 from skgmn._search.momentum import Costs, anneal
 
 EXACT_ROWS = 10
 """Up to here dynamic programming over subsets is quicker than annealing."""
 
-GREEDY_STARTS = 64
-MOVES_PER_ROW = 300
+GREEDY_STARTS, N_SUCCESSORS, MOST_PASSES = 64, 10, 20
+MOVES_PER_ROW, N_KICKS = 200, 8
 HEAT = 1.0
 """In units of the costs, which are taken to be nats."""
 
@@ -20,12 +22,60 @@ def directed_path(costs: np.ndarray, *, cyclic: bool, rng: np.random.Generator) 
     n = len(costs)
     if n <= EXACT_ROWS:
         return _cheapest(plain(costs, np.float64), cyclic) if n > 1 else np.arange(n)
-    order = greedy_order(costs, cyclic=cyclic, starts=rng.permutation(n)[:GREEDY_STARTS])
+    order = _descend(
+        costs, greedy_order(costs, cyclic=cyclic, starts=rng.permutation(n)[:GREEDY_STARTS]), cyclic
+    )
     links = Costs(np.zeros((n, 1)), 0.0, 1.0, weight=0.0, links=costs)
-    cooled, change = anneal(
+    cooled, _ = anneal(
         links, cheap_links(costs), order, cyclic=cyclic, heat=HEAT, n_moves=MOVES_PER_ROW * n, rng=rng
     )
-    return cooled if change < 0 else order
+    cost = partial(path_cost, costs, cyclic=cyclic)
+    order = min(order, _descend(costs, cooled, cyclic), key=cost)
+    for _ in range(N_KICKS):  # reorder the stretches between some of the costliest links
+        costliest = np.argsort(costs[order[:-1], order[1:]])[-6:]
+        pieces = np.split(order, 1 + np.sort(rng.choice(costliest, 4, replace=False)))
+        kicked = np.concatenate([pieces[i] for i in rng.permutation(5)])
+        order = min(order, _descend(costs, kicked, cyclic), key=cost)
+    return order
+
+
+def _descend(costs: np.ndarray, order: np.ndarray, cyclic: bool) -> np.ndarray:
+    """Swap adjacent stretches, which reverses no link, for as long as that gains."""
+    n = len(costs)
+    padded = plain(np.pad(costs, (0, int(not cyclic))), np.float64)  # a free dummy row closes a path
+    ring = np.r_[order, n : len(padded)].astype(np.int64)
+    successors = plain(np.argsort(padded, axis=1)[:, :N_SUCCESSORS], np.int64)
+    for _ in range(MOST_PASSES):
+        if not _swap_stretches(padded, successors, ring):
+            break
+    return ring if cyclic else np.roll(ring, -ring.argmax())[1:]
+
+
+@kernel
+def _swap_stretches(costs: np.ndarray, successors: np.ndarray, ring: np.ndarray) -> bool:
+    """One pass over the rows, in which ``a, B, C, d`` may become ``a, C, B, d``. Returns whether any did."""
+    m, gained = len(ring), False
+    place, old = np.empty(m, np.int64), np.empty(m, np.int64)
+    for a in range(m):
+        shift = 0
+        while ring[shift] != a:
+            shift += 1
+        for at in range(m):  # count from a
+            old[at] = ring[(at + shift) % m]
+            place[old[at]] = at
+        best, best_c, best_d = 1e-9, 0, 0
+        for c_first in successors[a]:
+            c = place[c_first]
+            for d_row in successors[old[c - 1]][: len(successors[a]) * (c > 1)]:
+                d = place[d_row] or m
+                gain = costs[a, old[1]] + costs[old[c - 1], c_first] + costs[old[d - 1], d_row]
+                gain -= costs[a, c_first] + costs[old[c - 1], d_row] + costs[old[d - 1], old[1]]
+                if d > c and gain > best:
+                    best, best_c, best_d = gain, c, d
+        for at in range(m if best_c else 0):
+            moved = (at - 1 + best_c - 1) % (best_d - 1) + 1
+            ring[at], gained = old[moved if 0 < at < best_d else at], True
+    return gained
 
 
 def cheap_links(costs: np.ndarray, k: int = 10) -> np.ndarray:
