@@ -84,7 +84,8 @@ def _sign(batch: Batch, places: np.ndarray, cyclic: bool) -> int:
     orders, lead = [np.argsort(places[span], kind="stable") for span in batch.spans], 0.0
     for span, order in zip(batch.spans, orders, strict=True):
         hints = for_shape(batch.hints[span], cyclic)
-        lead += np.subtract(*(agreement(way, hints) for way in both_ways(order, hints, cyclic)))
+        forward, backward = both_ways(order, hints, cyclic)
+        lead += agreement(forward, hints) - agreement(backward, hints)
     return 1 if lead > 1e-9 or (lead >= -1e-9 and ascends(batch.table, batch.join(orders))) else -1
 
 

@@ -45,7 +45,7 @@ class Scaling:
             table = sparse.csr_array(X[:, self.columns].astype(np.float64) - shift)
             table.data = self._divide(table.data)
             return table.astype(dtype)
-        scaled = np.empty((len(X), len(self.columns)), dtype)
+        scaled: np.ndarray = np.empty((len(X), len(self.columns)), dtype)
         for block in row_blocks(*X.shape):
             kept = X[block] if len(self.columns) == X.shape[1] else X[block].take(self.columns, axis=1)
             with np.errstate(over="ignore"):

@@ -67,8 +67,10 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         state.check_format(stored["format"])
-        vars(self).update(state.rebuild(stored["attributes"]))
-        if requested := vars(self).pop("_requests", None):
+        attributes = state.rebuild(stored["attributes"])
+        requested = attributes.pop("_requests", None)
+        self.__dict__.update(attributes)
+        if requested:
             self._metadata_request = self._get_metadata_request()
             for method, aliases in requested.items():
                 for name, alias in aliases.items():
