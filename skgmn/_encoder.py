@@ -18,7 +18,7 @@ from skgmn._vision import conv4, frozen
 from skgmn._vision.images import Images, Shape, shrunk
 
 PIXELS_SIDE = 64
-"""Small enough that thousands of frames fit in memory, and larger than any that ordering was seen to need."""
+"""Small enough that thousands of frames fit in memory, and enough to order the benchmark's clips."""
 
 
 class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
