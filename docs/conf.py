@@ -14,3 +14,4 @@ autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+strip_signature_backslash = True  # makes napoleon escape the underscore that ends an attribute

@@ -83,7 +83,7 @@ def adjacency_score(
     order : array-like of shape (n_rows,), optional
         A permutation of the rows, such as ``order_``. Give this or ``position``.
     position : array-like of shape (n_rows,) or (n_rows, 1), optional
-        Each row's place, such as ``position_``. Rows with one place are taken as they stand.
+        Each row's place, such as ``position_``. Rows with one place are linked in a scrambled order.
     sequences : array-like of shape (n_rows,), optional
         Labels. Links are pooled over the sequences that have two different times.
     cyclic : bool, default=False
@@ -104,7 +104,8 @@ def adjacency_score(
     """
     links = []
     for ranks, places in _sequences(times, order, position, sequences):
-        visited = ranks[np.argsort(places, kind="stable")]
+        scramble = np.random.default_rng(0).permutation(len(ranks))  # ties must not gain from sorted input
+        visited = ranks[np.lexsort((scramble, places))]
         steps = (np.roll(visited, -1) - visited) % (ranks.max() + 1) if cyclic else np.diff(visited)
         back = ranks.max() if cyclic else -1
         links.append(np.isin(steps, (0, 1) if signed else (0, 1, back)))

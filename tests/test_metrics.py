@@ -129,3 +129,7 @@ def test_scorer_pickles_and_explains_misuse():
         kendall_scorer(SortByColumn(), np.eye(3))
     with pytest.raises(TypeError, match="StandardScaler"):
         kendall_scorer(StandardScaler(), np.eye(3), [0, 1, 2])
+
+
+def test_tied_positions_gain_nothing_from_sorted_input():
+    assert adjacency_score(np.arange(40), position=np.zeros(40)) < 0.2

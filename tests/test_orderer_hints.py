@@ -182,3 +182,29 @@ def test_confidence_is_low_without_an_order_and_high_with_one(method):
     confidence = model.fit(helix()[0]).confidence_
     assert confidence[:-1].min() > 0.9
     assert confidence[-1] == 0
+
+
+def test_the_paper_trains_on_a_line_with_a_known_end():
+    X, t = helix(30)
+    assert t[GenerativeMarkovOrderer(method="paper", random_state=0).fit_transform(X, end=t == 0)[-1]] == 0
+
+
+def test_a_loop_begins_with_the_whole_of_its_first_stage():
+    X, t = ring()
+    order = GenerativeMarkovOrderer(cyclic=True, random_state=0).fit_transform(X, start=t < 10)
+    assert set(t[order[:10]]) == set(range(10))
+
+
+def test_a_link_between_copies_is_trusted_like_those_beside_it():
+    for X, trusted in ((helix()[0], True), (np.random.default_rng(0).normal(size=(60, 20)), False)):
+        confidence = GenerativeMarkovOrderer(random_state=0).fit(np.r_[X, X]).confidence_
+        assert (confidence[::2].mean() > 0.5) == trusted
+
+
+def test_long_sequences_of_different_shapes_get_no_shared_curve():
+    rng = np.random.default_rng(0)
+    X = np.concatenate(rng.normal(size=(3, 60, 5)).cumsum(axis=1) + 30 * rng.normal(size=(3, 1, 5)))
+    model = GenerativeMarkovOrderer(hidden_layer_sizes=4, random_state=0).fit(
+        X, sequences=np.arange(180) // 60
+    )
+    assert model.method_ == "path"

@@ -250,3 +250,40 @@ def test_fit_in_a_thread_without_gradients_touches_no_global_state(method, mode)
     thread.join()
     assert state() == before
     assert scores == [fit(X, method=method).log_likelihood_]
+
+
+@pytest.mark.parametrize("value", [-1e9, 1e8, 9.97e36])
+def test_a_fill_value_leaves_the_other_rows_in_order(value):
+    X, t = helix(100, noise=0.005)
+    X[40, 1] = value
+    model = fit(X)
+    assert kendall_score(np.where(np.arange(100) == 40, np.nan, t), order=model.order_) == pytest.approx(1)
+    assert np.isfinite(model.log_likelihood_)
+
+
+@pytest.mark.parametrize(("n_wide", "unit"), [(4, 1000), (1, 5)])
+def test_wide_columns_that_hide_an_order_warn(n_wide, unit):
+    X = snapshots(100, noise=0.01)[0][:, 10:]
+    with pytest.warns(UserWarning, match="StandardScaler"):
+        fit(np.c_[X, unit * np.random.default_rng(1).normal(size=(100, n_wide))])
+
+
+def test_narrow_columns_of_noise_do_not_warn(recwarn):
+    fit(np.c_[helix()[0], np.random.default_rng(1).normal(0, 0.02, (60, 20))])
+    assert not recwarn.list
+
+
+def test_masked_entries_are_missing():
+    X, t = helix(30)
+    with pytest.raises(ValueError, match="NaN, first at row 2, column 1"):
+        fit(np.ma.masked_equal(X, X[2, 1]))
+    times = np.ma.masked_equal(np.where(t % 10 == 0, t, -1), -1)
+    np.testing.assert_array_equal(t[GenerativeMarkovOrderer().fit_transform(X, times=times)], np.arange(30))
+
+
+def test_sample_takes_a_sparse_row_and_looks_past_a_frozen_one():
+    X, _ = helix(30)
+    model = fit(X)
+    pairs = [(sparse.csr_array(X)[3], X[3]), (X[[9, 10, 10]], X[[9, 10]])]
+    for pair in pairs:
+        np.testing.assert_array_equal(*(model.sample(past, 3, random_state=0) for past in pair))

@@ -15,8 +15,17 @@ SAMPLE_ROWS = 300
 SWAMPING = ((0.9, 20.0), (0.3, 300.0))
 """A column swamps the rest if it has this share of the variance, and this many times a typical spread."""
 
-DEPTH_NOISE = 0.45
-"""The median log ratio of totals between rows of like shares. Totals that vary tenfold give about 0.6."""
+WIDE = 3.0
+"""A wide column has this many times the spread of the one at the lower quartile."""
+
+RELATED = 0.5
+"""Columns follow others if those others' neighbours lie within this share of their mean squared distance."""
+
+UNEVEN_TOTALS = 4.0
+"""The least ratio of the 95th to the 5th percentile of the totals."""
+
+DEPTH_NOISE = 0.3
+"""The median log ratio of totals between rows of like shares. Totals that vary tenfold give 0.4 to 0.7."""
 
 
 def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray) -> None:
@@ -25,18 +34,14 @@ def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray) -> None:
     if n < 10 or d < 2:
         return
     some = np.linspace(0, n - 1, min(n, SAMPLE_ROWS, max(10, BLOCK // d))).astype(int)
-    spreads = _spreads(batch.table[some].astype(np.float64))
+    rows = batch.table[some].astype(np.float64)
+    spreads = _spreads(rows)
     widest = spreads.argmax()
-    others = np.delete(spreads, widest)
-    others = others[others > 0]
-    if len(others) and any(
-        spreads[widest] ** 2 > share * (spreads**2).sum() and spreads[widest] > ratio * np.median(others)
-        for share, ratio in SWAMPING
-    ):
+    if (spreads > 0).sum() > 1 and (_towers(spreads) or _hides_an_order(rows, spreads)):
         cause = f"Column {columns[widest]} of X varies so much more than the rest that it swamps them"
         _warn(cause, "sklearn.preprocessing.StandardScaler")
-    elif d >= 10 and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64)):
-        cause = "X looks like raw counts whose row totals differ widely, which may decide the order"
+    elif d >= 4 and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64)):
+        cause = "X looks like raw counts whose row totals differ widely, which distances will mostly reflect"
         _warn(cause, "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p)")
 
 
@@ -52,12 +57,38 @@ def _spreads(rows: Rows) -> np.ndarray:
     return ranked[-1 - trim] - ranked[trim]
 
 
+def _towers(spreads: np.ndarray) -> bool:
+    """Whether one column is so wide that the rest cannot matter, whatever they hold."""
+    *others, widest = np.sort(spreads[spreads > 0])
+    return any(
+        widest**2 > share * (spreads**2).sum() and widest > ratio * np.median(others)
+        for share, ratio in SWAMPING
+    )
+
+
+def _hides_an_order(rows: Rows, spreads: np.ndarray) -> bool:
+    """Whether the narrow columns agree on neighbours that the wide ones, which outweigh them, know nothing of."""
+    limit = WIDE * np.quantile(spreads[spreads > 0], 0.25)
+    narrow, wide = np.flatnonzero((spreads > 0) & (spreads < limit)), np.flatnonzero(spreads >= limit)
+    if len(narrow) < 2 or (spreads[wide] ** 2).sum() < (spreads[narrow] ** 2).sum():
+        return False
+
+    def apart(tested: np.ndarray, chosen_by: np.ndarray) -> float:
+        squares = euclidean_distances(rows[:, tested], squared=True)
+        return squares[np.arange(len(squares)), _nearest(rows[:, chosen_by])].mean() / squares.mean()
+
+    return bool(apart(narrow[::2], narrow[1::2]) < RELATED < apart(wide, narrow))
+
+
+def _nearest(rows: Rows) -> np.ndarray:
+    return (euclidean_distances(rows) + np.diag(np.full(rows.shape[0], np.inf))).argmin(axis=1)
+
+
 def _raw_counts(rows: Rows) -> bool:
     """Whether these are counts whose totals are unrelated to their shares, unlike an image's brightness."""
     values = rows.data if sparse.issparse(rows) else rows
     if not values.size or values.min() < 0 or not 2 < values.max() < 2**53 or (values % 1).any():
         return False
-    distances = euclidean_distances(normalize(rows, "l1") ** 0.5)
-    np.fill_diagonal(distances, np.inf)
     totals = np.log1p(rows.sum(axis=1))
-    return bool(np.median(np.abs(totals - totals[distances.argmin(axis=1)])) > DEPTH_NOISE)
+    noise = np.median(np.abs(totals - totals[_nearest(normalize(rows, "l1") ** 0.5)]))
+    return bool(noise > DEPTH_NOISE and np.ptp(np.quantile(totals, [0.05, 0.95])) > np.log(UNEVEN_TOTALS))

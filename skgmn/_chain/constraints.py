@@ -51,7 +51,9 @@ def obeys(order: np.ndarray, hints: Hints) -> bool:
 def both_ways(order: np.ndarray, hints: Hints, cyclic: bool) -> list[np.ndarray]:
     """``order`` and its reverse; a loop is cut where the hints say."""
     ways = [order, order[::-1]]
-    return [way if not cyclic or obeys(way, hints) else _cut(way, hints) for way in ways]
+    if not cyclic:
+        return ways
+    return [way if steer(hints, cyclic) and obeys(way, hints) else _cut(way, hints) for way in ways]
 
 
 def allowed_ways(order: np.ndarray, hints: Hints, cyclic: bool) -> list[np.ndarray]:

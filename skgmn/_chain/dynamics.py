@@ -43,7 +43,9 @@ class Dynamics:
     def sample(self, past: Rows, n_steps: int, seed: int) -> np.ndarray:
         """Draw the rows that follow the last of ``past``. Columns that never varied are copied from it."""
         require_memory(16.0 * n_steps * past.shape[1], f"Sampling {n_steps} rows", "Lower n_steps.")
-        states = list(self._reader(past).rows(slice(-2, None)).split(1))
+        content = identify(self.scaling.apply(past, np.float32))
+        last = np.r_[np.flatnonzero(content != content[-1])[-1:], len(content) - 1]  # copies count once
+        states = list(self._reader(past).rows(last).split(1))
         generator = make_generator(seed)
         for _ in range(n_steps):
             states.append(

@@ -110,7 +110,7 @@ def train_episodes(
             order = greedy_order(costs, cyclic=cyclic, incumbent=order)
         else:
             order = arrange(rows, costs, order)
-        links = torch.from_numpy(np.r_[order, order[:1]] if cyclic else order).to(device)
+        links = torch.from_numpy(np.r_[order, order[: int(cyclic)]]).to(device)
         return -bounds[links[:-1], links[1:]].mean()
 
     n_steps = schedule.n_episodes * schedule.batch_steps

@@ -29,6 +29,9 @@ CLIP = 50
 Longer ones are taken for batches of snapshots, whose offsets the curve's noise can absorb.
 """
 
+APART = 0.15
+"""Longer sequences that differ in shape too need to recede this much less often."""
+
 COMPARED_ROWS, SURPRISE = 1000, 4.0
 """The rows on which that is counted, and the standard deviations by which the count must exceed chance."""
 
@@ -44,7 +47,8 @@ def prefers_curve(batch: Batch, surveys: list[Survey]) -> bool:
     whose times dictate their whole order never come here.
     """
     length = np.median([len(found.cloud) for found in surveys]) if len(surveys) > 1 else np.inf
-    if length <= CLIP and _keep_apart(batch):
+    apart = len(surveys) > 1 and _keep_apart(batch, centred=length > CLIP)
+    if apart and length <= CLIP:
         return False
     margins = [np.zeros(0)]
     for found in surveys:
@@ -54,7 +58,7 @@ def prefers_curve(batch: Batch, surveys: list[Survey]) -> bool:
         elif len(path) > 3:
             chance = CHANCE + CHANCE_IN_FEW_DIMENSIONS / np.sqrt(step_dimension(points, path))
             margins += [recedes(points, path, n_links) - chance for n_links in (3, 4)]
-    return bool(np.concatenate(margins).sum() < 0)
+    return bool((np.concatenate(margins) + APART * apart).sum() < 0)
 
 
 def recedes(points: np.ndarray, path: np.ndarray, n_links: int) -> np.ndarray:
@@ -75,12 +79,18 @@ def step_dimension(points: np.ndarray, path: np.ndarray) -> float:
     return max(1.0, len(steps) ** 2 / max(float(((steps.T @ steps) ** 2).sum()), 1.0))
 
 
-def _keep_apart(batch: Batch) -> bool:
-    """Whether a row's nearest row is in its own sequence, far more often than if all sampled one curve."""
-    labels, distances = (
-        batch.hints.sequences[:COMPARED_ROWS],
-        euclidean_distances(batch.table[:COMPARED_ROWS]),
-    )
+def _keep_apart(batch: Batch, centred: bool) -> bool:
+    """Whether a row's nearest row is in its own sequence, far more often than if all sampled one curve.
+
+    With ``centred``, each sequence's mean is removed first, and long sequences are thinned.
+    """
+    some = slice(None, None, 1 + len(batch.hints) // COMPARED_ROWS) if centred else slice(COMPARED_ROWS)
+    labels, distances = batch.hints.sequences[some], euclidean_distances(batch.table[some], squared=True)
+    if centred:
+        same = labels[:, None] == labels
+        centring = np.eye(len(labels)) - same / same.sum(axis=1)
+        gram = -centring @ distances @ centring
+        distances = gram.diagonal() - 2 * gram
     np.fill_diagonal(distances, np.inf)
     chance = (np.bincount(labels)[labels] - 1).sum() / (len(labels) - 1)
     return bool((labels[distances.argmin(axis=1)] == labels).sum() > chance + SURPRISE * np.sqrt(chance))

@@ -8,20 +8,28 @@ from scipy import sparse
 
 from skgmn._common.hints import Hints
 from skgmn._common.state import stored
-from skgmn._common.validation import Rows, row_blocks
+from skgmn._common.validation import BLOCK, Rows, row_blocks
 
-LARGEST = 1e15
-"""Scaled values stay below this, so that their squares fit float32."""
+LARGEST = {np.float32: 1e15, np.float64: 1e100}
+"""Scaled values stay below this, so that their squares fit the type."""
+
+WILD, TAMED = 1000, 100
+"""Values beyond the first many times the range of the rest are, for ordering, brought in to the second."""
 
 
 @stored("scaling")
 @dataclasses.dataclass
 class Scaling:
-    """Keep the ``columns`` that varied, subtract ``low`` from them and divide by ``span``."""
+    """Keep the ``columns`` that varied, subtract ``low`` from them and divide by ``span``.
+
+    Where some values were ``wild``, the span leaves them out, and float32 tables are clipped to it: rounding
+    would otherwise erase the differences between all other rows.
+    """
 
     columns: np.ndarray
     low: np.ndarray
     span: float
+    wild: bool = False
 
     @classmethod
     def fit(cls, X: Rows, rescale: bool) -> "Scaling":
@@ -36,6 +44,14 @@ class Scaling:
             raise ValueError("The range of X is beyond what float64 can divide by. Rescale X.")
         if sparse.issparse(X):  # a shift would fill in the zeros
             low = np.where((low > 0) | (high < 0), low, 0)
+        elif span / WILD > np.ptp(_trimmed(X[:: 1 + X.size // BLOCK]), axis=0).max():
+            inner = _trimmed(X)
+            if 0 < (reach := np.ptp(inner, axis=0).max()) < span / WILD:
+                low, high = (
+                    np.maximum(low, inner[0] - TAMED * reach),
+                    np.minimum(high, inner[1] + TAMED * reach),
+                )
+                return cls(columns, low[columns], float((high - low).max()), wild=True)
         return cls(columns, low[columns], span)
 
     def apply(self, X: Rows, dtype: type = np.float64) -> Rows:
@@ -43,23 +59,32 @@ class Scaling:
         if sparse.issparse(X):
             shift = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.low[None])
             table = sparse.csr_array(X[:, self.columns].astype(np.float64) - shift)
-            table.data = self._divide(table.data)
+            table.data = self._divide(table.data, dtype)
             return table.astype(dtype)
         scaled: np.ndarray = np.empty((len(X), len(self.columns)), dtype)
         for block in row_blocks(*X.shape):
             kept = X[block] if len(self.columns) == X.shape[1] else X[block].take(self.columns, axis=1)
             with np.errstate(over="ignore"):
-                scaled[block] = self._divide(kept - self.low)
+                scaled[block] = self._divide(kept - self.low, dtype)
         return scaled
 
-    def _divide(self, values: np.ndarray) -> np.ndarray:
-        if values.size and max(values.max(), -values.min()) / LARGEST > self.span:
+    def _divide(self, values: np.ndarray, dtype: type) -> np.ndarray:
+        if self.wild and dtype is np.float32:
+            values = values.clip(0, self.span)
+        if values.size and max(values.max(), -values.min()) / LARGEST[dtype] > self.span:
             raise ValueError(
-                f"X holds values over {LARGEST:g} times the scale that the model works on. "
+                f"X holds values over {LARGEST[dtype]:g} times the scale that the model works on. "
                 "Rescale X, in the same way for fit and for later calls."
             )
         values /= self.span
         return values
+
+
+def _trimmed(X: np.ndarray) -> np.ndarray:
+    """The least and greatest value of each column, without its most extreme fiftieth at either end."""
+    trim = max(len(X) // 50, int(len(X) > 4))
+    ends = [trim, len(X) - 1 - trim]
+    return np.partition(X, ends, axis=0)[ends].astype(np.float64)
 
 
 def _dense(values: Rows) -> np.ndarray:
@@ -147,11 +172,15 @@ class Batch:
     def link_values(
         self, permutation: np.ndarray, orders: Sequence[np.ndarray], values: Sequence[np.ndarray]
     ) -> np.ndarray:
-        """Spread values for the links of ``orders`` over their `expand`. A link between copies has 1."""
-        leaving = np.empty(len(self.content))
-        leaving[np.concatenate(self.join(orders))] = np.concatenate(values)
+        """Spread values for the links of ``orders`` over their `expand`.
+
+        A link between copies takes the higher of the values on either side of them.
+        """
+        leaving, within = np.empty((2, len(self.content)))
+        for rows, part in zip(self.join(orders), values, strict=True):
+            leaving[rows], within[rows] = part, np.maximum(part, np.roll(part, 1))
         owners = self.owner[permutation]
-        return np.where(np.diff(owners, append=-1) == 0, 1.0, leaving[owners])
+        return np.where(np.diff(owners, append=-1) == 0, within[owners], leaving[owners])
 
     def positions(self, orders: Sequence[np.ndarray], cyclic: bool) -> np.ndarray:
         """Each distinct row's rank in its sequence, scaled to 0..1. Adjacent copies share one."""

@@ -134,7 +134,7 @@ def rank_times(times: Any, n_rows: int) -> np.ndarray:
 def _mask(marks: Any, n_rows: int, name: str) -> np.ndarray:
     if marks is None:
         return np.zeros(n_rows, bool)
-    values = np.asarray(marks)
+    values = _unmasked(marks)
     if values.dtype == object and values.ndim == 1:  # a nullable column: a missing entry marks nothing
         values = np.array([False if gap else v for v, gap in zip(values, _missing(values), strict=True)])
     if values.dtype != bool or values.ndim == 0:
@@ -147,12 +147,19 @@ def _mask(marks: Any, n_rows: int, name: str) -> np.ndarray:
 
 
 def _column(values: Any, n_rows: int, name: str) -> np.ndarray:
-    column = np.asarray(values)
+    column = _unmasked(values)
     if column.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{name} must have one entry per row, which makes length {n_rows}, but has shape {column.shape}."
         )
     return column.reshape(n_rows)
+
+
+def _unmasked(values: Any) -> np.ndarray:
+    """An array in which masked entries are missing."""
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.array(None), values.data.astype(object))
+    return np.asarray(values)
 
 
 def _missing(values: np.ndarray) -> np.ndarray:

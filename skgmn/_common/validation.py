@@ -61,6 +61,8 @@ def as_frames(X: Any, name: str = "X") -> Any:
     """Turn tensors, and lists of equally shaped rows or frames, into one array. The rest passes through."""
     if isinstance(X, torch.Tensor):
         return _from_torch(X)
+    if np.ma.is_masked(X):
+        return X.astype(np.float64).filled(np.nan)
     if hasattr(X, "iloc") and X.ndim == 1 and X.dtype == object:  # a pandas column of frames
         X = list(X)
     if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object:
@@ -154,6 +156,8 @@ def as_last_rows(x: Any, n_features: int) -> Any:
     if hasattr(x, "to_frame"):
         return x.to_frame().T
     x = as_frames(x, "x")
+    if sparse.issparse(x) and x.ndim == 1:
+        return x.reshape((1, -1))
     if isinstance(x, np.ndarray) and (x.ndim < 2 or x.size == n_features):
         return x.reshape(-1, 1) if n_features == 1 else x.reshape(1, -1)
     return x
