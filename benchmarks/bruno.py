@@ -15,7 +15,10 @@ import joblib
 import numpy as np
 import torch
 from PIL import Image
-from sklearn.metrics import roc_auc_score
+from scipy.stats import multivariate_normal
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.metrics import pairwise_distances_argmin, roc_auc_score
+from sklearn.model_selection import KFold
 
 from skgmn import Bruno, BrunoClassifier
 from skgmn._exchangeable.process import Summary
@@ -28,15 +31,17 @@ N_QUERY = 5
 N_GENUINE = 10  # drawings beside each intruder
 N_RESAMPLES = 200  # for the interval of the AUROC
 N_CHARACTERS = 8  # in the picture
+N_GROUPS = 10  # of characters, among which samples are matched to their context
 N_PACE_STEPS = 20  # timed to plan a round, and thrown away
 
-# Each round's objective, and the share of the budget that is spent when it ends.
+# Each round's objective, its peak rate, and the share of the budget that is spent when it ends.
 ROUNDS = [
-    ("generative", 0.02),
-    ("generative", 0.08),
-    ("generative", 0.33),
-    ("discriminative", 0.38),
-    ("discriminative", 1.0),
+    ("generative", 2e-3, 0.015),
+    ("generative", 2e-3, 0.07),
+    ("generative", 2e-3, 0.27),
+    ("discriminative", 2e-3, 0.28),
+    ("discriminative", 2e-3, 0.79),
+    ("discriminative", 7e-4, 1.0),
 ]
 
 
@@ -62,12 +67,12 @@ def train(options):
     """Run the rounds that have no checkpoint yet, and return all of them."""
     rounds = []
     X, y = load_split(options.data, 0, mirror=True)
-    for index, (objective, share) in enumerate(ROUNDS):
+    for index, (objective, rate, share) in enumerate(ROUNDS):
         path = options.out / f"round{index}.joblib"
         if not path.exists():
             last = rounds[-1] if rounds else {"model": None, "objective": None, "minutes": 0.0, "steps": 0}
             params = {"process": options.process, "device": options.device, "random_state": index}
-            params |= {"objective": objective, "pretrained": last["model"]}
+            params |= {"objective": objective, "learning_rate": rate, "pretrained": last["model"]}
             if last["objective"] == objective:
                 pace = last["pace"]
             else:
@@ -184,6 +189,37 @@ def draw_samples(bruno, X, path, n_shown=5, n_samples=10):
     Image.fromarray(255 - np.vstack(lines).astype(np.uint8)).save(path, optimize=True)
 
 
+def resemblance(bruno, X, n_way=20, n_samples=5):
+    """The percentage of samples nearer in pixels to their context's mean than to any other."""
+    rng, characters = np.random.default_rng(0), X.reshape(-1, DRAWINGS, X.shape[1])
+    hits = []
+    for _ in range(N_GROUPS):
+        group = rng.choice(characters, min(n_way, len(characters)), replace=False)
+        for index, context in enumerate(group):
+            samples = bruno.sample(n_samples, context=context, random_state=rng)
+            hits.extend(pairwise_distances_argmin(samples, group.mean(1)) == index)
+    return 100 * np.mean(hits)
+
+
+def compare_tables():
+    """Held-out log-likelihood per row, against one full-covariance Gaussian, over five folds."""
+    print(
+        "| table | Gaussian | gain without y | worst fold | gain with y | worst fold |\n" + "|---" * 6 + "|"
+    )
+    for load in (load_wine, load_breast_cancer):
+        X, y = load(return_X_y=True)
+        scores = []
+        for fit, held in KFold(5, shuffle=True, random_state=0).split(X):
+            scale = X[fit].std(0)
+            gaussian = multivariate_normal(X[fit].mean(0) / scale, np.cov((X[fit] / scale).T))
+            scores.append([gaussian.logpdf(X[held] / scale).mean() - np.log(scale).sum()])
+            for labels in (None, y[fit]):
+                scores[-1].append(Bruno(random_state=0).fit(X[fit], labels).score_samples(X[held]).mean())
+        peer, *ours = np.transpose(scores)
+        gains = " | ".join(f"{gain.mean():+.2f} | {gain.min():+.2f}" for gain in ours - peer)
+        print(f"| `{load.__name__}` | {peer.mean():.2f} | {gains} |")
+
+
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
@@ -192,8 +228,12 @@ def main(arguments=None):
     parser.add_argument("--process", choices=["gaussian", "student"], default="gaussian")
     parser.add_argument("--episodes", type=int, default=2000)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--tables", action="store_true", help="score two small tables instead")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args(arguments)
+    if options.tables:
+        compare_tables()
+        return
     options.out.mkdir(parents=True, exist_ok=True)
 
     rounds = train(options)
@@ -202,6 +242,8 @@ def main(arguments=None):
     X, _ = load_split(options.data, 2)
     for objective, index in final.items():
         draw_samples(rounds[index]["model"], X, options.out / f"samples_{objective}.png")
+        share = resemblance(rounds[index]["model"], X)
+        print(f"{objective}: {share:.0f}% of samples are nearest to their own of 20 characters")
     report("Learning curve, on the validation characters", rounds, range(len(rounds)), 1, options)
 
 

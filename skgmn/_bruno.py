@@ -156,7 +156,7 @@ class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Exchangeable):
 
         Parameters
         ----------
-        X : array-like of shape (n_rows, n_features) or (n_rows, *image_shape)
+        X : array-like of shape (n_rows, n_features) or (n_rows, height, width, ...)
         y : array-like of shape (n_rows,), default=None
             Rows with one label form one set. With ``None`` all rows do, which cannot determine
             how alike the rows of a set are: their correlation stays at 0.1, or as in ``pretrained``.
@@ -337,7 +337,7 @@ class BrunoClassifier(LogProbaClassifierMixin, _Exchangeable):
 
         Parameters
         ----------
-        X : array-like of shape (n_rows, n_features) or (n_rows, *image_shape)
+        X : array-like of shape (n_rows, n_features) or (n_rows, height, width, ...)
         y : array-like of shape (n_rows,)
 
         Returns

@@ -196,9 +196,12 @@ def test_the_benchmark_trains_resumes_and_reports(tmp_path, capsys):
     X = rng.integers(0, 256, (6, 64), dtype=np.uint8)[y]
     np.savez(tmp_path / "classes" / "omniglot.npz", X=X, y=y, split=y // 2)
     benchmark.update(
-        SHAPE=(8, 8), TASKS=[(5, 1)], ROUNDS=[("generative", 0.5), ("discriminative", 1)], N_CHARACTERS=2
+        SHAPE=(8, 8),
+        TASKS=[(5, 1)],
+        ROUNDS=[("generative", 1e-3, 0.5), ("discriminative", 1e-3, 1)],
+        N_CHARACTERS=2,
     )
-    benchmark.update(N_PACE_STEPS=1, N_RESAMPLES=2)
+    benchmark.update(N_PACE_STEPS=1, N_RESAMPLES=2, N_GROUPS=1)
     arguments = ["--data", str(tmp_path), "--out", str(tmp_path), "--minutes", "0", "--episodes", "2"]
     benchmark["main"](arguments)
     first = capsys.readouterr().out
