@@ -193,8 +193,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             rows, rescale=self.method != "paper" and settings.distribution != "bernoulli"
         )
         batch = Batch.of(rows, self._scaling, hints)
-        warn_of_units(rows, batch, self._scaling.columns)
         fit = fit_chain(self.method, batch, settings, run)
+        warn_of_units(rows, batch, self._scaling.columns, fit.as_shares)
         if not fit.converged and settings.max_iter is not None:
             warnings.warn(
                 f"The order still changed in round max_iter={settings.max_iter}; the best so far was kept. "

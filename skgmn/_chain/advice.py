@@ -28,8 +28,11 @@ DEPTH_NOISE = 0.3
 """The median log ratio of totals between rows of like shares. Totals that vary tenfold give 0.4 to 0.7."""
 
 
-def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray) -> None:
-    """Name the step to put in front, where one column swamps the rest or the rows are raw counts."""
+def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray, as_shares: bool = False) -> None:
+    """Name the step to put in front, where columns swamp the rest or the rows are raw counts.
+
+    Raw counts do no harm to a model that read them ``as_shares`` of their row.
+    """
     n, d = batch.table.shape
     if n < 10 or d < 2:
         return
@@ -40,7 +43,11 @@ def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray) -> None:
     if (spreads > 0).sum() > 1 and (_towers(spreads) or _hides_an_order(rows, spreads)):
         cause = f"Column {columns[widest]} of X varies so much more than the rest that it swamps them"
         _warn(cause, "sklearn.preprocessing.StandardScaler")
-    elif d >= 4 and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64)):
+    elif (
+        d >= 4
+        and not as_shares
+        and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64))
+    ):
         cause = "X looks like raw counts whose row totals differ widely, which distances will mostly reflect"
         _warn(cause, "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p)")
 
@@ -67,7 +74,7 @@ def _towers(spreads: np.ndarray) -> bool:
 
 
 def _hides_an_order(rows: Rows, spreads: np.ndarray) -> bool:
-    """Whether the narrow columns agree on neighbours that the wide ones, which outweigh them, know nothing of."""
+    """Whether the narrow columns agree on neighbours that the weightier wide ones know nothing of."""
     limit = WIDE * np.quantile(spreads[spreads > 0], 0.25)
     narrow, wide = np.flatnonzero((spreads > 0) & (spreads < limit)), np.flatnonzero(spreads >= limit)
     if len(narrow) < 2 or (spreads[wide] ** 2).sum() < (spreads[narrow] ** 2).sum():

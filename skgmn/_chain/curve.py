@@ -66,7 +66,7 @@ class CurveChain:
         origin = float(sign * places[positions.argmin()]) if cyclic else 0.0
         keys = (sign * places - origin) % 1 if cyclic else sign * places
         chain = cls(transition, settings, curve, sign, origin, np.sort(keys), np.sort(positions))
-        return Fit("curve", chain, ordered, history, converged)
+        return Fit("curve", chain, ordered, history, converged, as_shares=curve.power is not None)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
         return _order(batch, self.sign * self.curve.project(batch.table), self.settings, run)

@@ -114,6 +114,14 @@ def train_episodes(
         return -bounds[links[:-1], links[1:]].mean()
 
     n_steps = schedule.n_episodes * schedule.batch_steps
-    losses = train(network, loss, n_steps=n_steps, learning_rate=learning_rate, stop=stop, verbose=verbose)
+    losses = train(
+        network,
+        loss,
+        n_steps=n_steps,
+        learning_rate=learning_rate,
+        stop=stop,
+        check_last=True,
+        verbose=verbose,
+    )
     steps = schedule.batch_steps
     return [-float(np.mean(losses[first : first + steps])) for first in range(0, len(losses), steps)]

@@ -96,3 +96,4 @@ class Fit:
     ordered: list[Ordered]
     history: list[float]
     converged: bool
+    as_shares: bool = False  # whether each row was divided by its total
