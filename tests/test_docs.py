@@ -48,7 +48,12 @@ def test_docstring(public):
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed == 0
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.stem)
+# The tests of Bruno run its example, and check what it finds.
+@pytest.mark.parametrize(
+    "script",
+    sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/odd_one_out.py"}),
+    ids=lambda script: script.stem,
+)
 def test_example(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out

@@ -10,7 +10,7 @@ from skgmn._common.hints import Hints
 from skgmn._common.state import stored
 from skgmn._common.validation import BLOCK, Rows, row_blocks
 
-LARGEST = {np.float32: 1e15, np.float64: 1e100}
+LARGEST: dict[type, float] = {np.float32: 1e15, np.float64: 1e100}
 """Scaled values stay below this, so that their squares fit the type."""
 
 WILD, TAMED = 1000, 100

@@ -1,6 +1,7 @@
 """Real NVP: affine couplings, dense for tables and multi-scale convolutional for images."""
 
 import math
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -93,7 +94,7 @@ class Level(nn.Module):
     def inverse(self, rows: Tensor) -> Tensor:
         z = rows[:, : self.size].unflatten(1, self.inner)[:, self.order.argsort()]
         for coupling in reversed(self.couplings):
-            z = coupling.inverse(z)
+            z = cast(Any, coupling).inverse(z)
         if self.squeeze:
             z = functional.pixel_shuffle(z, 2)
         return torch.cat([z.flatten(1), rows[:, self.size :]], 1)
@@ -122,7 +123,7 @@ class Flow(nn.Module):
 
     def inverse(self, z: Tensor) -> Tensor:
         for level in reversed(self.levels):
-            z = level.inverse(z)
+            z = cast(Any, level).inverse(z)
         return z
 
 

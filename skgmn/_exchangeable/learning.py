@@ -69,7 +69,7 @@ def learn(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settin
         n_steps, n_tried = _best_length(X, sets, start, settings)
     model = _starting_model(X, sets, start, settings)
     n_run = _train(model, X, sets, n_steps, settings)
-    return at_rest(model.to(memory_format=torch.contiguous_format)), n_tried + n_run
+    return at_rest(model.to(memory_format=torch.contiguous_format)), n_tried + n_run  # type: ignore[call-overload]
 
 
 def in_canonical_order(X: Rows, sets: list[np.ndarray]) -> list[np.ndarray]:
@@ -151,7 +151,8 @@ def _train(
     if n_steps == 0 or model.n_dims == 0:
         return 0
     encode, rng = _encoder(model, X, settings), np.random.default_rng(settings.seed)
-    model.to(settings.device, torch.float32, memory_format=torch.channels_last).requires_grad_(True)
+    model.to(settings.device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.requires_grad_(True)
     model.process.logit_correlation.requires_grad_(determine_correlation(sets))
     halved = isinstance(model.front, Pixels) and _has_bfloat16(settings.device)
 
@@ -215,7 +216,7 @@ def _through_flow(model: Model, encode: Encoder, rows: np.ndarray, halved: bool 
 
 def _has_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 arithmetic, on which convolutions train half as fast again."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 

@@ -57,23 +57,24 @@ class Table:
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The flow's input, the entries that bypass the flow, and log |Jacobian|."""
-        varying, k = self.scale > 0, len(self.whitening)
+        varying, k = torch.from_numpy(self.scale > 0), len(self.whitening)
+        scale = as_tensor(self.scale)[varying]
         x = x - as_tensor(self.centre)
-        turned = self._turn(x[:, varying] / as_tensor(self.scale[varying]), back=False)
+        turned = self._turn(x[:, varying] / scale, back=False)
         log_det = (
             np.linalg.slogdet(self.whitening)[1]
-            - np.log(self.scale[varying]).sum()
+            - scale.log().sum().item()
             - self._n_noise * math.log(self.rest_scale)
         )
         rest = torch.cat([turned[:, k:] / self.rest_scale, x[:, ~varying]], 1)
         return turned[:, :k] @ as_tensor(self.whitening), rest, x.new_full((len(x),), log_det)
 
     def decode(self, components: Tensor, rest: Tensor) -> Tensor:
-        varying = self.scale > 0
+        varying = torch.from_numpy(self.scale > 0)
         components = torch.linalg.solve(as_tensor(self.whitening), components, left=False)
         turned = torch.cat([components, rest[:, : self._n_noise] * self.rest_scale], 1)
         x = rest.new_empty(len(rest), len(varying))
-        x[:, varying] = self._turn(turned, back=True) * as_tensor(self.scale[varying])
+        x[:, varying] = self._turn(turned, back=True) * as_tensor(self.scale)[varying]
         x[:, ~varying] = rest[:, self._n_noise :]
         return x + as_tensor(self.centre)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skgmn._search.jit import inlined, lean_helper, lean_kernel, plain
+from skgmn._search.jit import inlined, lean_helper, lean_kernel, plain, wide
 from skgmn._search.links import squared_distance
 
 WORK = 10**6
@@ -105,7 +105,7 @@ def anneal(
     bounds = np.r_[0:n_moves:work, n_moves]
     heats, change = heat * (1 - bounds / max(n_moves, 1)), 0.0
     for moves, hot, cold in zip(np.diff(bounds), heats, heats[1:], strict=False):
-        change += _cool(costs, rules, near, cached, room, moves, hot, cold, rng.integers(1, 2**63))
+        change += _cool(costs, rules, near, cached, room, moves, hot, cold, int(rng.integers(1, 2**63)))
     return (ring if cyclic else ring[1:]), change
 
 
@@ -142,7 +142,7 @@ def _next(state: np.uint64) -> np.uint64:
 @inlined
 def _pick(bits: np.uint64, shift: int, width: int, n: int) -> int:
     """A number below ``n``, from ``width`` of the bits."""
-    return (np.int64((bits >> np.uint64(shift)) & np.uint64((1 << width) - 1)) * n) >> width
+    return (wide((bits >> np.uint64(shift)) & np.uint64((1 << width) - 1)) * n) >> width
 
 
 @lean_kernel
