@@ -166,12 +166,13 @@ def survey(rows: Rows, hints: Hints, settings: Settings, run: Run) -> Survey:
             active[1::2] = [judge.fit(start.order, MOMENTA[-2:]) for start in active[1::2]]
         tasks = [(start, n_moves, cloud.rng(3, number, i)) for i, start in enumerate(active)]
         improved, best = run.map(judge.improve, tasks, f"annealing, round {number + 1}"), pool[0]
-        converged = all(old.loss - new.loss <= tol for old, new in zip(pool, improved, strict=False))
+        converged = bool(shared_links(best.order, improved[0].order, cyclic)[:-1].all())
         better = [
             min(pair, key=lambda candidate: candidate.loss) for pair in zip(pool, improved, strict=False)
         ]
         pool = _ranked(better + pool[len(better) :], cyclic)
         history.append(-pool[0].loss)
+        converged &= best.loss - pool[0].loss <= tol
         if best.loss - pool[0].loss <= tol and (number + 1 >= len(CANDIDATES) or len(active) == 1):
             converged = True
             break
