@@ -16,7 +16,7 @@ from shapes import helix, snapshots
 from sklearn.exceptions import ConvergenceWarning
 
 from skgmn import GenerativeMarkovOrderer
-from skgmn.datasets import load_cockatoo, load_mri
+from skgmn.datasets import load_cockatoo, load_mri, make_moving_digits
 from skgmn.metrics import kendall_score
 
 METHODS = ["path", "curve", "paper"]
@@ -270,6 +270,11 @@ def test_wide_columns_that_hide_an_order_warn(n_wide, unit):
 
 def test_narrow_columns_of_noise_do_not_warn(recwarn):
     fit(np.c_[helix()[0], np.random.default_rng(1).normal(0, 0.02, (60, 20))])
+    assert not recwarn.list
+
+
+def test_busy_and_quiet_pixels_do_not_warn(recwarn):
+    fit(make_moving_digits(150, n_frames=2, random_state=0).data, method="curve")
     assert not recwarn.list
 
 

@@ -84,6 +84,8 @@ def _hides_an_order(rows: Rows, spreads: np.ndarray) -> bool:
         squares = euclidean_distances(rows[:, tested], squared=True)
         return squares[np.arange(len(squares)), _nearest(rows[:, chosen_by])].mean() / squares.mean()
 
+    if len(wide) > 1 and apart(wide[::2], wide[1::2]) < RELATED:  # the wide ones have an order of their own
+        return False
     return bool(apart(narrow[::2], narrow[1::2]) < RELATED < apart(wide, narrow))
 
 
