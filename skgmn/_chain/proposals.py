@@ -33,7 +33,7 @@ RIDGES = (0.3, 0.03)
 N_NEAR = 24
 """Neighbours of each row that a sparse cost lists."""
 
-EFFORT = 0.5
+EFFORT = 0.25
 """A proposal need not be the shortest path: annealing follows, on a better objective."""
 
 TINY = 1e-30

@@ -66,7 +66,7 @@ def route_key(
             nearest = (points @ stops.T - np.vecdot(stops, stops) / 2).argmax(axis=1)
             _, labels, sizes = np.unique(nearest, return_inverse=True, return_counts=True)
             stops = np.add.reduceat(points[np.argsort(labels)], np.cumsum(sizes) - sizes) / sizes[:, None]
-    route = shortest_path(cdist(stops, stops), cyclic=cyclic, rng=rng, effort=0.2)
+    route = shortest_path(cdist(stops, stops), cyclic=cyclic, rng=rng, effort=0.1)
     # Within a cluster, rows follow the direction in which the path passes through it.
     places, passed = np.argsort(route)[labels], stops[route]
     heading = np.diff(passed, axis=0, prepend=passed[:1]) + np.diff(passed, axis=0, append=passed[-1:])

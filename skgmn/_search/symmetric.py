@@ -15,9 +15,9 @@ EXACT_ROWS = 8
 """Up to here every order is tried."""
 SHORTLIST = 20
 """Links of each row of a dense matrix that may become candidates."""
-KICKS_PER_ROW = 0.25
+KICKS_PER_ROW = 0.5
 """In one round, at ``effort=1``."""
-EXTRA_KICKS = 25
+EXTRA_KICKS = 50
 """Few rows need more kicks each, and can afford them."""
 FULL_EFFORT_ROWS = 2000
 """Beyond this the kicks grow with the root of the rows."""
