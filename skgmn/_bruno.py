@@ -134,7 +134,7 @@ class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Exchangeable):
     n_iter_ : int
         Training steps run, with those of the trial run that ``max_iter="auto"`` makes on a table.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only when ``X`` has column names.
 
     Examples
@@ -317,7 +317,7 @@ class BrunoClassifier(LogProbaClassifierMixin, _Exchangeable):
     n_iter_ : int
         Training steps run; 0 with ``pretrained``.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only when ``X`` has column names.
 
     Examples

@@ -84,7 +84,7 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
     n_iter_ : int
         Steps or episodes trained; 0 with ``pretrained``.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only where ``X`` has string column names.
 
     Examples

@@ -89,10 +89,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         The method used.
     n_iter_ : int
         The rounds run.
-    history_ : ndarray of shape (n_iter_,)
+    history_ : ndarray of shape (n_rounds,)
         The method's objective after each round; higher is better.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only where ``X`` has column names.
 
     Examples
