@@ -1,4 +1,4 @@
-"""Pictures of an order. They need matplotlib: ``pip install "skgmn[plot]"``."""
+"""Pictures of an order. They need matplotlib: the extra ``plot``."""
 
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -209,5 +209,5 @@ def _axes(ax: "Axes | None", size: tuple[float, float] | None = None) -> "Axes":
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('skgmn.plot needs matplotlib. Install it: pip install "skgmn[plot]"') from error
+        raise ImportError("skgmn.plot needs the extra skgmn[plot]: pip install matplotlib") from error
     return pyplot.subplots(figsize=size, layout="constrained")[1]
