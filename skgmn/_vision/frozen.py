@@ -34,7 +34,7 @@ class HubModel(nn.Module):
         except ImportError:
             raise ImportError(
                 f"model={name!r} is taken as a Hugging Face model, which needs transformers: "
-                "pip install transformers (the extra skgmn[vision]). The built-in models are 'pixels' and 'conv4'."
+                "pip install transformers (skgmn[vision]). Built in are 'pixels' and 'conv4'."
             ) from None
         try:
             settings = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
