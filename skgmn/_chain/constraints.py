@@ -40,12 +40,16 @@ def dictated(hints: Hints) -> bool:
 
 def obeys(order: np.ndarray, hints: Hints) -> bool:
     """Whether ``order`` breaks no hint."""
-    times = hints.times[order]
     return bool(
         (hints.start[order[0]] or not hints.start.any())
         and (hints.end[order[-1]] or not hints.end.any())
-        and (np.diff(times[~np.isnan(times)]) >= 0).all()
+        and _keeps_times(order, hints)
     )
+
+
+def _keeps_times(order: np.ndarray, hints: Hints) -> bool:
+    times = hints.times[order]
+    return bool((np.diff(times[~np.isnan(times)]) >= 0).all())
 
 
 def both_ways(order: np.ndarray, hints: Hints, cyclic: bool) -> list[np.ndarray]:
@@ -87,7 +91,7 @@ def impose(order: np.ndarray, hints: Hints, cyclic: bool, points: np.ndarray | N
     Given the rows' ``points``, whole stretches move, and keep their short links. Otherwise only the rows
     that the hints name move, as suits an order whose links mean little.
     """
-    if not (hints.timed or hints.start.any() or hints.end.any()):
+    if not hints.binding:
         return order
     ways = both_ways(order, hints, cyclic)
     order = max(ways, key=lambda way: (obeys(way, hints), agreement(way, hints)))
@@ -131,16 +135,11 @@ def _fix_ends(order: np.ndarray, hints: Hints, points: np.ndarray | None) -> np.
     starts, ends = order[hints.start[order]][:2], order[hints.end[order]][::-1][:2]
     pairs = [(a, b) for a in starts.tolist() or [-1] for b in ends.tolist() or [-1]]
     first, last = next((pair for pair in pairs if pair[0] != pair[1]), (pairs[0][0], -1))
-
-    def allowed(way: np.ndarray) -> bool:
-        times = hints.times[way]
-        return bool((np.diff(times[~np.isnan(times)]) >= 0).all())
-
     if first >= 0:
-        order = _lead_with(order, first, points, allowed)
+        order = _lead_with(order, first, points, lambda way: _keeps_times(way, hints))
     if last >= 0:
         order = _lead_with(
-            order[::-1], last, points, lambda way: allowed(way[::-1]) and first in (-1, way[-1])
+            order[::-1], last, points, lambda way: _keeps_times(way[::-1], hints) and first in (-1, way[-1])
         )
         order = order[::-1]
     return order

@@ -68,16 +68,12 @@ def check_hints(
     return hints
 
 
-def possible_ends(hints: Hints) -> tuple[np.ndarray, np.ndarray]:
-    """The marked rows of one sequence that its times allow to come first, and last."""
-    if not hints.timed:
-        return hints.start, hints.end
-    late, early = hints.times > np.nanmin(hints.times), hints.times < np.nanmax(hints.times)
-    return hints.start & ~late, hints.end & ~early
-
-
 def _checked_ends(hints: Hints, where: str) -> tuple[np.ndarray, np.ndarray]:
-    start, end = possible_ends(hints)
+    """The marked rows of one sequence that its times allow to come first, and last."""
+    start, end = hints.start, hints.end
+    if hints.timed:
+        late, early = hints.times > np.nanmin(hints.times), hints.times < np.nanmax(hints.times)
+        start, end = start & ~late, end & ~early
     if hints.start.any() and not start.any():
         raise ValueError(
             f"start contradicts times{where}: another row has an earlier time than every marked one. "
