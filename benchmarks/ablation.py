@@ -7,17 +7,17 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import suite
 from joblib import Parallel, delayed
 
+import suite
 from skgmn import GenerativeMarkovOrderer
-from skgmn._chain import steering
-from skgmn._chain.likelihood import Reader
-from skgmn._chain.linear import Judge
-from skgmn._chain.path import PathChain, survey_all
-from skgmn._chain.settings import Run, Settings
-from skgmn._chain.table import Batch, Scaling
-from skgmn._common.hints import Hints
+from skgmn._common.settings import Run, Settings
+from skgmn._data.hints import Hints
+from skgmn._data.table import Batch, Scaling
+from skgmn._ordering.path import steering
+from skgmn._ordering.path.chain import PathChain, survey_all
+from skgmn._ordering.path.linear import Judge
+from skgmn._transition.evaluation import Reader
 from skgmn.metrics import kendall_score
 
 

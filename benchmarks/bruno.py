@@ -21,7 +21,7 @@ from sklearn.metrics import pairwise_distances_argmin, roc_auc_score
 from sklearn.model_selection import KFold
 
 from skgmn import Bruno, BrunoClassifier
-from skgmn._exchangeable.process import Summary
+from skgmn._bruno.process import Summary
 from skgmn.datasets import few_shot_episodes
 
 SHAPE = (28, 28)

@@ -11,16 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import suite
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+import suite
 from skgmn import GenerativeMarkovOrderer
-from skgmn._chain.confidence import WEIGHTS, link_features
-from skgmn._chain.linear import survey
-from skgmn._chain.settings import Run, Settings
-from skgmn._common.hints import Hints
+from skgmn._common.settings import Run, Settings
+from skgmn._data.hints import Hints
+from skgmn._ordering.confidence import WEIGHTS, link_features
+from skgmn._ordering.path.linear import survey
 
 
 def true_links(times, order, cyclic):

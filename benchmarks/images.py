@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from suite import DATA, evaluate, load_suite
 
 from skgmn import GenerativeMarkovOrderer, ImageEncoder
 from skgmn.datasets import load_cockatoo
+from suite import DATA, evaluate, load_suite
 
 N_SHUFFLES = 3
 

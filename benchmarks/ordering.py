@@ -16,15 +16,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
-import suite
 from joblib import Parallel, delayed
 from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.manifold import TSNE, SpectralEmbedding
 from sklearn.metrics import euclidean_distances
-from suite import Case
 
+import suite
 from skgmn import GenerativeMarkovOrderer
 from skgmn.metrics import kendall_score
+from suite import Case
 
 LKH_RUNS = 1
 """LKH repeats its search and keeps the best. At these sizes further runs rarely shorten the path."""

@@ -13,12 +13,12 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy.spatial.distance import cdist
-from suite import DATA
 
 from skgmn import GenerativeMarkovOrderer, plot
 from skgmn._search.greedy import greedy_order
 from skgmn.datasets import make_moving_digits
 from skgmn.metrics import kendall_score
+from suite import DATA
 
 SHOWN = 20
 """Frames in a strip."""

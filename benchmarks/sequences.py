@@ -12,13 +12,13 @@ from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 from sklearn import config_context
 from sklearn.model_selection import GridSearchCV, GroupKFold
-from suite import DATA, load_sequences
 
 from skgmn import GenerativeMarkovOrderer
 from skgmn._search.greedy import greedy_order
 from skgmn._search.symmetric import shortest_path
 from skgmn.datasets import make_moving_digits
 from skgmn.metrics import kendall_score, kendall_scorer
+from suite import DATA, load_sequences
 
 SPEEDS = {"moving_digits": 0.1, "moving_digits_fast": 0.128}
 SETS = ("pen_digit2", "pen_fda_script", "mocap_bandai_raise_up_both_hands", "mocap_bandai_run", *SPEEDS)

@@ -174,9 +174,9 @@ def projection(folder: Path) -> Cost:
 def whole_suite(data: Path, scale: float, settings: dict | None) -> Cost:
     """The result holds τ and the seconds for each set. Without ``settings`` it is t-SNE that is timed."""
     from sklearn.manifold import TSNE
-    from suite import evaluate, load_suite
 
     from skgmn import GenerativeMarkovOrderer
+    from suite import evaluate, load_suite
 
     def order(X: np.ndarray, cyclic: bool, seed: int) -> np.ndarray:
         if settings is not None:

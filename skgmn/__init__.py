@@ -1,10 +1,14 @@
 """Find the order hidden in an unordered data set."""
 
-from skgmn._bruno import Bruno, BrunoClassifier
-from skgmn._classifier import GMNClassifier
-from skgmn._encoder import ImageEncoder
-from skgmn._io import load, save
-from skgmn._orderer import GenerativeMarkovOrderer
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skgmn._bruno.estimator import Bruno, BrunoClassifier
+    from skgmn._fewshot.estimator import GMNClassifier
+    from skgmn._ordering.estimator import GenerativeMarkovOrderer
+    from skgmn._persist.archive import load, save
+    from skgmn._vision.estimator import ImageEncoder
 
 __all__ = [
     "Bruno",
@@ -17,3 +21,24 @@ __all__ = [
 ]
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "Bruno": "_bruno.estimator",
+    "BrunoClassifier": "_bruno.estimator",
+    "GMNClassifier": "_fewshot.estimator",
+    "GenerativeMarkovOrderer": "_ordering.estimator",
+    "ImageEncoder": "_vision.estimator",
+    "load": "_persist.archive",
+    "save": "_persist.archive",
+}
+"""Each public name is imported on first use, since torch takes seconds."""
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'skgmn' has no attribute {name!r}")
+    return getattr(import_module(f"skgmn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -9,7 +9,7 @@ from scipy.stats import kendalltau
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skgmn._common.hints import check_hints
+from skgmn._data.hints import check_hints
 
 __all__ = ["adjacency_score", "kendall_score", "kendall_scorer"]
 

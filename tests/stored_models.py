@@ -4,9 +4,9 @@ import pickle
 from pathlib import Path
 
 import numpy as np
-from shapes import helix, snapshots, strokes
 
 import skgmn
+from shapes import helix, snapshots, strokes
 from skgmn import Bruno, BrunoClassifier, GenerativeMarkovOrderer, GMNClassifier, ImageEncoder
 from skgmn._common.state import FORMAT
 

@@ -10,10 +10,10 @@ import torch
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from skgmn._common import state
+from skgmn._common.sklearn_private import Interval, StrOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from skgmn._common.progress import progress
-from skgmn._common.validation import as_frames
+from skgmn._data.validation import as_frames
 from skgmn._vision.files import read_pixels, read_shape
 
 Shape = tuple[int, int, int]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skgmn._common.labels import encode_labels, rows_by_class
-from skgmn._common.validation import draw_seed
+from skgmn._data.labels import encode_labels, rows_by_class
+from skgmn._data.validation import draw_seed
 
 
 def few_shot_episodes(

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from sklearn.utils import Bunch, check_scalar
 
-from skgmn._common.validation import as_frames, check_rows, draw_seed
+from skgmn._data.validation import as_frames, check_rows, draw_seed
 
 DIGIT_SHARE = 7 / 16
 """A digit's side over the frame's: Moving MNIST has 28 pixels in 64."""

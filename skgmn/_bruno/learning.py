@@ -1,0 +1,242 @@
+"""Building a model for some sets of rows, and training it."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skgmn._bruno.flow import plan_levels
+from skgmn._bruno.losses import Batch, class_loss, draw_sets, held_out_loss, joint_loss, pad
+from skgmn._bruno.model import Model
+from skgmn._bruno.parameters import Settings
+from skgmn._bruno.pixels import Pixels, white_level
+from skgmn._bruno.table import MAX_COMPONENTS, column_range, fit_table
+from skgmn._common.device import as_tensor, at_rest, require_memory
+from skgmn._common.layers import make_generator
+from skgmn._common.training import train
+from skgmn._data.validation import Rows, row_blocks
+
+PROCESS_RATE = 10.0
+"""How much faster v, ρ and ν learn than the flow: they are logarithms, and have far to go."""
+
+WEIGHT_DECAY = 0.01
+"""On the flow alone, which it pulls towards the identity."""
+
+WARM_UP = 0.05
+"""The share of the steps over which the rate rises, so that a fresh Adam does not undo a pretrained flow."""
+
+MAX_NORM = 1.0
+"""The gradient's greatest length. One odd row can give a flow a huge one."""
+
+DENSITY_WEIGHT = 0.2
+"""The weight of the joint log-likelihood per dimension in the discriminative loss.
+
+On Omniglot's validation characters, 1 costs a point of accuracy against 0.1, and saves a bit per pixel.
+"""
+
+CORRELATION_RANGE = (0.02, 0.98)
+"""The bounds on ρ / v where a table's sets give its starting value. Near 0 or 1 it would barely learn."""
+
+TABLE_DEGREES = 12.0
+"""ν before training, for a table. New rows have heavier tails than those that the whitening was fitted on."""
+
+IMAGE_EPOCHS, IMAGE_STEPS = 30, (20, 1000)
+"""``max_iter="auto"`` for images: so many passes over the rows, within so many steps."""
+
+TABLE_STEPS, CHECK_EVERY, PATIENCE = 2000, 10, 6
+"""``max_iter="auto"`` for tables: at most so many steps, until so many held-out readings bring no gain."""
+
+HELD_OUT_SHARE, MAX_HELD_OUT, MIN_HELD_OUT = 0.2, 500, 5
+"""The rows kept back for those readings. With fewer than the least, the model stays Gaussian."""
+
+Encoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
+"""From row numbers to the flow's input and the log-determinant so far."""
+
+
+def learn(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> tuple[Model, int]:
+    """A model trained on sets of rows of ``X``, afresh or from a copy of ``start``, and the steps run."""
+    _require_memory(X, sets, start, settings)
+    sets = in_canonical_order(X, sets)
+    n_steps, n_tried = settings.n_steps, 0
+    if n_steps is None and settings.image_shape is not None:
+        passes = IMAGE_EPOCHS * X.shape[0] / (settings.n_sets * settings.set_size)
+        n_steps = int(np.clip(passes, *IMAGE_STEPS))
+    if n_steps is None:
+        n_steps, n_tried = _best_length(X, sets, start, settings)
+    model = _starting_model(X, sets, start, settings)
+    n_run = _train(model, X, sets, n_steps, settings)
+    return at_rest(model.to(memory_format=torch.contiguous_format)), n_tried + n_run  # type: ignore[call-overload]
+
+
+def in_canonical_order(X: Rows, sets: list[np.ndarray]) -> list[np.ndarray]:
+    """Sort each set by its rows' values, so that their order, units and offsets do not change the draws."""
+    low, span = column_range(X)
+    varying = span > 0
+    direction = np.random.default_rng(0).standard_normal(varying.sum())
+    keys = np.concatenate(
+        [
+            (as_tensor(X[block]).numpy() - low)[:, varying] / span[varying] @ direction
+            for block in row_blocks(*X.shape)
+        ]
+    )
+    return [members[np.argsort(keys[members], kind="stable")] for members in sets]
+
+
+def _starting_model(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> Model:
+    if start is not None:
+        model = copy.deepcopy(start)
+        if isinstance(model.front, Pixels):  # densities and samples follow the unit of the new rows
+            white = white_level(X, model.front.white if X.dtype.kind in "iu" else 1)
+            model.config["front"] = replace(model.front, white=white)
+    else:
+        shape = settings.image_shape
+        front, shares = (
+            fit_table(X, sets, settings.seed)
+            if shape is None
+            else (Pixels.fit(X, np.concatenate(sets), shape), None)
+        )
+        levels = plan_levels(front.flow_shape, settings.n_couplings, settings.width)
+        model = Model(front, levels, settings.student)
+        model.flow.initialise(make_generator(settings.seed))
+        if shares is not None:
+            known = determine_correlation(sets)
+            model.process.start_from(shares.clip(*CORRELATION_RANGE) if known else None, TABLE_DEGREES)
+    return model
+
+
+def determine_correlation(sets: list[np.ndarray]) -> bool:
+    """Whether the sets say anything about ρ. If not, it keeps its starting value."""
+    return len(sets) > 1 and any(len(members) > 1 for members in sets)
+
+
+def _best_length(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> tuple[int, int]:
+    """The number of steps that suits rows held out of a trial run, and the steps that the trial took."""
+    rng = np.random.default_rng(settings.seed)
+    spare = np.concatenate([rng.permutation(members)[1:] for members in sets])  # no set is left empty
+    held = rng.permutation(spare)[: min(int(HELD_OUT_SHARE * X.shape[0]), MAX_HELD_OUT)]
+    if len(held) < MIN_HELD_OUT:
+        return 0, 0
+    is_held = np.isin(np.arange(X.shape[0]), held)
+    kept = [members[~is_held[members]] for members in sets]
+    model = _starting_model(X, kept, start, settings)
+    encode = _encoder(model, X, settings)
+    tested = [index for index, members in enumerate(sets) if len(members) > len(kept[index])]
+    queries = pad([sets[index][is_held[sets[index]]] for index in tested])
+    contexts = pad([rng.permutation(kept[index])[: settings.set_size - 1] for index in tested])
+    readings: list[float] = []
+
+    def read() -> float:
+        batches = (_through_flow(model, encode, rows) for rows in (queries, contexts))
+        density, confusion = held_out_loss(model.process, *batches)
+        readings.append(float(confusion + DENSITY_WEIGHT * density if settings.discriminative else density))
+        return readings[-1]
+
+    n_tried = _train(model, X, kept, TABLE_STEPS, settings, read)
+    best = int(np.argmin(np.nan_to_num(readings, nan=np.inf))) if readings else 0
+    return 2 * CHECK_EVERY * best, n_tried  # twice, since the real run anneals and so has half the mean rate
+
+
+def _train(
+    model: Model,
+    X: Rows,
+    sets: list[np.ndarray],
+    n_steps: int,
+    settings: Settings,
+    held_out: Callable[[], float] | None = None,
+) -> int:
+    if n_steps == 0 or model.n_dims == 0:
+        return 0
+    encode, rng = _encoder(model, X, settings), np.random.default_rng(settings.seed)
+    model.to(settings.device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.requires_grad_(True)
+    model.process.logit_correlation.requires_grad_(determine_correlation(sets))
+    halved = isinstance(model.front, Pixels) and _has_bfloat16(settings.device)
+
+    def loss(step: int) -> Tensor:
+        drawn = draw_sets(sets, settings.n_sets, settings.set_size, settings.discriminative, rng)
+        batch = _through_flow(model, encode, drawn, halved)
+        density = joint_loss(model.process, batch)
+        if not settings.discriminative:
+            return density
+        return class_loss(model.process, batch) + DENSITY_WEIGHT * density
+
+    process = {"lr": PROCESS_RATE * settings.learning_rate, "weight_decay": 0.0}
+    losses = train(
+        model,
+        loss,
+        n_steps=n_steps,
+        learning_rate=settings.learning_rate,
+        groups=[
+            {"params": list(model.process.parameters()), **process},
+            {"params": list(model.flow.parameters())},
+        ],
+        weight_decay=WEIGHT_DECAY,
+        anneal=held_out is None,
+        warm_up=int(WARM_UP * n_steps) if held_out is None else 0,
+        max_norm=MAX_NORM,
+        held_out=held_out,
+        check_every=CHECK_EVERY,
+        patience=PATIENCE,
+        check_last=True,
+        verbose=settings.verbose,
+    )
+    return len(losses)
+
+
+def _encoder(model: Model, X: Rows, settings: Settings) -> Encoder:
+    """A table is whitened once. Images get fresh dequantisation noise each time they are drawn."""
+    front, device = model.front, settings.device
+    if isinstance(front, Pixels):
+        generator = make_generator(settings.seed, device)
+
+        def dequantise(rows: np.ndarray) -> tuple[Tensor, Tensor]:
+            x = as_tensor(X[rows], device, torch.float32)
+            noise = torch.rand(x.shape, generator=generator, device=device, dtype=x.dtype)
+            logits, _, log_det = front.encode(x, noise)
+            return logits, log_det
+
+        return dequantise
+    blocks = row_blocks(*X.shape)
+    whitened = torch.cat([front.encode(as_tensor(X[block]))[0].float() for block in blocks]).to(device)
+    return lambda rows: (whitened[rows], whitened.new_zeros(len(rows)))  # its log-determinant is constant
+
+
+def _through_flow(model: Model, encode: Encoder, rows: np.ndarray, halved: bool = False) -> Batch:
+    x, log_det = encode(rows[rows >= 0])
+    with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+        z, change = model.flow(x)
+    present = torch.from_numpy(rows >= 0).to(z.device)
+    place = (present.flatten().cumsum(0) - 1).view_as(present)  # padding repeats a row, and is masked
+    return Batch(z[place], (log_det + change)[place], present)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether this is a CPU with bfloat16 arithmetic, on which convolutions train half as fast again."""
+    capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def _require_memory(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> None:
+    if start is not None:
+        n_dims, plans = start.n_dims, start.config["levels"]
+    else:
+        image = settings.image_shape
+        shape = (min(X.shape[1], MAX_COMPONENTS),) if image is None else (image[2], *image[:2])
+        n_dims, plans = math.prod(shape), plan_levels(shape, settings.n_couplings, settings.width)
+    n_sets = min(settings.n_sets, len(sets)) if settings.discriminative else settings.n_sets
+    n_rows = n_sets * min(settings.set_size, max(map(len, sets)))
+    floats = n_rows * n_dims * (40 + (4 * n_sets if settings.discriminative and settings.student else 0))
+    for shape, squeeze, _, count, width in plans:
+        places = math.prod(shape[1:]) / (4 if squeeze else 1)
+        weights = width * (width + 3 * shape[0]) * (9 if len(shape) == 3 else 1)
+        floats += count * (n_rows * (2 * places * width + 8 * math.prod(shape)) + 6 * weights)
+    require_memory(
+        4 * floats,
+        f"Training on batches of {n_rows:,} rows",
+        "Lower batch_size, set_size, hidden_size or n_couplings, or shrink the images.",
+        settings.device,
+    )

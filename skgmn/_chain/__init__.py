@@ -1,1 +1,0 @@
-"""Chains over rows: how each method learns its transition and finds an order."""

@@ -1,0 +1,1 @@
+"""Users' tables and hints, checked and in one form."""

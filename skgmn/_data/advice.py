@@ -1,0 +1,103 @@
+"""Warnings about tables whose distances would not mean what the user thinks."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import euclidean_distances
+from sklearn.preprocessing import normalize
+
+from skgmn._data.table import Batch
+from skgmn._data.validation import BLOCK, Rows
+
+SAMPLE_ROWS = 300
+
+SWAMPING = ((0.9, 20.0), (0.3, 300.0))
+"""A column swamps the rest if it has this share of the variance, and this many times a typical spread."""
+
+WIDE = 3.0
+"""A wide column has this many times the spread of the one at the lower quartile."""
+
+RELATED = 0.5
+"""Columns follow others if those others' neighbours lie within this share of their mean squared distance."""
+
+UNEVEN_TOTALS = 4.0
+"""The least ratio of the 95th to the 5th percentile of the totals."""
+
+DEPTH_NOISE = 0.3
+"""The median log ratio of totals between rows of like shares. Totals that vary tenfold give 0.4 to 0.7."""
+
+
+def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray, as_shares: bool = False) -> None:
+    """Name the step to put in front, where columns swamp the rest or the rows are raw counts.
+
+    Raw counts do no harm to a model that read them ``as_shares`` of their row.
+    """
+    n, d = batch.table.shape
+    if n < 10 or d < 2:
+        return
+    some = np.linspace(0, n - 1, min(n, SAMPLE_ROWS, max(10, BLOCK // d))).astype(int)
+    rows = batch.table[some].astype(np.float64)
+    spreads = _spreads(rows)
+    widest = spreads.argmax()
+    if (spreads > 0).sum() > 1 and (_towers(spreads) or _hides_an_order(rows, spreads)):
+        cause = f"Column {columns[widest]} of X varies so much more than the rest that it swamps them"
+        _warn(cause, "sklearn.preprocessing.StandardScaler")
+    elif (
+        d >= 4
+        and not as_shares
+        and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64))
+    ):
+        cause = "X looks like raw counts whose row totals differ widely, which distances will mostly reflect"
+        _warn(cause, "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p)")
+
+
+def _warn(cause: str, step: str) -> None:
+    warnings.warn(f"{cause}. Unless that is meant, put {step} in front.", UserWarning, stacklevel=5)
+
+
+def _spreads(rows: Rows) -> np.ndarray:
+    """Each column's spread; in a dense table, one that a wild row does not move."""
+    if sparse.issparse(rows):
+        return np.sqrt(np.maximum((rows**2).mean(axis=0) - rows.mean(axis=0) ** 2, 0))
+    ranked, trim = np.sort(rows, axis=0), max(1, len(rows) // 20)
+    return ranked[-1 - trim] - ranked[trim]
+
+
+def _towers(spreads: np.ndarray) -> bool:
+    """Whether one column is so wide that the rest cannot matter, whatever they hold."""
+    *others, widest = np.sort(spreads[spreads > 0])
+    return any(
+        widest**2 > share * (spreads**2).sum() and widest > ratio * np.median(others)
+        for share, ratio in SWAMPING
+    )
+
+
+def _hides_an_order(rows: Rows, spreads: np.ndarray) -> bool:
+    """Whether the narrow columns agree on neighbours that the weightier wide ones know nothing of."""
+    limit = WIDE * np.quantile(spreads[spreads > 0], 0.25)
+    narrow, wide = np.flatnonzero((spreads > 0) & (spreads < limit)), np.flatnonzero(spreads >= limit)
+    if len(narrow) < 2 or (spreads[wide] ** 2).sum() < (spreads[narrow] ** 2).sum():
+        return False
+
+    def apart(tested: np.ndarray, chosen_by: np.ndarray) -> float:
+        squares = euclidean_distances(rows[:, tested], squared=True)
+        return squares[np.arange(len(squares)), _nearest(rows[:, chosen_by])].mean() / squares.mean()
+
+    if len(wide) > 1 and apart(wide[::2], wide[1::2]) < RELATED:  # the wide ones have an order of their own
+        return False
+    return bool(apart(narrow[::2], narrow[1::2]) < RELATED < apart(wide, narrow))
+
+
+def _nearest(rows: Rows) -> np.ndarray:
+    return (euclidean_distances(rows) + np.diag(np.full(rows.shape[0], np.inf))).argmin(axis=1)
+
+
+def _raw_counts(rows: Rows) -> bool:
+    """Whether these are counts whose totals are unrelated to their shares, unlike an image's brightness."""
+    values = rows.data if sparse.issparse(rows) else rows
+    if not values.size or values.min() < 0 or not 2 < values.max() < 2**53 or (values % 1).any():
+        return False
+    totals = np.log1p(rows.sum(axis=1))
+    noise = np.median(np.abs(totals - totals[_nearest(normalize(rows, "l1") ** 0.5)]))
+    return bool(noise > DEPTH_NOISE and np.ptp(np.quantile(totals, [0.05, 0.95])) > np.log(UNEVEN_TOTALS))

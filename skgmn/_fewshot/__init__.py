@@ -1,0 +1,1 @@
+"""Classifying from a few examples, by the chain within a class."""

@@ -1,0 +1,268 @@
+"""The default few-shot method: learn where a class's next row falls, and score queries by that step."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy import sparse, special
+from sklearn.utils.sparsefuncs import mean_variance_axis
+from torch import Tensor
+
+from skgmn._common.device import CPU, as_tensor, at_rest, on_device, require_memory
+from skgmn._common.layers import make_generator, normal_like
+from skgmn._common.settings import Run, Settings
+from skgmn._common.state import stored
+from skgmn._common.training import train
+from skgmn._data.advice import SAMPLE_ROWS, warn_of_units
+from skgmn._data.hints import Hints
+from skgmn._data.labels import rows_by_class
+from skgmn._data.table import Batch, Scaling, identify
+from skgmn._data.validation import Rows, row_blocks
+from skgmn._fewshot.adapt import adapt
+from skgmn._fewshot.steps import N_TRIALS, TRIAL_SHOTS, Step, Trial, Use, draw_episodes, fit_step
+from skgmn._geometry.components import Components, fit_components
+from skgmn._geometry.neighbours import nearest_rows
+from skgmn._transition.within_class import WithinClassTransition, soft_unit
+
+# Chosen on miniImageNet's validation classes, where accuracy is flat around each.
+N_COMPONENTS = 256
+HIDDEN = (512,)
+DROPOUT = 0.1
+LEARNING_RATE = 0.002
+WEIGHT_DECAY = 1.0
+BATCH_SIZE = 128
+CHAIN_LENGTH = 1
+
+LONGEST_FITTED = 3
+"""A step is fitted for each length of chain up to this. Longer chains have settled, and share the last."""
+
+JITTER = 0.7
+"""Training noise, as a share of the distance between neighbours. It keeps forecasts smooth."""
+
+ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS = 5, 300, 2000
+"""About 25 passes over the rows, within these limits."""
+
+WEAKEST_DIRECTION = 0.02
+"""The class means' spread is floored at this share of its largest, so that noise is not stretched."""
+
+FEWEST_CLASSES = 6
+"""With fewer base classes none can be spared, and the step in new classes is fitted on the base classes."""
+
+HALF_TRUST = 64
+"""In new classes a forecast with this many directions has half the point's precision. Fewer say less."""
+
+HELD_CLASSES, HELD_ROWS = 4, 5
+"""One class in this many, and one row in this many of the other classes, are held out to fit the steps."""
+
+SWAMPING_COLUMNS, SWAMPING_RATIO = 3, 20
+"""Columns are standardised where about this few hold the variance, at this many times the median spread."""
+
+SAMPLE = 2000
+"""Rows enough to measure a typical distance, or the fit of a step."""
+
+
+@stored("class coordinates")
+@dataclasses.dataclass
+class Coordinates:
+    """From rows to points: scaled, in principal components, and near unit length."""
+
+    scaling: Scaling
+    components: Components
+
+    def __call__(self, X: Rows) -> Tensor:
+        spread = self.components.spread
+        if not len(spread):
+            return torch.zeros(X.shape[0], 1, dtype=torch.float64)
+        blocks = row_blocks(X.shape[0], len(spread) if sparse.issparse(X) else X.shape[1])
+        scores = np.vstack([self.components.project(self.scaling.apply(X[block])) for block in blocks])
+        # Among many components only a row's direction is left. Among few, its length counts too.
+        return soft_unit(torch.from_numpy(scores), spread[0])
+
+
+@stored("class means")
+@dataclasses.dataclass
+class ClassMeans:
+    """Each class's mean state over its chains, the number of chains, and the step that leaves them."""
+
+    means: np.ndarray
+    counts: np.ndarray
+    step: Step
+    transductive: bool
+
+
+@stored("forecast model")
+@dataclasses.dataclass
+class ForecastModel:
+    """What the base classes taught: a transition, its step in them, and in new ones by length of chain."""
+
+    coordinates: Coordinates
+    transition: WithinClassTransition
+    own_step: Step
+    new_steps: list[Step]
+
+    def grow(
+        self, X: Rows, codes: np.ndarray, use: Use, settings: Settings, device: torch.device
+    ) -> ClassMeans:
+        """Grow a chain from each row by the likeliest steps, and pool the chains of each class."""
+        length = use.length(CHAIN_LENGTH)
+        chains = _chain_states(on_device(self.transition, device), self.coordinates(X), length, device)
+        step = self.new_steps[min(length, LONGEST_FITTED)] if use.new_classes else self.own_step
+        means = np.array([chains[rows].mean(axis=0) for rows in rows_by_class(codes)])
+        return ClassMeans(step.standardise(means), np.bincount(codes), step, use.transductive)
+
+    def log_proba(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
+        """The (n_queries, n_classes) log-probabilities of the classes."""
+        states = _chain_states(on_device(self.transition, device), self.coordinates(X), 0, device)
+        states = classes.step.standardise(states)
+        if classes.transductive:
+            return adapt(states, classes.means, classes.counts, classes.step)
+        return special.log_softmax(classes.step.log_likelihood(states, classes.means, classes.counts), axis=1)
+
+
+def _chain_states(
+    transition: WithinClassTransition, points: Tensor, length: int, device: torch.device
+) -> np.ndarray:
+    """The mean state along the likeliest chain from each point: all that equation 3 needs of a Gaussian."""
+    return np.vstack([transition(part.to(device), length).cpu().numpy() for part in points.split(SAMPLE)])
+
+
+def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) -> tuple[ForecastModel, int]:
+    """Fit the model to base classes. Also returns the number of gradient steps."""
+    rng = settings.rng("learn")
+    hidden = settings.get("hidden_layer_sizes", HIDDEN)
+    n_components = min(settings.get("n_components", N_COMPONENTS), *X.shape)
+    sizes = np.array([n_components, *hidden, n_components], dtype=float)
+    require_memory(
+        20 * sizes[:-1] @ sizes[1:] + 8.0 * n_components * (X.shape[1] + 4 * X.shape[0]),
+        "This model",
+        "Lower n_components or hidden_layer_sizes.",
+    )
+    coordinates, order = _fit_coordinates(X, codes, n_components, rng)
+    points, groups = coordinates(X)[order].float().double(), rows_by_class(codes[order])
+
+    def fitted(groups: Sequence[np.ndarray]) -> tuple[WithinClassTransition, int]:
+        return _train(points, groups, hidden, settings, run, rng)
+
+    transition, n_steps = fitted(groups)
+    new, kept, held = _hold_out(groups, rng)
+    n_new, n_held = sum(map(len, new)), sum(map(len, held))
+    # The steps are fitted under a second network, since the first has seen every row.
+    second = fitted(kept)[0] if n_new or n_held else transition
+    states, k = _chain_states(second, points, 0, CPU), points.shape[1]
+    chains = _chain_states(second, points, use.length(CHAIN_LENGTH), CPU)
+    trust = transition.whiten.shape[1] / (transition.whiten.shape[1] + HALF_TRUST)
+    own_step = fit_step(_own_trials(states, chains, kept, held, rng), k, n_held, None if n_held else trust)
+    episodes = list(draw_episodes(new or groups, N_TRIALS, TRIAL_SHOTS, rng))
+    new_steps = []
+    for length in range(LONGEST_FITTED + 1):
+        chains = _chain_states(second, points, length, CPU)
+        trials = [Trial.of(states[queries], truth, chains, support) for support, queries, truth in episodes]
+        new_steps.append(fit_step(trials, k, n_new or len(points), trust))
+    return ForecastModel(coordinates, transition, own_step, new_steps), n_steps
+
+
+def _fit_coordinates(
+    X: Rows, codes: np.ndarray, n_components: int, rng: np.random.Generator
+) -> tuple[Coordinates, np.ndarray]:
+    """The coordinates, and an order of the rows. Neither depends on units, offsets or the order given."""
+    scaling = Scaling.fit(X, rescale=True)
+    table = scaling.apply(X, np.float32)
+    order = np.lexsort((identify(table), codes))
+    table = table[order]
+    variances = column_variances(table)
+    if _swamped(variances):
+        weights = np.maximum(variances, np.finfo(np.float32).tiny) ** -0.5
+        found = fit_components(table @ sparse.diags_array(weights), n_components, rng)
+        return Coordinates(
+            scaling, Components(found.mean / weights, found.axes * weights[:, None], found.spread)
+        ), order
+    advise(X, scaling)
+    return Coordinates(scaling, fit_components(table, n_components, rng)), order
+
+
+def advise(X: Rows, scaling: Scaling) -> None:
+    """Warn of a table that needs a step in front, as the orderer does."""
+    some = X[:: max(1, X.shape[0] // SAMPLE_ROWS)]
+    warn_of_units(some, Batch.of(some, scaling, Hints.none(some.shape[0])), scaling.columns)
+
+
+def column_variances(table: Rows) -> np.ndarray:
+    """The float64 variance of each column."""
+    if sparse.issparse(table) and table.shape[1]:
+        return mean_variance_axis(table.astype(np.float64), axis=0)[1]
+    return table.var(axis=0, dtype=np.float64) if table.shape[1] else np.zeros(0)
+
+
+def _swamped(variances: np.ndarray) -> bool:
+    if variances.sum() ** 2 >= SWAMPING_COLUMNS * (variances**2).sum():
+        return False
+    return bool(variances.max() > SWAMPING_RATIO**2 * np.quantile(variances, 0.5, method="lower"))
+
+
+def _hold_out(groups: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[list[np.ndarray], ...]:
+    """The rows of held-out classes; and of each other class, those to train on and those held out."""
+    spare = [which for which in rng.permutation(len(groups)) if len(groups[which]) > 1]
+    new = (
+        spare[: max(FEWEST_CLASSES // 2, len(spare) // HELD_CLASSES)] if len(spare) >= FEWEST_CLASSES else []
+    )
+    rest = [rng.permutation(groups[which]) for which in np.setdiff1d(np.arange(len(groups)), new)]
+    cuts = [max(len(rows) // HELD_ROWS, len(rows) > 1) for rows in rest]
+    kept = [rows[cut:] for rows, cut in zip(rest, cuts, strict=True)]
+    return [groups[which] for which in new], kept, [rows[:cut] for rows, cut in zip(rest, cuts, strict=True)]
+
+
+def _own_trials(
+    states: np.ndarray,
+    chains: np.ndarray,
+    kept: list[np.ndarray],
+    held: list[np.ndarray],
+    rng: np.random.Generator,
+) -> list[Trial]:
+    """Held-out rows against the classes that the network was trained on."""
+    truth = np.repeat(np.arange(len(held)), [len(rows) for rows in held])
+    chosen = rng.permutation(len(truth))[: min(SAMPLE, max(100, 100 * SAMPLE // len(kept)))]
+    return [Trial.of(states[np.concatenate(held)[chosen]], truth[chosen], chains, kept)] if len(truth) else []
+
+
+def _train(
+    points: Tensor,
+    groups: Sequence[np.ndarray],
+    hidden: tuple[int, ...],
+    settings: Settings,
+    run: Run,
+    rng: np.random.Generator,
+) -> tuple[WithinClassTransition, int]:
+    """Train on every order of each class at once: averaged over orders, the next row is the class's mean."""
+    rows, device = np.concatenate(groups), run.device
+    means = torch.stack([points[group].mean(0) for group in groups])
+    _, spread, axes = torch.linalg.svd((means - means.mean(0)) / len(means) ** 0.5, full_matrices=False)
+    n_directions = max(1, min(len(groups) - 1, points.shape[1]))
+    spread = spread[:n_directions].clamp(min=max(WEAKEST_DIRECTION * float(spread[0]), 1e-6))
+    network = WithinClassTransition(points.shape[1], n_directions, hidden, settings.get("dropout", DROPOUT))
+    network.reset(axes[:n_directions], spread, make_generator(int(rng.integers(2**31))))
+    network.to(device, torch.float32)
+
+    distances = nearest_rows(points[rng.permutation(rows)[:SAMPLE]].numpy(), 1, rng)[1]
+    jitter = JITTER * float(np.median(distances)) / points.shape[1] ** 0.5 if distances.size else 0.0
+    inputs, targets = as_tensor(points[rows].numpy(), device, torch.float32), means.to(device, torch.float32)
+    classes = torch.from_numpy(np.repeat(np.arange(len(groups)), list(map(len, groups)))).to(device)
+    generator = make_generator(int(rng.integers(2**31)), device)
+
+    def loss(step: int) -> Tensor:
+        batch = torch.randint(len(rows), (BATCH_SIZE,), generator=generator, device=device)
+        noisy = inputs[batch] + jitter * normal_like(inputs[batch], generator)
+        return (
+            ((network.location(noisy, generator) - targets[classes[batch]]) @ network.whiten).square().mean()
+        )
+
+    losses = train(
+        network,
+        loss,
+        n_steps=settings.get("max_iter", min(max(len(rows) // ROWS_PER_STEP, FEWEST_STEPS), MOST_STEPS)),
+        learning_rate=settings.get("learning_rate", LEARNING_RATE),
+        weight_decay=WEIGHT_DECAY,
+        anneal=True,
+        verbose=run.verbose,
+    )
+    return at_rest(network), len(losses)

@@ -1,0 +1,1 @@
+"""Components, neighbours, distances and polylines: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The orderer, its methods, and what they share."""

@@ -1,0 +1,1 @@
+"""The curve method: rows are noisy snapshots of a smooth process."""

@@ -1,0 +1,184 @@
+"""Order noisy snapshots of a smooth process: many rough orders vote, and one curve follows the vote."""
+
+import dataclasses
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
+
+from skgmn._common.state import stored
+from skgmn._data.hints import Hints
+from skgmn._data.validation import Rows, row_blocks
+from skgmn._geometry.components import fit_components
+from skgmn._ordering.curve.hints import Guide
+from skgmn._ordering.curve.model import NODES, em_round, log_window, quantiles, smooth_basis
+from skgmn._ordering.curve.starts import column_totals, winding_orders
+from skgmn._ordering.curve.vote import COMPONENTS, vote
+
+FITTED_ROWS = 8000
+"""The curve is fitted to at most this many rows. More no longer move it."""
+
+VOTING_ROWS = 1000
+"""The vote holds all distances among this many of them."""
+
+MOST_COMPONENTS, ROWS_PER_COMPONENT = 50, 40
+"""The components that are computed. Beyond the voters', the curve takes one for every so many rows."""
+
+WILD = 4.0
+"""A row this many times as far out as nine rows in ten is left out of the fit."""
+
+PROFILE_POWER, RARITY_POWER = 0.75, 0.25
+"""Abundances become shares of their row, to the first power, over their column's total, to the second.
+
+That is midway between the Hellinger distance, which wastes the rare columns, and the chi-square distance,
+which a single rare column can rule.
+"""
+
+MAX_ITER, TOL = 200, 1e-2
+"""The curve's fit stops when a round adds no more than `TOL` nats per row."""
+
+
+@stored("curve")
+@dataclasses.dataclass
+class Curve:
+    """A polyline through evenly timed ``nodes`` (g, k), in a space where the noise is a unit sphere.
+
+    A row x lies there at ``x @ axes - offset``. Unless ``power`` is ``None``, x is first divided by its sum
+    and raised to that power.
+    """
+
+    power: float | None
+    axes: np.ndarray
+    offset: np.ndarray
+    nodes: np.ndarray
+    cyclic: bool
+
+    def project(self, X: Rows) -> np.ndarray:
+        """Each row's expected place: about 0 to 1 along a line, and in [0, 1) on a loop."""
+        places = np.empty(X.shape[0])
+        width = max(16 * len(self.nodes), 0 if sparse.issparse(X) else X.shape[1])
+        for block in row_blocks(X.shape[0], width):
+            rows = _profiles(X[block].astype(np.float64), self.power)
+            places[block] = self._place(rows @ self.axes - self.offset)
+        return places
+
+    def _place(self, points: np.ndarray) -> np.ndarray:
+        closed = self.cyclic and len(self.nodes) > 2
+        steps = np.diff(self.nodes, axis=0, append=self.nodes[:1])[: len(self.nodes) - 1 + closed]
+        corners, lengths = self.nodes[: len(steps)], np.linalg.norm(steps, axis=1) + 1e-12
+        along = (points @ steps.T - np.vecdot(corners, steps)) / lengths
+        inside = np.clip(along, 0, lengths)
+        nearness = points @ corners.T - np.vecdot(corners, corners) / 2 + inside * (along - inside / 2)
+        weights = softmax(nearness, axis=1)
+        # The slope beyond a segment parts rows that share their nearest corner, those past an end among them.
+        times = (np.arange(len(steps)) + inside / lengths + 0.01 * np.arcsinh(along - inside)) / len(steps)
+        if closed:
+            turns = np.angle((weights * np.exp(2j * np.pi * times)).sum(axis=1)) / (2 * np.pi)
+            return turns % 1 % 1  # a tiny negative angle rounds to 1 at first
+        places = np.vecdot(weights, times)
+        return expit(places) if self.cyclic else places
+
+
+def fit_curve(
+    X: Rows,
+    hints: Hints,
+    *,
+    cyclic: bool,
+    n_components: int | None,
+    max_iter: int | None,
+    tol: float | None,
+    rng: np.random.Generator,
+    path: np.ndarray | None,
+) -> tuple[Curve, list[float], bool]:
+    """Fit one curve to the canonical table ``X``, which has at least four distinct rows.
+
+    ``path`` is an order of the rows to try among the starts. Returns the curve, its evidence bound per row
+    after each round of its fit, and whether that converged.
+    """
+    rows = _sample(hints, FITTED_ROWS, rng)
+    rows = rows[_tame(X[rows])]
+    table, hints = X[rows], hints[rows]
+    power = PROFILE_POWER if holds_abundances(table) else None
+    scores, axes, offset = _embed(table, power, n_components or MOST_COMPONENTS, rng)
+    if scores.shape[1] < 2:  # the rows lie on a straight line
+        return Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), cyclic), [0.0], True
+
+    voters = _sample(hints, VOTING_ROWS, rng)
+    given = [key[voters] for key in winding_orders(scores, cyclic, rng)]
+    given += [] if path is None else [np.argsort(path)[rows[voters]]]
+    guide = Guide(hints[voters], cyclic)
+    places, lag = vote(
+        abs(table[voters]).astype(np.float64), scores[voters], guide, given, power is not None, rng
+    )
+    if len(voters) < len(rows):
+        leading = scores[:, :COMPONENTS]
+        places = quantiles(places[pairwise_distances_argmin(leading, leading[voters])])
+
+    # Each row stays near its place in the vote. Left free, EM would go on to thread the clusters.
+    n_nodes = 8 * int(np.clip(2 / lag, NODES, 8 * NODES) / 8)
+    anchor = log_window(Guide(hints, cyclic).mend(places), 1 / n_nodes, n_nodes, cyclic)
+    basis = smooth_basis(n_nodes, n_nodes // 2, cyclic)
+    kept = slice(n_components or max(COMPONENTS, len(rows) // ROWS_PER_COMPONENT))
+    fits = em_round(scores[:, kept], np.exp(anchor)[None], basis, None, anchor)
+    history, converged = [float(fits.gain[0])], False
+    while len(history) < (max_iter or MAX_ITER) and not converged:
+        fits = em_round(scores[:, kept], fits.members, basis, fits.noise, anchor)
+        history.append(float(fits.gain[0]))
+        converged = history[-1] - history[-2] <= (TOL if tol is None else tol)
+    whiten = fits.whiten[0]
+    curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], cyclic)
+    return curve, history, converged
+
+
+def holds_abundances(X: Rows) -> bool:
+    """Whether ``X`` is like species by site: mostly zeros, or counts with some zeros.
+
+    The rows of such a table differ in size, and are best compared by their shares.
+    """
+    values = X.data[X.data > 0] if sparse.issparse(X) else X[X > 0]
+    filled = np.median(np.asarray((X > 0).sum(axis=1)))
+    if X.shape[1] < 10 or X.min() < 0 or not 1 < filled < 0.9 * X.shape[1]:  # no shares, or hardly a zero
+        return False
+    units = values.astype(np.float64) / values.min()
+    return bool(filled < X.shape[1] / 2 or np.abs(units - np.round(units)).max() < 0.01)
+
+
+def _profiles(X: Rows, power: float | None) -> Rows:
+    if power is None:
+        return X
+    X = X * (X > 0)
+    totals = np.asarray(X.sum(axis=1)).reshape(-1, 1)
+    return (X * (1 / np.where(totals > 0, totals, 1))) ** power
+
+
+def _embed(
+    X: Rows, power: float | None, n_components: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The principal scores of the rows, and the axes and offset that give them."""
+    weights = np.ones(X.shape[1])
+    if power is not None:
+        X = X.astype(np.float64)
+        weights = column_totals(X) ** -RARITY_POWER
+        X = _profiles(X, power) * weights
+        X = X.tocsr() if sparse.issparse(X) else X
+    components = fit_components(X, n_components, rng)
+    return components.project(X), weights[:, None] * components.axes, components.mean @ components.axes
+
+
+def _sample(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to ``size`` row numbers. Some places are kept for hinted rows, however rare they are."""
+    if len(hints) <= size:
+        return np.arange(len(hints))
+    draw = rng.random(len(hints))
+    for marks in (hints.known, hints.start, hints.end):
+        draw[rng.permutation(np.flatnonzero(marks))[: size // 10]] = -1
+    return np.sort(np.argpartition(draw, size)[:size])
+
+
+def _tame(X: Rows) -> np.ndarray:
+    """The mask of rows that are not wild outliers. Those pull the mean away, but not the row nearest it."""
+    centre = euclidean_distances(X, np.asarray(X.mean(axis=0)).reshape(1, -1)).argmin()
+    away = euclidean_distances(X, X[[centre]]).ravel()
+    tame = away <= WILD * np.quantile(away, 0.9, method="lower")
+    return tame if tame.sum() >= 4 else np.ones_like(tame)

@@ -1,0 +1,388 @@
+"""The estimator that orders rows."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skgmn._common.device import evaluation_device, on_device, resolve_device
+from skgmn._common.estimator import CHAIN_CONSTRAINTS, PAPER_ONLY, Estimator, fitting
+from skgmn._common.settings import Run, Settings
+from skgmn._common.sklearn_private import StrOptions, check_feature_names_in
+from skgmn._data import validation
+from skgmn._data.advice import warn_of_units
+from skgmn._data.hints import Hints, check_hints
+from skgmn._data.table import Batch, Scaling
+from skgmn._data.validation import Rows, check_rows
+from skgmn._ordering.dynamics import Dynamics
+from skgmn._ordering.methods import fit_chain
+
+HINTS = {"sequences": True, "times": True, "start": True, "end": True}
+
+FAR_LONGER = 2
+"""A batch this many times the longest fitted sequence is probably several sequences."""
+
+
+class GenerativeMarkovOrderer(TransformerMixin, Estimator):
+    """Learn the Markov chain that produced a set of rows, and the order in which it did.
+
+    Parameters
+    ----------
+    method : {"auto", "path", "curve", "paper"}, default="auto"
+        ``"path"``: each row follows from those before it, as frames and poses do. ``"curve"``: rows are
+        noisy snapshots of a smooth process, as cells are. ``"auto"`` picks one of the two from the data.
+        ``"paper"``: the algorithms and network of the Generative Markov Networks paper.
+    cyclic : bool, default=False
+        Whether the chain closes into a loop.
+    output : {"permutation", "position"}, default="permutation"
+        What `transform` returns.
+    distribution : {"auto", "student", "gaussian", "bernoulli"}, default="auto"
+        The density of a step. ``"auto"`` is ``"student"``; under ``"paper"``, which has no Student-t head,
+        it is ``"bernoulli"`` for values in 0..1 and otherwise ``"gaussian"``.
+    n_components : int or "auto", default="auto"
+        The principal components that the search and the network work in. Not for ``"paper"``.
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        The widths of the network's hidden layers.
+    dropout, learning_rate : float or "auto", default="auto"
+        For training the network with Adam.
+    max_iter : int or "auto", default="auto"
+        The most rounds of ordering and training; under ``"paper"``, episodes. Reaching a number that you
+        set while the order still changes gives a ``ConvergenceWarning``.
+    tol : float or "auto", default="auto"
+        Rounds end when one gains no more than this; with several sequences under ``"path"``, when one
+        changes no more than this share of the links.
+    latent_dim, sigma, batch_size, batch_overlap, batch_steps : number or "auto", default="auto"
+        For ``"paper"``: the size of z, the Gaussian head's fixed σ, and the paper's b, b_o and t.
+    device : str or torch.device, default="auto"
+        Where the network runs. ``"auto"`` is CUDA when available, else the CPU.
+    n_jobs : int, default=None
+        Jobs over sequences, or over one sequence's candidate orders. It never changes the result.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the search and the network.
+    verbose : int, default=0
+        Show progress bars.
+
+    Attributes
+    ----------
+    order_ : ndarray of shape (n_samples,)
+        The permutation: ``X[order_]`` is in order. Sequences are listed in sorted label order.
+    position_ : ndarray of shape (n_samples,)
+        Each input row's rank in its sequence, scaled to 0..1 (below 1 in a loop). Copies share one.
+    confidence_ : ndarray of shape (n_samples,)
+        The probability that the link leaving ``order_[i]`` joins true neighbours. A sequence's last entry
+        is its closing link in a loop, else 0.
+    log_likelihood_ : float
+        ``log_likelihood(X, order_)``, with the same ``sequences``.
+    transition_ : torch.nn.Module
+        The source of every likelihood, sample and walk.
+    method_ : str
+        The method used.
+    n_iter_ : int
+        The rounds run.
+    history_ : ndarray of shape (n_rounds,)
+        The method's objective after each round; higher is better.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only where ``X`` has column names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skgmn import GenerativeMarkovOrderer
+    >>> t = np.random.default_rng(0).permutation(50)
+    >>> X = np.c_[t, 20 * np.sin(t / 5)]
+    >>> t[GenerativeMarkovOrderer().fit(X).order_][:6]
+    array([0, 1, 2, 3, 4, 5])
+    """
+
+    __metadata_request__fit: ClassVar = HINTS
+    __metadata_request__transform: ClassVar = HINTS
+    __metadata_request__score: ClassVar = {**HINTS, "sample_weight": None}
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "method": [StrOptions({"auto", "path", "curve", "paper"})],
+        "cyclic": ["boolean"],
+        "output": [StrOptions({"permutation", "position"})],
+        "n_jobs": [Integral, None],
+        **CHAIN_CONSTRAINTS,
+    }
+
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        cyclic: bool = False,
+        output: str = "permutation",
+        distribution: str = "auto",
+        n_components: int | str = "auto",
+        hidden_layer_sizes: Sequence[int] | str = "auto",
+        dropout: float | str = "auto",
+        learning_rate: float | str = "auto",
+        max_iter: int | str = "auto",
+        tol: float | str = "auto",
+        latent_dim: int | str = "auto",
+        sigma: float | str = "auto",
+        batch_size: int | str = "auto",
+        batch_overlap: int | str = "auto",
+        batch_steps: int | str = "auto",
+        device: str | torch.device = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.method = method
+        self.cyclic = cyclic
+        self.output = output
+        self.distribution = distribution
+        self.n_components = n_components
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.dropout = dropout
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+        self.latent_dim = latent_dim
+        self.sigma = sigma
+        self.batch_size = batch_size
+        self.batch_overlap = batch_overlap
+        self.batch_steps = batch_steps
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fitting
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        *,
+        sequences: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the chain and the order of ``X``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, ...)
+            Rows, or frames, which are flattened.
+        y : ignored
+        sequences : array-like of shape (n_samples,), optional
+            Labels. Each sequence is ordered on its own, and all share one transition.
+        times : array-like of shape (n_samples,), optional
+            What is known, NaN elsewhere. Within a sequence, rows with different known times keep that order.
+        start, end : boolean array-like of shape (n_samples,), optional
+            One of a sequence's marked rows comes first, or last.
+        """
+        rows = check_rows(self, X, reset=True)
+        hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
+        run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
+        settings = self._settings(rows)
+        self._scaling = Scaling.fit(
+            rows, rescale=self.method != "paper" and settings.distribution != "bernoulli"
+        )
+        batch = Batch.of(rows, self._scaling, hints)
+        fit = fit_chain(self.method, batch, settings, run)
+        warn_of_units(rows, batch, self._scaling.columns, fit.as_shares)
+        if not fit.converged and settings.max_iter is not None:
+            warnings.warn(
+                f"The order still changed in round max_iter={settings.max_iter}; the best so far was kept. "
+                "Raise max_iter, or leave it at 'auto'.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        orders = [found.order for found in fit.ordered]
+        self._chain, self.method_ = fit.chain, fit.method
+        self._longest = max(map(len, hints.members())) if len(orders) > 1 else None
+        self.order_ = batch.expand(orders)
+        self.position_ = batch.positions(orders, settings.cyclic)[batch.owner]
+        self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
+        self.history_, self.n_iter_ = np.array(fit.history), len(fit.history)
+        del batch, fit
+        self.log_likelihood_ = self._dynamics().log_likelihood(rows, self.order_, hints.sequences)[0]
+        return self
+
+    def transform(
+        self,
+        X: ArrayLike,
+        *,
+        sequences: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """Order new rows under the fitted chain, or place each on it. The hints are those of `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, 1)
+            A permutation ``p`` with ``X[p]`` in order. With ``output="position"``, each row's position on
+            the fitted sequences, which depends on that row alone: the hints are then ignored.
+        """
+        rows = self._check_rows(X)
+        if self.output == "position":
+            return self._chain.place(self._scaling.apply(rows, np.float32))[:, None]
+        return self._order(
+            rows, check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
+        )
+
+    def fit_transform(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        *,
+        sequences: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """`fit`, and return what `transform` would for the same rows and hints, with one search."""
+        self.fit(X, sequences=sequences, times=times, start=start, end=end)
+        return self.transform(X) if self.output == "position" else self.order_.copy()
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        *,
+        sequences: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+    ) -> float:
+        """The mean log-likelihood per transition of the order that the chain finds; 0 with none.
+
+        It compares model sizes under one ``method`` and ``distribution``, on the same rows and columns.
+        """
+        rows = self._check_rows(X)
+        hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
+        if sequences is None and self._longest is not None and len(hints) > FAR_LONGER * self._longest:
+            warnings.warn(
+                f"score got {len(hints)} rows and no sequences, but fit saw at most {self._longest} in one. "
+                "Pass sequences; a grid search does so only under "
+                "sklearn.set_config(enable_metadata_routing=True).",
+                UserWarning,
+                stacklevel=2,
+            )
+        total, count = self._dynamics().log_likelihood(rows, self._order(rows, hints), hints.sequences)
+        return total / max(count, 1)
+
+    def log_likelihood(
+        self, X: ArrayLike, order: ArrayLike | None = None, *, sequences: ArrayLike | None = None
+    ) -> float:
+        """The total log-likelihood of ``X[order]``, or of the rows as they stand.
+
+        It is in nats and the units of ``X``. ``sequences`` labels the rows as they stand. Copies of a row
+        count once.
+        """
+        rows = self._check_rows(X)
+        n = rows.shape[0]
+        places = np.arange(n) if order is None else validation.check_permutation(order, n)
+        return self._dynamics().log_likelihood(rows, places, check_hints(n, sequences=sequences).sequences)[0]
+
+    def transition_log_proba(
+        self, X_from: ArrayLike, X_to: ArrayLike, *, X_before: ArrayLike | None = None
+    ) -> np.ndarray:
+        """The ``(len(X_from), len(X_to))`` matrix of log T(to | from).
+
+        ``X_before`` holds the row before each of ``X_from``. Without it, each step is a first step.
+        """
+        origins, targets = self._check_rows(X_from, "X_from"), self._check_rows(X_to, "X_to")
+        before = None if X_before is None else self._check_rows(X_before, "X_before")
+        if before is not None and before.shape[0] != origins.shape[0]:
+            raise ValueError(
+                f"X_before has {before.shape[0]} rows and X_from has {origins.shape[0]}. Give one for each."
+            )
+        return self._dynamics().pairwise(origins, targets, before)
+
+    def sample(self, x: ArrayLike, n_steps: int, *, random_state: Any = None) -> np.ndarray:
+        """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
+        check_is_fitted(self)
+        past = self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")
+        check_scalar(n_steps, "n_steps", Integral, min_val=0)
+        return self._dynamics().sample(past, n_steps, validation.draw_seed(random_state))
+
+    def walk(self, X: ArrayLike, start: int, n_steps: int) -> np.ndarray:
+        """The numbers of the ``n_steps`` rows visited after row ``start``, always taking the likeliest.
+
+        Only the current row is excluded, so rows may recur.
+        """
+        rows = self._check_rows(X, min_rows=2)
+        check_scalar(start, "start", Integral, min_val=-rows.shape[0], max_val=rows.shape[0] - 1)
+        check_scalar(n_steps, "n_steps", Integral, min_val=0)
+        return self._dynamics().walk(rows, int(start) % rows.shape[0], n_steps)
+
+    @property
+    def transition_(self) -> torch.nn.Module:
+        check_is_fitted(self)
+        return self._chain.transition
+
+    @available_if(lambda self: self.output == "position")
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """The name of the one column of ``output="position"``."""
+        check_is_fitted(self)
+        check_feature_names_in(self, input_features)
+        return np.array(["position"], dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose the container of ``output="position"``. A permutation is always a plain array."""
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64"] if self.output == "position" else []
+        return tags
+
+    def _settings(self, rows: Rows) -> Settings:
+        paper, distribution = self.method == "paper", self.distribution
+        if paper and distribution == "student":
+            raise ValueError(
+                "method='paper' has no Student-t head. Use distribution='gaussian' or 'bernoulli'."
+            )
+        if distribution == "auto" and paper:
+            distribution = "bernoulli" if rows.min() >= 0 and rows.max() <= 1 else "gaussian"
+        if distribution == "bernoulli":
+            validation.check_unit_interval(rows)
+        unused = (
+            ("n_components", *(["sigma"] if distribution == "bernoulli" else [])) if paper else PAPER_ONLY
+        )
+        validation.warn_unused(self, unused, f"with method={self.method!r} and distribution={distribution!r}")
+        names = [field.name for field in dataclasses.fields(Settings) if field.default is None]
+        given = {name: getattr(self, name) for name in names if not validation.is_auto(getattr(self, name))}
+        given = {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
+        }
+        if "hidden_layer_sizes" in given:
+            given["hidden_layer_sizes"] = validation.check_layer_sizes(self.hidden_layer_sizes)
+        seed = validation.draw_seed(self.random_state)
+        return Settings(bool(self.cyclic), validation.auto(distribution, "student"), seed, **given)
+
+    def _check_rows(self, X: Any, name: str = "X", min_rows: int = 1) -> Rows:
+        check_is_fitted(self)
+        rows = check_rows(self, X, name=name, min_rows=min_rows)
+        if self._chain.settings.distribution == "bernoulli":
+            validation.check_unit_interval(rows, name)
+        return rows
+
+    def _order(self, rows: Rows, hints: Hints) -> np.ndarray:
+        batch = Batch.of(rows, self._scaling, hints)
+        run = Run(evaluation_device(self.device), self.n_jobs, self.verbose)
+        return batch.expand([found.order for found in self._chain.order(batch, run)])
+
+    def _dynamics(self) -> Dynamics:
+        transition = on_device(self._chain.transition, evaluation_device(self.device))
+        return Dynamics(transition, self._scaling, self._chain.settings.cyclic)

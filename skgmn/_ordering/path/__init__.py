@@ -1,0 +1,1 @@
+"""The path method: each row follows from those before it."""
