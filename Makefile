@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test demo docs benchmark-tools
+.PHONY: test demo docs fixtures benchmark-tools
 
 test: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -16,6 +16,9 @@ demo: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/sphinx-build -W -q docs docs/_build
+
+fixtures: $(INSTALLED)
+	$(BIN)/python tests/stored_models.py
 
 benchmark-tools: $(INSTALLED)
 	$(BIN)/pip install -q -c constraints.txt --group benchmark

@@ -35,6 +35,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name. Pickles call this to find their class."""
     if name not in _HOMES:
         raise AttributeError(f"module 'skgmn' has no attribute {name!r}")
     return getattr(import_module(f"skgmn.{_HOMES[name]}"), name)

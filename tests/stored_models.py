@@ -1,17 +1,23 @@
-"""A small model of each kind. Run this file to write the fixtures of a new format; old ones never change."""
+"""A small model of each kind. `make fixtures` stores them in the current format, until its release."""
 
+import copy
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import skgmn
-from shapes import helix, snapshots, strokes
+from shapes import helix, ring, snapshots, strokes
 from skgmn import Bruno, BrunoClassifier, GenerativeMarkovOrderer, GMNClassifier, ImageEncoder
-from skgmn._common.state import FORMAT
+from skgmn._persist.migrations import FORMAT
 
 FOLDER = Path(__file__).parent / "formats"
 SMALL = {"random_state": 0, "device": "cpu"}
+PAPER = {"method": "paper", "hidden_layer_sizes": (4,), "latent_dim": 2, "max_iter": 2}
 
 
 def _orderer(X, hints=(), **parameters):
@@ -29,27 +35,72 @@ def _fitted(estimator, shape):
     return estimator.set_params(**SMALL).fit(X, y), X
 
 
-def _few_shot():
-    base, X = _fitted(GMNClassifier(hidden_layer_sizes=(4,)), (6,))
-    return GMNClassifier(pretrained=base, transductive=True, **SMALL).fit(X[:3], [5, 6, 7]), X
+def _few_shot(base, **parameters):
+    base, X = _fitted(base, (6,))
+    return GMNClassifier(pretrained=base, **SMALL, **parameters).fit(X[:3], [5, 6, 7]), X
 
 
 def _bruno(**parameters):
     return Bruno(n_couplings=2, hidden_size=4, max_iter=5, **parameters)
 
 
+def _timed():
+    X, t, sequences = strokes(3)
+    return _orderer(X, {"sequences": sequences, "times": np.where(t % 5, np.nan, t)}, method="path")
+
+
+def _wild():
+    X = helix(30, noise=0.02)[0]
+    X[3, 1] = 1e12
+    return _orderer(X, method="path")
+
+
+def _counts():
+    rng = np.random.default_rng(0)
+    rates = np.exp(-(((rng.random((40, 1)) - np.linspace(0, 1, 14)) / 0.15) ** 2))
+    return _orderer(1.0 * rng.poisson(rates * rng.uniform(20, 200, (40, 1))), method="curve")
+
+
+def _noisy_ring():
+    return ring(40)[0] + np.random.default_rng(0).normal(0, 0.1, (40, 3))
+
+
+def _pipeline():
+    X = helix(20, noise=0.02)[0] * [1, 10, 100]
+    orderer = GenerativeMarkovOrderer(output="position", hidden_layer_sizes=(4,), **SMALL)
+    return make_pipeline(StandardScaler(), orderer).fit(X), X
+
+
+def _overlapping():
+    """Classes that overlap, so that the probabilities are far from 0 and 1."""
+    rng, y = np.random.default_rng(0), np.arange(96) % 8
+    X = rng.normal(size=(8, 6))[y] + rng.normal(size=(96, 6))
+    base = GMNClassifier(hidden_layer_sizes=(4,), max_iter=20, **SMALL).fit(X, y)
+    return GMNClassifier(pretrained=base, transductive=True, **SMALL).fit(X[:16], y[:16]), X
+
+
 MODELS = {
     "path": lambda: _orderer(helix(30, noise=0.02)[0], method="path"),
+    "path_loop": lambda: _orderer(ring(30)[0], method="path", cyclic=True),
+    "path_wide": lambda: _orderer(snapshots(20, noise=0.02)[0], method="path", n_components=3),
     "sequences": lambda: _orderer(strokes(3)[0], {"sequences": strokes(3)[2]}, method="path"),
+    "timed": _timed,
+    "wild": _wild,
     "bernoulli": lambda: _orderer(
         1.0 * (snapshots(20)[0][:, :8] > 0), method="path", distribution="bernoulli"
     ),
     "curve": lambda: _orderer(snapshots(30)[0][:, :5], method="curve", output="position"),
+    "curve_loop": lambda: _orderer(_noisy_ring(), method="curve", cyclic=True),
+    "counts": _counts,
+    "data_frame": lambda: _orderer(pd.DataFrame(helix(20, noise=0.02)[0], columns=list("xyz"))),
+    "pipeline": _pipeline,
     "paper": lambda: _orderer(helix(20)[0], method="paper"),
-    "classifier": _few_shot,
-    "paper_classifier": lambda: _fitted(
-        GMNClassifier(method="paper", hidden_layer_sizes=(4,), latent_dim=2, max_iter=2), (6,)
-    ),
+    "paper_bits": lambda: _orderer(1.0 * (snapshots(20)[0][:, :8] > 0), method="paper"),
+    "classifier": lambda: _few_shot(GMNClassifier(hidden_layer_sizes=(4,)), transductive=True),
+    "inductive": lambda: _fitted(GMNClassifier(hidden_layer_sizes=(4,), max_iter=20), (6,)),
+    "transductive": _overlapping,
+    "paper_classifier": lambda: _fitted(GMNClassifier(**PAPER), (6,)),
+    "fine_tuned": lambda: _few_shot(GMNClassifier(**PAPER), transductive=True),
     "pixels": lambda: _fitted(ImageEncoder(size=4), (8, 8)),
     "conv4": lambda: _fitted(ImageEncoder(model="conv4", max_iter=2), (16, 16)),
     "bruno_table": lambda: _fitted(_bruno(), (6,)),
@@ -58,27 +109,52 @@ MODELS = {
 }
 
 
+def unseen(X):
+    """Rows that no fit saw: each lies between two rows of ``X``."""
+    return 0.8 * np.asarray(X) + 0.2 * np.roll(X, 1, axis=0)
+
+
 def results(model, X):
     """What the model says about ``X``, apart from searches, which may improve between releases."""
+    if isinstance(model, Pipeline):
+        return results(model[-1], model[:-1].transform(X))
+    if hasattr(model, "feature_names_in_"):
+        X = pd.DataFrame(X, columns=model.feature_names_in_)
     if isinstance(model, GenerativeMarkovOrderer):
-        placed = pickle.loads(pickle.dumps(model)).set_params(output="position").transform(X)
         return np.c_[
             model.transition_log_proba(X, X[:3]),
             model.transition_log_proba(X, X[:3], X_before=X[::-1]),
-            placed,
+            copy.copy(model).set_params(output="position").transform(X),
         ]
     if isinstance(model, Bruno):
         return model.score_samples(X, context=X[:2])
     return model.predict_proba(X) if hasattr(model, "predict_proba") else model.transform(X[:4])
 
 
+def answers(model, X):
+    """All that a stored model must repeat, by name."""
+    found = {"seen": results(model, X), "unseen": results(model, unseen(X))}
+    if isinstance(model, GenerativeMarkovOrderer):
+        rows = pd.DataFrame(X, columns=model.feature_names_in_) if hasattr(model, "feature_names_in_") else X
+        found["log_likelihood"] = model.log_likelihood(rows, model.order_)
+        found |= {name: getattr(model, name) for name in ("order_", "position_", "confidence_")}
+    if hasattr(model, "predict_log_proba"):
+        found["log_proba"] = model.predict_log_proba(unseen(X))
+    return found
+
+
+def store(name, model, folder):
+    if not isinstance(model, Pipeline):
+        skgmn.save(model, folder / f"{name}.skgmn")
+    (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
+
+
 if __name__ == "__main__":
-    folder = FOLDER / str(FORMAT)
-    folder.mkdir(parents=True)
-    expected = {}
+    folder, expected = FOLDER / str(FORMAT), {}
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
     for name, make in MODELS.items():
         model, X = make()
-        skgmn.save(model, folder / f"{name}.skgmn")
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
-        expected |= {f"{name}_X": X, name: results(model, X)}
-    np.savez_compressed(folder / "expected.npz", **expected)
+        store(name, model, folder)
+        expected |= {f"{name}.{key}": value for key, value in {"X": X, **answers(model, X)}.items()}
+    np.savez_compressed(folder / "answers.npz", **expected)

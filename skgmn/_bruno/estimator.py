@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgmn._bruno.learning import determine_correlation, learn
 from skgmn._bruno.model import Model, finite
-from skgmn._bruno.parameters import CONSTRAINTS, TRAINING_ONLY, settle
+from skgmn._bruno.parameters import CONSTRAINTS, TRAINING_ONLY, resolve_parameters
 from skgmn._bruno.pixels import check_frame_shape
 from skgmn._bruno.process import Summary
 from skgmn._common.device import evaluation_device, require_memory
@@ -168,7 +168,7 @@ class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Exchangeable):
         frames = as_frames(X)
         rows = check_rows(self, frames, reset=True)
         sets, start = self._sets(y, rows.shape[0]), self._start()
-        settings = settle(self, rows.shape[1], len(sets), start)
+        settings = resolve_parameters(self, rows.shape[1], len(sets), start)
         check_frame_shape(frames, settings.image_shape)
         if settings.discriminative and not determine_correlation(sets):
             raise ValueError(
@@ -348,7 +348,7 @@ class BrunoClassifier(LogProbaClassifierMixin, _Exchangeable):
         rows = check_rows(self, frames, reset=True)
         self.classes_, codes = check_labels(self, y, rows.shape[0])
         sets, start = rows_by_class(codes), self._start()
-        settings = settle(self, rows.shape[1], len(sets), start)
+        settings = resolve_parameters(self, rows.shape[1], len(sets), start)
         check_frame_shape(frames, settings.image_shape)
         if start is None:
             self._model, self.n_iter_ = learn(rows, sets, None, settings)

@@ -10,10 +10,10 @@ from torch.nn import functional
 from skgmn._common.layers import Conv2d, Linear, initialise
 
 Plan = tuple[tuple[int, ...], bool, bool, int, int]
-"""The arguments of one `Level`."""
+"""The first arguments of one `Level`."""
 
 MAX_LOG_SCALE = 1.0
-"""The logarithm of a coupling's greatest stretch, which keeps far rows finite. Stored models assume it."""
+"""The logarithm of a coupling's greatest stretch, which keeps far rows finite."""
 
 SMALLEST_SIDE = 4
 """Images are halved while they stay this large: a 3 × 3 kernel needs something to slide over."""
@@ -33,8 +33,9 @@ class Coupling(nn.Module):
 
     kept: Tensor
 
-    def __init__(self, kept: Tensor, width: int) -> None:
+    def __init__(self, kept: Tensor, width: int, max_log_scale: float) -> None:
         super().__init__()
+        self.max_log_scale = max_log_scale
         self.register_buffer("kept", kept[None].clone())
         n = len(kept)
         if kept.ndim == 1:
@@ -55,7 +56,7 @@ class Coupling(nn.Module):
     def _affine(self, x: Tensor) -> tuple[Tensor, Tensor]:
         kept = self.kept.to(x.dtype)
         shift, raw = self.head(self.hidden(x * kept)).to(x.dtype).chunk(2, 1)
-        return shift * (1 - kept), raw.contiguous().tanh() * (MAX_LOG_SCALE * (1 - kept))
+        return shift * (1 - kept), raw.contiguous().tanh() * (self.max_log_scale * (1 - kept))
 
 
 class Level(nn.Module):
@@ -68,7 +69,13 @@ class Level(nn.Module):
     order: Tensor
 
     def __init__(
-        self, shape: tuple[int, ...], squeeze: bool, checker: bool, n_couplings: int, width: int
+        self,
+        shape: tuple[int, ...],
+        squeeze: bool,
+        checker: bool,
+        n_couplings: int,
+        width: int,
+        max_log_scale: float,
     ) -> None:
         super().__init__()
         self.shape, self.squeeze, self.size = shape, squeeze, math.prod(shape)
@@ -76,7 +83,7 @@ class Level(nn.Module):
         channels = torch.arange(self.inner[0])
         self.register_buffer("order", channels.view(-1, 4).T[[0, 3, 1, 2]].flatten() if checker else channels)
         self.couplings = nn.ModuleList(
-            Coupling(_mask(self.inner, index, squeeze), width) for index in range(n_couplings)
+            Coupling(_mask(self.inner, index, squeeze), width, max_log_scale) for index in range(n_couplings)
         )
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,9 +110,9 @@ class Level(nn.Module):
 class Flow(nn.Module):
     """A bijection of flat rows. Images come channels first."""
 
-    def __init__(self, plans: list[Plan]) -> None:
+    def __init__(self, plans: list[Plan], max_log_scale: float = MAX_LOG_SCALE) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(Level(*plan) for plan in plans)
+        self.levels = nn.ModuleList(Level(*plan, max_log_scale) for plan in plans)
 
     def initialise(self, generator: torch.Generator) -> None:
         """Draw the hidden weights. The flow is still the identity, up to a permutation."""

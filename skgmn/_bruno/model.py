@@ -8,27 +8,32 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skgmn._bruno.flow import Flow, Plan
+from skgmn._bruno.flow import MAX_LOG_SCALE, Flow, Plan
 from skgmn._bruno.pixels import Pixels
 from skgmn._bruno.process import Process, Summary
 from skgmn._bruno.table import Table
 from skgmn._common.device import CPU, as_tensor, on_device
-from skgmn._common.state import stored
 from skgmn._data.validation import Rows, row_blocks
 
 CPU_IMAGE_COST, GPU_IMAGE_COST = 256, 16
 """How many table entries a pixel counts as, in sizing blocks. Within a CPU's cache they run twice as fast."""
 
 
-@stored("bruno.model")
 class Model(nn.Module):
     """A fixed map (``front``), a flow, and a process over the flow's output."""
 
-    def __init__(self, front: Pixels | Table, levels: list[Plan], student: bool) -> None:
+    def __init__(
+        self, front: Pixels | Table, levels: list[Plan], student: bool, max_log_scale: float = MAX_LOG_SCALE
+    ) -> None:
         super().__init__()
-        self.config: dict[str, Any] = {"front": front, "levels": levels, "student": student}
+        self.config: dict[str, Any] = {
+            "front": front,
+            "levels": levels,
+            "student": student,
+            "max_log_scale": max_log_scale,
+        }
         self.n_dims = math.prod(front.flow_shape)
-        self.flow = Flow(levels)
+        self.flow = Flow(levels, max_log_scale)
         self.process = Process(self.n_dims, student)
 
     @property

@@ -66,7 +66,7 @@ class Settings:
     verbose: int
 
 
-def settle(estimator: Any, n_features: int, n_labels: int, start: Model | None) -> Settings:
+def resolve_parameters(estimator: Any, n_features: int, n_labels: int, start: Model | None) -> Settings:
     """Check the parameters against each other, the rows and the pretrained model."""
     shape = _image_shape(estimator.image_shape, n_features)
     student, discriminative = estimator.process == "student", estimator.objective == "discriminative"

@@ -10,7 +10,6 @@ from scipy import sparse
 from torch import Tensor
 
 from skgmn._common.device import as_tensor
-from skgmn._common.state import stored
 from skgmn._data.validation import Rows, row_blocks
 
 TOP = 255
@@ -29,7 +28,6 @@ MIN_SPREAD = 0.1
 """A floor under that spread, for blank images: about that of the dequantisation noise."""
 
 
-@stored("bruno.pixels")
 @dataclass(frozen=True)
 class Pixels:
     """Maps flat (height, width, channels) images to standardised logits, channels first.

@@ -46,11 +46,11 @@ class Summary:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Summary":
-        return cls(**{name: torch.tensor(array) for name, array in arrays.items()})
+        return cls(*(torch.tensor(arrays[name]) for name in ("count", "total", "squares")))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The form that estimators store."""
-        return {name: part.numpy() for name, part in vars(self).items()}
+        return {"count": self.count.numpy(), "total": self.total.numpy(), "squares": self.squares.numpy()}
 
     def add_rows_(self, z: Tensor, owners: Tensor) -> "Summary":
         """Let each row of ``z`` join the set that ``owners`` names, in place."""

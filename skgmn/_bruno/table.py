@@ -9,7 +9,6 @@ from scipy import sparse
 from torch import Tensor
 
 from skgmn._common.device import as_tensor, require_memory
-from skgmn._common.state import stored
 from skgmn._data.validation import Rows, row_blocks
 
 MAX_COMPONENTS = 512
@@ -31,7 +30,6 @@ MIN_RANGE = 1e-300
 """A column that varies by less counts as constant, since its scale could not be inverted."""
 
 
-@stored("bruno.table")
 @dataclass(frozen=True)
 class Table:
     """Standardises the columns, turns the principal components to the front, and whitens them.

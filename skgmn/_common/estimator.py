@@ -1,9 +1,10 @@
 """What all estimators inherit: plain pickles, shared parameter rules, and an all-or-nothing ``fit``."""
 
 import functools
+import sys
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -12,8 +13,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skgmn._common import state
 from skgmn._common.sklearn_private import Interval, StrOptions
+from skgmn._persist import state
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,27 +48,55 @@ CHAIN_CONSTRAINTS: dict[str, list[Any]] = {
 PAPER_ONLY = ("latent_dim", "sigma", "batch_size", "batch_overlap", "batch_steps")
 
 
+def refit_needed(what: str) -> NotFittedError:
+    """The error for a model from an earlier release that lacks ``what``."""
+    return NotFittedError(
+        f"This model was fitted by an earlier release of skgmn, which did not keep {what}. Fit it again."
+    )
+
+
+class _PublicName:
+    """Stands for an estimator's class in a pickle, as a look-up of ``skgmn.X``, so that its code can move."""
+
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+
+    def __call__(self) -> Any:
+        return self.cls()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return sys.modules["skgmn"].__getattr__, (self.cls.__name__,)
+
+
 class Estimator(BaseEstimator):
     """An estimator that pickles as settings and arrays, under its public name."""
 
     _unsaved: ClassVar[tuple[str, ...]] = ()
     """Attributes that are rebuilt on demand, and so left out of pickles and files."""
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if cls.__module__.startswith("skgmn.") and not cls.__module__.startswith("skgmn._common"):
-            cls.__module__ = "skgmn"
+    if not TYPE_CHECKING:  # a type checker would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            """A fitted attribute that the release which stored this model did not have asks for a refit."""
+            outdated = "_outdated" in vars(self) and name != "feature_names_in_"
+            if outdated and name in state.estimator_record(self).field_names(to_code=False):
+                raise refit_needed("what this needs" if name.startswith("_") else name)
+            return object.__getattribute__(self, name)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if state.record_of(type(self)) is None:  # a user's subclass
+            return super().__reduce_ex__(protocol)
+        return _PublicName(type(self)), (), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in self._unsaved}
         if requests := kept.pop("_metadata_request", None):
             methods = [name for name, value in vars(requests).items() if hasattr(value, "requests")]
             kept["_requests"] = {method: dict(getattr(requests, method).requests) for method in methods}
-        return {"format": state.FORMAT, "attributes": state.flatten(kept)}
+        return state.dump(state.estimator_record(self), kept)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        state.check_format(stored["format"])
-        attributes = state.rebuild(stored["attributes"])
+        attributes = state.restore(state.estimator_record(self), stored)
         requested = attributes.pop("_requests", None)
         self.__dict__.update(attributes)
         if requested:
@@ -135,6 +164,7 @@ def fitting(fit: F) -> F:
     def wrapped(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
         self._validate_params()
         before = dict(vars(self))
+        vars(self).pop("_outdated", None)
         try:
             with torch.inference_mode(False):
                 return fit(self, *args, **kwargs)

@@ -9,12 +9,10 @@ import torch
 from joblib import Parallel, delayed
 
 from skgmn._common.progress import progress
-from skgmn._common.state import stored
 
 T = TypeVar("T")
 
 
-@stored("chain settings")
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """The orderer's parameters as they were in ``fit``, with ``None`` for ``"auto"``."""

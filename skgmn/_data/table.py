@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from skgmn._common.state import stored
 from skgmn._data.hints import Hints
 from skgmn._data.validation import BLOCK, Rows, row_blocks
 
@@ -17,7 +16,6 @@ WILD, TAMED = 1000, 100
 """Values beyond the first many times the range of the rest are, for ordering, brought in to the second."""
 
 
-@stored("scaling")
 @dataclasses.dataclass
 class Scaling:
     """Keep the ``columns`` that varied, subtract ``low`` from them and divide by ``span``.

@@ -23,7 +23,7 @@ from skgmn._data.validation import (
     warn_unused,
 )
 from skgmn._fewshot import forecast, paper
-from skgmn._fewshot.steps import Use
+from skgmn._fewshot.task import Task
 
 _METHODS = {"auto": forecast.learn, "paper": paper.learn}
 _LAYERS = ("n_components", "hidden_layer_sizes", "dropout", "latent_dim", "sigma")
@@ -177,13 +177,13 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
             check_unit_interval(X)
         warn_unused(self, *self._unused())
         settings = self._settings()
-        use = Use(auto(self.chain_length, None), bool(self.transductive), new_classes=base is not None)
+        task = Task(auto(self.chain_length, None), bool(self.transductive), new_classes=base is not None)
         self._model: Any
         if base is None:
-            self._model, self.n_iter_ = _METHODS[self.method](X, codes, use, settings, run)
+            self._model, self.n_iter_ = _METHODS[self.method](X, codes, task, settings, run)
         else:
             self._model, self.n_iter_ = base._model, 0
-        self._chains = self._model.grow(X, codes, use, settings, evaluation_device(run.device))
+        self._chains = self._model.grow(X, codes, task, settings, evaluation_device(run.device))
         return self
 
     def predict_log_proba(self, X: Any) -> np.ndarray:

@@ -12,15 +12,15 @@ from torch import Tensor
 from skgmn._common.device import CPU, as_tensor, at_rest, on_device, require_memory
 from skgmn._common.layers import make_generator, normal_like
 from skgmn._common.settings import Run, Settings
-from skgmn._common.state import stored
 from skgmn._common.training import train
 from skgmn._data.advice import SAMPLE_ROWS, warn_of_units
 from skgmn._data.hints import Hints
 from skgmn._data.labels import rows_by_class
 from skgmn._data.table import Batch, Scaling, identify
 from skgmn._data.validation import Rows, row_blocks
-from skgmn._fewshot.adapt import adapt
-from skgmn._fewshot.steps import N_TRIALS, TRIAL_SHOTS, Step, Trial, Use, draw_episodes, fit_step
+from skgmn._fewshot.adapt import Adaptation, adapt
+from skgmn._fewshot.gaussian import EPISODE_SHOTS, N_HELD_OUT, Episode, GaussianStep, draw_episodes, fit_step
+from skgmn._fewshot.task import Task
 from skgmn._geometry.components import Components, fit_components
 from skgmn._geometry.neighbours import nearest_rows
 from skgmn._transition.within_class import WithinClassTransition, soft_unit
@@ -62,7 +62,6 @@ SAMPLE = 2000
 """Rows enough to measure a typical distance, or the fit of a step."""
 
 
-@stored("class coordinates")
 @dataclasses.dataclass
 class Coordinates:
     """From rows to points: scaled, in principal components, and near unit length."""
@@ -80,43 +79,45 @@ class Coordinates:
         return soft_unit(torch.from_numpy(scores), spread[0])
 
 
-@stored("class means")
 @dataclasses.dataclass
 class ClassMeans:
-    """Each class's mean state over its chains, the number of chains, and the step that leaves them."""
+    """Each class's mean state over its chains, the number of chains, and the step that leaves them.
+
+    ``adaptation`` is ``None`` unless the queries are to help each other.
+    """
 
     means: np.ndarray
     counts: np.ndarray
-    step: Step
-    transductive: bool
+    step: GaussianStep
+    adaptation: Adaptation | None
 
 
-@stored("forecast model")
 @dataclasses.dataclass
 class ForecastModel:
     """What the base classes taught: a transition, its step in them, and in new ones by length of chain."""
 
     coordinates: Coordinates
     transition: WithinClassTransition
-    own_step: Step
-    new_steps: list[Step]
+    own_step: GaussianStep
+    new_steps: list[GaussianStep]
 
     def grow(
-        self, X: Rows, codes: np.ndarray, use: Use, settings: Settings, device: torch.device
+        self, X: Rows, codes: np.ndarray, task: Task, settings: Settings, device: torch.device
     ) -> ClassMeans:
         """Grow a chain from each row by the likeliest steps, and pool the chains of each class."""
-        length = use.length(CHAIN_LENGTH)
+        length = task.length(CHAIN_LENGTH)
         chains = _chain_states(on_device(self.transition, device), self.coordinates(X), length, device)
-        step = self.new_steps[min(length, LONGEST_FITTED)] if use.new_classes else self.own_step
+        step = self.new_steps[: length + 1][-1] if task.new_classes else self.own_step
         means = np.array([chains[rows].mean(axis=0) for rows in rows_by_class(codes)])
-        return ClassMeans(step.standardise(means), np.bincount(codes), step, use.transductive)
+        adaptation = Adaptation() if task.transductive else None
+        return ClassMeans(step.standardise(means), np.bincount(codes), step, adaptation)
 
     def log_proba(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         """The (n_queries, n_classes) log-probabilities of the classes."""
         states = _chain_states(on_device(self.transition, device), self.coordinates(X), 0, device)
         states = classes.step.standardise(states)
-        if classes.transductive:
-            return adapt(states, classes.means, classes.counts, classes.step)
+        if classes.adaptation is not None:
+            return adapt(states, classes.means, classes.counts, classes.step, classes.adaptation)
         return special.log_softmax(classes.step.log_likelihood(states, classes.means, classes.counts), axis=1)
 
 
@@ -127,7 +128,7 @@ def _chain_states(
     return np.vstack([transition(part.to(device), length).cpu().numpy() for part in points.split(SAMPLE)])
 
 
-def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) -> tuple[ForecastModel, int]:
+def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) -> tuple[ForecastModel, int]:
     """Fit the model to base classes. Also returns the number of gradient steps."""
     rng = settings.rng("learn")
     hidden = settings.get("hidden_layer_sizes", HIDDEN)
@@ -150,15 +151,15 @@ def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) ->
     # The steps are fitted under a second network, since the first has seen every row.
     second = fitted(kept)[0] if n_new or n_held else transition
     states, k = _chain_states(second, points, 0, CPU), points.shape[1]
-    chains = _chain_states(second, points, use.length(CHAIN_LENGTH), CPU)
+    chains = _chain_states(second, points, task.length(CHAIN_LENGTH), CPU)
     trust = transition.whiten.shape[1] / (transition.whiten.shape[1] + HALF_TRUST)
-    own_step = fit_step(_own_trials(states, chains, kept, held, rng), k, n_held, None if n_held else trust)
-    episodes = list(draw_episodes(new or groups, N_TRIALS, TRIAL_SHOTS, rng))
+    own_step = fit_step(_own_episodes(states, chains, kept, held, rng), k, n_held, None if n_held else trust)
+    splits = list(draw_episodes(new or groups, N_HELD_OUT, EPISODE_SHOTS, rng))
     new_steps = []
     for length in range(LONGEST_FITTED + 1):
         chains = _chain_states(second, points, length, CPU)
-        trials = [Trial.of(states[queries], truth, chains, support) for support, queries, truth in episodes]
-        new_steps.append(fit_step(trials, k, n_new or len(points), trust))
+        episodes = [Episode.of(states[queries], truth, chains, support) for support, queries, truth in splits]
+        new_steps.append(fit_step(episodes, k, n_new or len(points), trust))
     return ForecastModel(coordinates, transition, own_step, new_steps), n_steps
 
 
@@ -212,17 +213,19 @@ def _hold_out(groups: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[l
     return [groups[which] for which in new], kept, [rows[:cut] for rows, cut in zip(rest, cuts, strict=True)]
 
 
-def _own_trials(
+def _own_episodes(
     states: np.ndarray,
     chains: np.ndarray,
     kept: list[np.ndarray],
     held: list[np.ndarray],
     rng: np.random.Generator,
-) -> list[Trial]:
+) -> list[Episode]:
     """Held-out rows against the classes that the network was trained on."""
     truth = np.repeat(np.arange(len(held)), [len(rows) for rows in held])
     chosen = rng.permutation(len(truth))[: min(SAMPLE, max(100, 100 * SAMPLE // len(kept)))]
-    return [Trial.of(states[np.concatenate(held)[chosen]], truth[chosen], chains, kept)] if len(truth) else []
+    return (
+        [Episode.of(states[np.concatenate(held)[chosen]], truth[chosen], chains, kept)] if len(truth) else []
+    )
 
 
 def _train(

@@ -6,16 +6,17 @@ import dataclasses
 import numpy as np
 import torch
 from scipy import optimize, sparse, special
+from sklearn.utils import gen_batches
 
 from skgmn._common.device import CPU, as_tensor, at_rest, on_device, require_memory
 from skgmn._common.layers import make_generator, normal_like
 from skgmn._common.settings import Run, Settings
-from skgmn._common.state import stored
 from skgmn._data.labels import rows_by_class
 from skgmn._data.table import Scaling, identify
 from skgmn._data.validation import Rows, check_unit_interval, row_blocks
 from skgmn._fewshot.forecast import advise, column_variances
-from skgmn._fewshot.steps import Use, draw_episodes
+from skgmn._fewshot.gaussian import draw_episodes
+from skgmn._fewshot.task import Task
 from skgmn._transition.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
 from skgmn._transition.variational import VariationalTransition
 
@@ -34,11 +35,10 @@ NARROWEST = 64
 TUNING_EPISODES = 5
 """The paper does not say how long it fine-tunes."""
 
-N_TRIALS = 20
+N_HELD_OUT = 20
 """Episodes among the base classes to fit one temperature on."""
 
 
-@stored("paper chains")
 @dataclasses.dataclass
 class Chains:
     """Equation 3 for each support row, as ``slopes @ query + offsets`` plus a term in the query alone."""
@@ -58,18 +58,18 @@ class Chains:
         return pooled
 
 
-@stored("paper tuning")
 @dataclasses.dataclass
-class Tuning:
+class FineTuning:
     """The support rows, and how to fine-tune on them and the queries."""
 
     support: np.ndarray
     codes: np.ndarray
     chain_length: int
-    settings: Settings
+    schedule: Schedule
+    learning_rate: float
+    seed: int
 
 
-@stored("paper class model")
 @dataclasses.dataclass
 class PaperModel:
     """The paper's network, and the temperature that turns its bounds into probabilities."""
@@ -79,23 +79,24 @@ class PaperModel:
     temperature: float
 
     def grow(
-        self, X: Rows, codes: np.ndarray, use: Use, settings: Settings, device: torch.device
-    ) -> Chains | Tuning:
+        self, X: Rows, codes: np.ndarray, task: Task, settings: Settings, device: torch.device
+    ) -> Chains | FineTuning:
         """Draw a chain from each row, unless that must wait for fine-tuning."""
         require_memory(16.0 * X.shape[0] * X.shape[1], "A chain for each row", "Use method='auto'.")
         support = self._table(X)
-        if not use.transductive:
+        if not task.transductive:
             network = on_device(self.transition, device)
-            return _draw_chains(network, support, codes, use.length(CHAIN_LENGTH), settings.seed, device)
-        if not use.new_classes:  # there, max_iter was the length of training
+            return _draw_chains(network, support, codes, task.length(CHAIN_LENGTH), settings.seed, device)
+        if not task.new_classes:  # there, max_iter was the length of training
             settings = dataclasses.replace(settings, max_iter=None)
-        _schedule(settings, TUNING_EPISODES)
-        return Tuning(as_tensor(support).numpy(), codes, use.length(TUNED_CHAIN_LENGTH), settings)
+        length, schedule = task.length(TUNED_CHAIN_LENGTH), _schedule(settings, TUNING_EPISODES)
+        rate = settings.get("learning_rate", LEARNING_RATE)
+        return FineTuning(as_tensor(support).numpy(), codes, length, schedule, rate, settings.seed)
 
-    def log_proba(self, classes: Chains | Tuning, X: Rows, device: torch.device) -> np.ndarray:
+    def log_proba(self, classes: Chains | FineTuning, X: Rows, device: torch.device) -> np.ndarray:
         """The (n_queries, n_classes) log-probabilities of the classes."""
         queries = self._table(X)
-        chains = self._tune(classes, queries, device) if isinstance(classes, Tuning) else classes
+        chains = self._tune(classes, queries, device) if isinstance(classes, FineTuning) else classes
         return special.log_softmax(chains.log_likelihood(queries) / self.temperature, axis=1)
 
     def _table(self, X: Rows) -> Rows:
@@ -103,8 +104,7 @@ class PaperModel:
             check_unit_interval(X)
         return self.scaling.apply(X)
 
-    def _tune(self, tuning: Tuning, queries: Rows, device: torch.device) -> Chains:
-        settings = tuning.settings
+    def _tune(self, tuning: FineTuning, queries: Rows, device: torch.device) -> Chains:
         if sparse.issparse(queries):
             rows = sparse.vstack([sparse.csr_array(tuning.support), queries], format="csr")
         else:
@@ -112,9 +112,18 @@ class PaperModel:
         group = np.argsort(identify(rows.astype(np.float32)))  # whatever order the queries came in
         with torch.inference_mode(False):
             network = copy.deepcopy(self.transition)
-            _train(network, rows, [group], TUNING_EPISODES, settings, Run(device))
+            rng = np.random.default_rng([tuning.seed, *b"episodes"])
+            train_episodes(
+                network,
+                rows,
+                [group],
+                tuning.schedule,
+                learning_rate=tuning.learning_rate,
+                device=device,
+                rng=rng,
+            )
         network.double().requires_grad_(False)
-        return _draw_chains(network, tuning.support, tuning.codes, tuning.chain_length, settings.seed, device)
+        return _draw_chains(network, tuning.support, tuning.codes, tuning.chain_length, tuning.seed, device)
 
 
 def _draw_chains(
@@ -123,7 +132,7 @@ def _draw_chains(
     """Each step draws the code and takes the head's mean: the head's own noise would only bury the row."""
     generator = make_generator(seed)
     slopes, offsets = np.zeros(X.shape), np.zeros(X.shape[0])
-    for block in row_blocks(X.shape[0], 8 * max(X.shape[1], WIDEST)):
+    for block in gen_batches(X.shape[0], max(1, 2**19 // max(X.shape[1], 1024))):
         state = as_tensor(X[block], device)
         for step in range(length + 1):
             if step:
@@ -145,28 +154,7 @@ def _schedule(settings: Settings, n_episodes: int) -> Schedule:
     )
 
 
-def _train(
-    network: VariationalTransition,
-    X: Rows,
-    groups: list[np.ndarray],
-    n_episodes: int,
-    settings: Settings,
-    run: Run,
-) -> int:
-    bounds = train_episodes(
-        network,
-        X,
-        groups,
-        _schedule(settings, n_episodes),
-        learning_rate=settings.get("learning_rate", LEARNING_RATE),
-        device=run.device,
-        rng=settings.rng("episodes"),
-        verbose=run.verbose,
-    )
-    return len(bounds)
-
-
-def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) -> tuple[PaperModel, int]:
+def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) -> tuple[PaperModel, int]:
     """Fit the paper's network to base classes. Also returns the number of episodes."""
     if settings.distribution == "student":
         raise ValueError("method='paper' has no distribution='student'. Use 'gaussian' or 'bernoulli'.")
@@ -194,10 +182,17 @@ def learn(X: Rows, codes: np.ndarray, use: Use, settings: Settings, run: Run) ->
     )
     content = identify(table)
     groups = [rows[np.argsort(content[rows])] for rows in rows_by_class(codes)]
-    n_episodes = _train(
-        network, table, groups, min(EPISODES, EPISODES_PER_CLASS * len(groups)), settings, run
+    bounds = train_episodes(
+        network,
+        table,
+        groups,
+        _schedule(settings, min(EPISODES, EPISODES_PER_CLASS * len(groups))),
+        learning_rate=settings.get("learning_rate", LEARNING_RATE),
+        device=run.device,
+        rng=settings.rng("episodes"),
+        verbose=run.verbose,
     )
-    return PaperModel(scaling, at_rest(network), _fit_temperature(network, table, groups, rng)), n_episodes
+    return PaperModel(scaling, at_rest(network), _fit_temperature(network, table, groups, rng)), len(bounds)
 
 
 def _fit_temperature(
@@ -205,7 +200,7 @@ def _fit_temperature(
 ) -> float:
     """Bounds summed over many columns differ by far more than the odds that they stand for."""
     margins = []
-    for support, queries, truth in draw_episodes(groups, N_TRIALS, 1, rng):
+    for support, queries, truth in draw_episodes(groups, N_HELD_OUT, 1, rng):
         rows, codes = table[np.concatenate(support)], np.arange(len(support))
         scores = _draw_chains(network, rows, codes, CHAIN_LENGTH, 0, CPU).log_likelihood(table[queries])
         margins.append(scores - scores[np.arange(len(truth)), truth, None])

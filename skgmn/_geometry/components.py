@@ -6,7 +6,6 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.decomposition import PCA
 
-from skgmn._common.state import stored
 from skgmn._data.validation import Rows, row_blocks
 
 EXACT_SIDE = 1200
@@ -19,7 +18,6 @@ WEAKEST = 1e-6
 """Axes with less spread than this share of the first are float32 rounding."""
 
 
-@stored("components")
 @dataclasses.dataclass
 class Components:
     """The ``mean`` (d,), orthonormal ``axes`` (d, k) and the standard deviation along each, ``spread``."""

@@ -10,7 +10,6 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from skgmn._common.device import at_rest, on_device
 from skgmn._common.settings import Run, Settings
-from skgmn._common.state import stored
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
@@ -36,7 +35,6 @@ PATIENCE, TOLERANCE = 10, 1e-4
 """Training on one batch ends when its order has stood for so many steps, and the bound barely rose."""
 
 
-@stored("paper chain")
 @dataclasses.dataclass
 class PaperChain:
     """The paper's network, and the fitted sequences as principal ``components``."""

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from skgmn._common.state import stored
 from skgmn._data.validation import row_blocks
 from skgmn._transition.evaluation import links_of
 
@@ -16,7 +15,6 @@ ALL_LINKS = 5000
 N_CORNERS = 8
 
 
-@stored("anchors")
 @dataclasses.dataclass
 class Anchors:
     """The fitted rows' ``points`` and ``positions``, and the row that follows each: itself, at an end."""

@@ -1,29 +1,30 @@
 """Model files: a zip archive of one JSON document and ``.npy`` arrays, which runs no code when read."""
 
 import json
+import math
 import os
 import secrets
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
+from numpy.lib import format as npy
 from sklearn.frozen import FrozenEstimator
 
-from skgmn._bruno.estimator import Bruno, BrunoClassifier
-from skgmn._common import state
-from skgmn._fewshot.estimator import GMNClassifier
-from skgmn._ordering.estimator import GenerativeMarkovOrderer
-from skgmn._vision.estimator import ImageEncoder
+from skgmn._persist.migrations import FORMAT, check_format
+from skgmn._persist.schemas import RECORDS
+from skgmn._persist.state import record_of
 
 DOCUMENT = "skgmn.json"
 
-ESTIMATORS: dict[str, Any] = {
-    cls.__name__: cls
-    for cls in (Bruno, BrunoClassifier, GMNClassifier, GenerativeMarkovOrderer, ImageEncoder)
-}
+SPARE_BYTES, MOST_GROWTH = 2**26, 20
+"""A file may unpack to 64 MiB plus this many times its size. `save` compresses only the document."""
+
+ESTIMATORS = {name: record for name, record in RECORDS.items() if name[0].isupper()}
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
@@ -48,10 +49,10 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     ...     skgmn.load(f"{folder}/model.skgmn").order_
     array([1, 2, 0])
     """
-    if type(estimator) not in (*ESTIMATORS.values(), FrozenEstimator):
+    if type(estimator) is not FrozenEstimator and record_of(type(estimator)) not in ESTIMATORS.values():
         raise _refusal(estimator)
     arrays: list[np.ndarray] = []
-    document = json.dumps({"format": state.FORMAT, "model": _encode(estimator, arrays)})
+    document = json.dumps({"format": FORMAT, "model": _encode(estimator, arrays)})
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {os.fspath(path)!r}: its folder does not exist.")
@@ -62,7 +63,7 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
                 archive.writestr(DOCUMENT, document, zipfile.ZIP_DEFLATED)
                 for number, array in enumerate(arrays):
                     with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
+                        npy.write_array(member, array, allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
         if target.is_file():
@@ -78,7 +79,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is foreign, truncated or damaged, or in a newer format than this release knows.
+        If the file is foreign, truncated or damaged, or in a newer format than this release knows; or if it
+        would unpack to more than 64 MiB plus 20 times its size.
     """
     name = repr(os.fspath(path))
     foreign = ValueError(
@@ -96,17 +98,50 @@ def load(path: str | os.PathLike[str]) -> Any:
             )
         try:
             with zipfile.ZipFile(file) as archive:
-                document = json.loads(archive.read(DOCUMENT)) if DOCUMENT in archive.namelist() else None
-                if document is not None and document["format"] <= state.FORMAT:
-                    return _decode(document["model"], archive)
+                unread = {member.filename: member for member in archive.infolist()}
+                size = sum(member.file_size for member in unread.values())
+                limit = SPARE_BYTES + MOST_GROWTH * os.fstat(file.fileno()).st_size
+                if (ours := DOCUMENT in unread) and size <= limit:
+                    document = json.loads(_read(archive, unread.pop(DOCUMENT)))
+                    if document["format"] <= FORMAT:
+                        return _decode(
+                            document["model"], lambda n: _read_array(archive, unread.pop(f"{n}.npy"))
+                        )
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, *_MALFORMED) as error:
             raise ValueError(damaged) from error
-    if document is not None:
-        state.check_format(document["format"])
+    if ours and size > limit:
+        raise ValueError(
+            f"{name} would unpack to {size:,} bytes, and the limit is {limit:,}: 64 MiB plus {MOST_GROWTH} "
+            "times its size. Use the file as skgmn.save wrote it."
+        )
+    if ours:
+        check_format(document["format"])
     raise foreign
 
 
-_MALFORMED = (LookupError, ValueError, TypeError, AttributeError, RuntimeError)
+_MALFORMED = (LookupError, ValueError, TypeError, AttributeError, RuntimeError, ArithmeticError)
+
+
+def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("zipfile unpacks the other kinds of compression without a limit.")
+    return archive.open(member)
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    with _open(archive, member) as stream:
+        return stream.read(member.file_size)
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """An array whose shape accounts for exactly the bytes that follow, so the checksum is read too."""
+    with _open(archive, member) as stream:
+        major, _ = npy.read_magic(stream)
+        shape, _, dtype = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(stream)
+        if math.prod(shape) * max(dtype.itemsize, 1) != member.file_size - stream.tell():
+            raise ValueError(f"{member.filename} does not hold an array of shape {shape}.")
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
 
 
 def _refusal(value: Any) -> TypeError:
@@ -148,25 +183,23 @@ def _describe(value: Any) -> tuple[str, Any]:
         return "generator", [value.bit_generator.state]
     if type(value) is FrozenEstimator:
         return "frozen", [value.estimator]
-    if type(value) in ESTIMATORS.values():
+    if record_of(type(value)) in ESTIMATORS.values():
         return "estimator", (type(value).__name__, value.__getstate__())
     raise _refusal(value)
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(value: Any, read_array: Callable[[int], np.ndarray]) -> Any:
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
     if kind not in ("array", "scalar"):
-        return _BUILDERS[kind](*(_decode(item, archive) for item in content))
-    with archive.open(f"{content}.npy") as member:
-        array = np.lib.format.read_array(member, allow_pickle=False)
-        member.read()  # the checksum is compared at the end
+        return _BUILDERS[kind](*(_decode(item, read_array) for item in content))
+    array = read_array(content)
     return array if kind == "array" else array[()]
 
 
 def _estimator(name: str, stored: dict[str, Any]) -> Any:
-    estimator = object.__new__(ESTIMATORS[name])
+    estimator = object.__new__(ESTIMATORS[name].cls)
     estimator.__setstate__(stored)
     return estimator
 

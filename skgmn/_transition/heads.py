@@ -20,6 +20,9 @@ SCALE_RANGE = 4.0
 OUTSIDE_TAIL = 4.0
 """Degrees of freedom outside the components: heavy, since one scale must serve still and fast stretches."""
 
+CERTAINTY = 1e-3
+"""Before the network has its say, the chance of a bit stays this far from 0 and 1."""
+
 
 class Split(NamedTuple):
     """Centred rows as coordinates along orthonormal ``axes``, and the full-width remainder."""
@@ -68,12 +71,15 @@ class ContinuousHead(nn.Module):
         n_modes: int,
         dropout: float,
         student: bool,
+        scale_range: float,
+        outside_tail: float,
     ) -> None:
         super().__init__()
         self.k, self.n_outside, self.n_modes, self.student = k, n_outside, n_modes, student
+        self.scale_range, self.outside_tail = scale_range, outside_tail
         self.network = Network(n_in, hidden, n_modes * (3 * k + 1), dropout)
         self.log_tail = nn.Parameter(torch.zeros(()))
-        self.register_buffer("factor", torch.eye(k))
+        self.register_buffer("factor", torch.zeros(k, k).fill_diagonal_(1))  # torch.eye would slow `load`
         self.register_buffer("outside_scale", torch.ones(()))
 
     @property
@@ -99,7 +105,7 @@ class ContinuousHead(nn.Module):
         output = self.network(features, generator).unflatten(-1, (self.n_modes, 3 * self.k + 1))
         update, opening, scale, weight = output.split([self.k] * 3 + [1], -1)
         offset = gate(update.new_zeros(()), 2 * update, opening)
-        return offset, SCALE_RANGE * (scale / SCALE_RANGE).tanh(), weight[..., 0].log_softmax(-1)
+        return offset, self.scale_range * (scale / self.scale_range).tanh(), weight[..., 0].log_softmax(-1)
 
     def lesson(self, features: Tensor, expected: Split, target: Split) -> tuple[Tensor, ...]:
         return features, self.whiten(target.inside - expected.inside)
@@ -141,7 +147,7 @@ class ContinuousHead(nn.Module):
         return self.factor.diagonal().log().sum()
 
     def _outside_tail(self) -> Tensor | None:
-        return self.factor.new_tensor(OUTSIDE_TAIL) if self.student else None
+        return self.factor.new_tensor(self.outside_tail) if self.student else None
 
     def _outside(self, squares: Tensor) -> Tensor:
         if not self.n_outside:
@@ -165,8 +171,11 @@ class BernoulliHead(nn.Module):
     centre: Tensor
     gain: Tensor
 
-    def __init__(self, n_in: int, n_features: int, hidden: Sequence[int], dropout: float) -> None:
+    def __init__(
+        self, n_in: int, n_features: int, hidden: Sequence[int], dropout: float, certainty: float
+    ) -> None:
         super().__init__()
+        self.certainty = certainty
         self.network = Network(n_in, hidden, 2 * n_features, dropout)
         self.register_buffer("centre", torch.full((n_features,), 0.5))
         self.register_buffer("gain", torch.ones(()))
@@ -176,7 +185,7 @@ class BernoulliHead(nn.Module):
 
     def logits(self, features: Tensor, expected: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """Untrained, the odds of a row ``gain`` of the way from the mean to the centred ``expected``."""
-        linear = (self.centre + self.gain * expected).clamp(1e-3, 1 - 1e-3).logit()
+        linear = (self.centre + self.gain * expected).clamp(self.certainty, 1 - self.certainty).logit()
         update, opening = self.network(features, generator).chunk(2, -1)
         return gate(linear, linear + 2 * update, opening)
 

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from skgmn._common.state import stored
-from skgmn._transition.heads import BernoulliHead, ContinuousHead, Split
+from skgmn._transition.heads import CERTAINTY, OUTSIDE_TAIL, SCALE_RANGE, BernoulliHead, ContinuousHead, Split
 
 TINY = 1e-300
 
@@ -15,7 +14,6 @@ SOFT_LIMIT = 8.0
 """Features grow as a log beyond this many times the spread of the rows, or of the steps."""
 
 
-@stored("step transition")
 class StepTransition(nn.Module):
     """``T(next | current, before)``, on ``n_components`` principal components and the space outside them.
 
@@ -44,6 +42,10 @@ class StepTransition(nn.Module):
         n_modes: int,
         dropout: float,
         n_knots: int = 0,
+        soft_limit: float = SOFT_LIMIT,
+        scale_range: float = SCALE_RANGE,
+        outside_tail: float = OUTSIDE_TAIL,
+        certainty: float = CERTAINTY,
     ) -> None:
         super().__init__()
         self.config = {
@@ -54,19 +56,26 @@ class StepTransition(nn.Module):
             "n_modes": n_modes,
             "dropout": dropout,
             "n_knots": n_knots,
+            "soft_limit": soft_limit,
+            "scale_range": scale_range,
+            "outside_tail": outside_tail,
+            "certainty": certainty,
         }
+        self.soft_limit = soft_limit
         k, student = n_components, distribution == "student"
         self.pair_width = 1 + 2 * n_modes * k  # numbers that `pairwise` holds for each pair
         self.heads: Any = nn.ModuleList(
-            BernoulliHead(n_rows * k, n_features, hidden, dropout)
+            BernoulliHead(n_rows * k, n_features, hidden, dropout, certainty)
             if distribution == "bernoulli"
-            else ContinuousHead(n_rows * k, k, n_features - k, hidden, n_modes, dropout, student)
+            else ContinuousHead(
+                n_rows * k, k, n_features - k, hidden, n_modes, dropout, student, scale_range, outside_tail
+            )
             for n_rows in ((1,) if n_knots else (1, 2))
         )
         self.register_buffer("mean", torch.zeros(n_features))
         self.register_buffer("axes", torch.zeros(n_features, k))
         self.register_buffer("reach", torch.ones(k))  # the network reads rows in these units
-        self.register_buffer("stride", torch.eye(k))  # and steps times this matrix
+        self.register_buffer("stride", torch.zeros(k, k).fill_diagonal_(1))  # and steps times this matrix
         self.register_buffer("momentum", torch.zeros(2))  # inside the components, and outside
         self.register_buffer("first_drift", torch.zeros(1 + k, k))  # an intercept, then slopes
         self.register_buffer("drift", torch.zeros(1 + 2 * k, k))
@@ -93,7 +102,7 @@ class StepTransition(nn.Module):
     def features(self, inside: Tensor, step: Tensor | None = None) -> Tensor:
         """What the network reads: about linear in the row and the last step, but tame far away."""
         scaled = [inside / self.reach] if step is None else [inside / self.reach, step @ self.stride]
-        return SOFT_LIMIT * (torch.cat(scaled, -1) / SOFT_LIMIT).asinh()
+        return self.soft_limit * (torch.cat(scaled, -1) / self.soft_limit).asinh()
 
     def expect(self, x: Tensor, before: Tensor | None) -> tuple[Any, Tensor, Split]:
         """The head that applies, what its network reads, and the expected next rows."""

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from skgmn._common.layers import Linear, initialise, normal_like
-from skgmn._common.state import stored
 from skgmn._transition.gated import Layers, gate
 
 N_DRAWS = 4
@@ -17,7 +16,6 @@ CERTAINTY = 1e-6
 """A Bernoulli mean stays this far from 0 and 1, so that every row has a finite likelihood."""
 
 
-@stored("variational transition")
 class VariationalTransition(nn.Module):
     """``T(next | current)`` with a Bernoulli head, or a Gaussian one of fixed ``sigma``.
 
@@ -31,7 +29,14 @@ class VariationalTransition(nn.Module):
     pair_width = 1  # numbers that `pairwise` holds for each pair
 
     def __init__(
-        self, n_features: int, hidden: Sequence[int], latent_dim: int, dropout: float, sigma: float | None
+        self,
+        n_features: int,
+        hidden: Sequence[int],
+        latent_dim: int,
+        dropout: float,
+        sigma: float | None,
+        n_draws: int = N_DRAWS,
+        certainty: float = CERTAINTY,
     ) -> None:
         super().__init__()
         self.config = {
@@ -40,20 +45,22 @@ class VariationalTransition(nn.Module):
             "latent_dim": latent_dim,
             "dropout": dropout,
             "sigma": sigma,
+            "n_draws": n_draws,
+            "certainty": certainty,
         }
-        self.sigma = sigma
+        self.sigma, self.certainty = sigma, certainty
         back = tuple(reversed(hidden))
         self.f1 = Layers((n_features, *hidden), dropout)
         self.f21, self.f22 = Linear(back[0], latent_dim), Linear(back[0], latent_dim)
         self.f3 = Layers((n_features + latent_dim, back[0]), dropout)
         self.f41, self.opening = Layers(back, dropout), Linear(back[-1], n_features)
         self.f42, self.update = Layers(back, dropout), Linear(back[-1], n_features)
-        self.register_buffer("noise", torch.zeros(N_DRAWS, 1, latent_dim))
+        self.register_buffer("noise", torch.zeros(n_draws, 1, latent_dim))
 
     def reset(self, generator: torch.Generator) -> None:
         """Draw the starting weights, and the noise that evaluation will use."""
         initialise(self, generator)
-        half = normal_like(self.noise[: N_DRAWS // 2], generator)
+        half = normal_like(self.noise[: len(self.noise) // 2], generator)
         self.noise.copy_(torch.cat([half, -half]))
 
     def location(self, x: Tensor, noise: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
@@ -72,7 +79,7 @@ class VariationalTransition(nn.Module):
         noise = self.noise if generator is None else self._fresh_noise(x, generator)
         means, divergence = self.location(x, noise, generator)
         if self.sigma is None:
-            means = means.clamp(CERTAINTY, 1 - CERTAINTY)
+            means = means.clamp(self.certainty, 1 - self.certainty)
             return means.logit().mean(0), (-means).log1p().mean(0).sum(-1) - divergence
         variance = self.sigma**2
         return means.mean(0) / variance, -(means**2).mean(0).sum(-1) / (2 * variance) - divergence

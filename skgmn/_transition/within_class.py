@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from skgmn._common.layers import Linear, initialise
-from skgmn._common.state import stored
 from skgmn._transition.gated import Layers, gate
 
 INPUT_GAIN = 4.0
@@ -24,7 +23,6 @@ def soft_unit(x: Tensor, softness: float) -> Tensor:
     return x / (x.square().sum(-1, keepdim=True) + softness**2).sqrt()
 
 
-@stored("within-class transition")
 class WithinClassTransition(nn.Module):
     """Maps a point, which is a row in principal components, to the state that chains step between.
 
@@ -35,14 +33,27 @@ class WithinClassTransition(nn.Module):
     whiten: Tensor
     colour: Tensor
 
-    def __init__(self, n_components: int, n_directions: int, hidden: Sequence[int], dropout: float) -> None:
+    def __init__(
+        self,
+        n_components: int,
+        n_directions: int,
+        hidden: Sequence[int],
+        dropout: float,
+        input_gain: float = INPUT_GAIN,
+        opening_bias: float = OPENING,
+        softness: float = FORECAST_SOFTNESS,
+    ) -> None:
         super().__init__()
         self.config = {
             "n_components": n_components,
             "n_directions": n_directions,
             "hidden": tuple(hidden),
             "dropout": dropout,
+            "input_gain": input_gain,
+            "opening_bias": opening_bias,
+            "softness": softness,
         }
+        self.input_gain, self.opening_bias, self.softness = input_gain, opening_bias, softness
         sizes = (n_components, *hidden)
         self.layers = Layers(sizes, dropout)
         self.update, self.opening = Linear(sizes[-1], n_directions), Linear(sizes[-1], 1)
@@ -57,14 +68,14 @@ class WithinClassTransition(nn.Module):
 
     def location(self, points: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """The expected next point after each of ``points``."""
-        hidden = self.layers(INPUT_GAIN * points, generator)
-        return gate(points, self.update(hidden) @ self.colour, self.opening(hidden) + OPENING)
+        hidden = self.layers(self.input_gain * points, generator)
+        return gate(points, self.update(hidden) @ self.colour, self.opening(hidden) + self.opening_bias)
 
     def forward(self, points: Tensor, length: int = 0) -> Tensor:
         """The mean state along the likeliest ``length`` steps from each of ``points``."""
         total = points.new_zeros(len(points), sum(self.whiten.shape))
         for _ in range(length + 1):
             following = self.location(points)
-            total += torch.cat([points, soft_unit(following @ self.whiten, FORECAST_SOFTNESS)], -1)
+            total += torch.cat([points, soft_unit(following @ self.whiten, self.softness)], -1)
             points = following
         return total / (length + 1)

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from skgmn._common.layers import Conv2d, Linear, initialise, make_generator
-from skgmn._common.state import stored
 from skgmn._common.training import train
 
 FILTERS = 64
@@ -28,16 +27,15 @@ SMOOTHING = 0.1
 """Label smoothing, which stops features from growing without bound once the classes are apart."""
 
 
-@stored("conv4")
 class Conv4(nn.Module):
     """Four blocks of 3 × 3 convolution, batch normalisation, ReLU and 2 × 2 pooling."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, filters: int = FILTERS) -> None:
         super().__init__()
-        self.config = {"channels": channels}
+        self.config = {"channels": channels, "filters": filters}
         self.blocks = nn.ModuleList(
             nn.Sequential(Conv2d(a, b, 3, padding=1, bias=False), nn.BatchNorm2d(b))
-            for a, b in pairwise([channels] + 4 * [FILTERS])
+            for a, b in pairwise([channels] + 4 * [filters])
         )
 
     def forward(self, images: Tensor) -> Tensor:

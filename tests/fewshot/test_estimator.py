@@ -1,5 +1,6 @@
 """GMNClassifier: its results, its mathematics, and scikit-learn's rules."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -13,8 +14,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_sp
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skgmn import GMNClassifier
-from skgmn._fewshot.adapt import NEIGHBOURS, ONWARD, WALK_STEPS, adapt, walk
-from skgmn._fewshot.steps import Step, Trial, fit_step
+from skgmn._fewshot.adapt import Adaptation, adapt, walk
+from skgmn._fewshot.gaussian import Episode, GaussianStep, fit_step
 from skgmn.datasets import few_shot_episodes
 
 PAPER = {"method": "paper", "max_iter": 2, "batch_steps": 2, "hidden_layer_sizes": 8}
@@ -117,10 +118,13 @@ def test_transduction_needs_no_balance(base, new, counts, gain):
 
 def test_one_cluster_of_queries_is_not_shared_out_among_the_classes():
     rng = np.random.default_rng(0)
-    means, counts, step = rng.normal(size=(5, 50)), np.ones(5), Step(50, 1.0, 1.0, 0.3)
+    means, counts, step = rng.normal(size=(5, 50)), np.ones(5), GaussianStep(50, 1.0, 1.0, 0.3)
     queries = 0.15 * means[0] + np.r_[4.0, np.zeros(49)] + rng.normal(size=(400, 50))
     alone = step.log_likelihood(queries, means, counts).argmax(axis=1)
-    assert np.bincount(adapt(queries, means, counts, step).argmax(axis=1)).max() > np.bincount(alone).max()
+    assert (
+        np.bincount(adapt(queries, means, counts, step, Adaptation()).argmax(axis=1)).max()
+        > np.bincount(alone).max()
+    )
 
 
 def test_a_lone_query_is_classified_as_without_transduction(base, new):
@@ -140,21 +144,43 @@ def test_quality_on_mini_imagenet(data_folder):
     assert accuracy(GMNClassifier(pretrained=base), X, y, episodes) > 0.49  # SimpleShot: 0.465
 
 
-def test_default_scores_are_equation_3(base, new):
+@pytest.mark.parametrize("length", [0, 2])
+def test_default_scores_are_those_of_an_exchangeable_gaussian_over_chain_states(base, new, length):
+    """Worked out afresh from the stored numbers, for classes of one, two and three rows."""
     X, y = new
-    support, queries = X[:240:60], X[5:300:40]
-    coordinates, transition, step = base._model.coordinates, base.transition_, base._model.new_steps[2]
-    states, points = step.standardise(transition(coordinates(queries)).numpy()), coordinates(support)
-    chain = []
-    for _ in range(3):
-        chain.append(step.correlation * step.standardise(transition(points).numpy()))
-        points = transition.location(points)
-    chains = np.stack(chain, axis=1)
-    scores = [np.mean([stats.multivariate_normal(s).logpdf(states) for s in one], axis=0) for one in chains]
-    # The spread of a chain about its own mean says nothing of the query, and is left out.
-    expected = special.log_softmax(np.transpose(scores) + chains.var(axis=1).sum(axis=1) / 2, axis=1)
-    model = GMNClassifier(pretrained=base, chain_length=2).fit(support, y[:240:60])
-    np.testing.assert_allclose(model.predict_log_proba(queries), expected, atol=1e-9)
+    rows, queries = [0, 60, 61, 120, 121, 122], X[5:300:40]
+    scaling, components = base._model.coordinates.scaling, base._model.coordinates.components
+    weights = {name: value.numpy() for name, value in base.transition_.state_dict().items()}
+    step = base._model.new_steps[length]
+
+    def layer(name, x):
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def unit(x, softness):
+        return x / np.hypot(np.linalg.norm(x, axis=1, keepdims=True), softness)
+
+    def states(X):
+        point = unit(
+            ((X - scaling.low) / scaling.span - components.mean) @ components.axes, components.spread[0]
+        )
+        while True:
+            hidden = np.maximum(layer("layers.layers.0", 4 * point), 0)
+            gate = special.expit(layer("opening", hidden) + 3)
+            following = gate * (layer("update", hidden) @ weights["colour"]) + (1 - gate) * point
+            forecast = unit(following @ weights["whiten"], 0.5)
+            yield np.c_[point * step.point_precision**0.5, forecast * step.forecast_precision**0.5]
+            point = following
+
+    chains, scores = np.mean(list(itertools.islice(states(X[rows]), length + 1)), axis=0), []
+    for label in range(3):
+        seen = chains[y[rows] == label]
+        covariance = step.correlation + (1 - step.correlation) * np.eye(len(seen))
+        expected = np.full(len(seen), step.correlation) @ np.linalg.solve(covariance, seen)
+        scores.append(stats.multivariate_normal(expected).logpdf(next(states(queries))))
+    model = GMNClassifier(pretrained=base, chain_length=length).fit(X[rows], y[rows])
+    np.testing.assert_allclose(
+        model.predict_log_proba(queries), special.log_softmax(scores, axis=0).T, atol=1e-9
+    )
 
 
 def test_paper_scores_are_the_log_mean_exp_of_equation_3(paper, new):
@@ -177,25 +203,27 @@ def test_paper_scores_are_the_log_mean_exp_of_equation_3(paper, new):
 def test_pooled_rows_give_the_mean_of_an_exchangeable_gaussian():
     values, covariance = np.array([0.3, -1.0, 2.0]), 0.4 + 0.6 * np.eye(4)
     expected = covariance[3, :3] @ np.linalg.solve(covariance[:3, :3], values)
-    assert Step(1, 1.0, 1.0, 0.4).pull(np.array(3)) * values.mean() == pytest.approx(expected)
+    assert GaussianStep(1, 1.0, 1.0, 0.4).shrinkage(np.array(3)) * values.mean() == pytest.approx(expected)
 
 
 def test_fit_step_recovers_the_precisions_of_simulated_steps():
     rng = np.random.default_rng(0)
     means, truth = rng.normal(scale=0.3, size=(5, 8)), rng.integers(5, size=5000)
     queries = means[truth] + rng.normal(size=(5000, 8)) / np.sqrt([4] * 4 + [16] * 4)
-    step = fit_step([Trial(queries, truth, means, np.full(5, 10**6))], 4, 5000, None)
+    step = fit_step([Episode(queries, truth, means, np.full(5, 10**6))], 4, 5000, None)
     assert (step.point_precision, step.forecast_precision) == pytest.approx((4, 16), rel=0.15)
 
 
 def test_walk_matches_a_dense_one():
     states = np.random.default_rng(0).normal(size=(40, 3))
-    links = np.zeros((40, 40))
+    links, rule = np.zeros((40, 40)), Adaptation()
     for i, state in enumerate(states):
-        links[i, np.argsort(np.linalg.norm(states - state, axis=1))[1 : NEIGHBOURS + 1]] = 1
-    moves = ONWARD * (links + links.T) / (links + links.T).sum(axis=1, keepdims=True)
-    powers = [np.linalg.matrix_power(moves, k) for k in range(WALK_STEPS + 1)]
-    np.testing.assert_allclose(walk(states, 1.0), ((1 - ONWARD) * sum(powers[:-1]) + powers[-1]) @ states)
+        links[i, np.argsort(np.linalg.norm(states - state, axis=1))[1 : rule.n_neighbours + 1]] = 1
+    moves = rule.onward * (links + links.T) / (links + links.T).sum(axis=1, keepdims=True)
+    powers = [np.linalg.matrix_power(moves, k) for k in range(rule.n_walk_steps + 1)]
+    np.testing.assert_allclose(
+        walk(states, 1.0, rule), ((1 - rule.onward) * sum(powers[:-1]) + powers[-1]) @ states
+    )
 
 
 def test_paper_network_is_the_layer_table_for_mini_imagenet():

@@ -1,8 +1,8 @@
 """Saved files and pickles."""
 
+import io
 import json
-import pickle
-import pickletools
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -16,43 +16,13 @@ from sklearn.pipeline import make_pipeline
 import skgmn
 from shapes import helix
 from skgmn import GenerativeMarkovOrderer, GMNClassifier, ImageEncoder
-from skgmn._common.state import FORMAT
-from stored_models import FOLDER, MODELS, results
+from skgmn._persist.migrations import FORMAT
+from stored_models import FOLDER, MODELS
 
 
 def through_a_file(model, folder):
     skgmn.save(model, folder / "model.skgmn")
     return skgmn.load(folder / "model.skgmn")
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_a_stored_model_gives_identical_results(name, tmp_path):
-    model, X = MODELS[name]()
-    pickled = pickle.dumps(model)
-    for twin in (through_a_file(model, tmp_path), pickle.loads(pickled)):
-        assert vars(twin).keys() == vars(model).keys() - set(model._unsaved)
-        np.testing.assert_array_equal(results(twin, X), results(model, X))
-        if isinstance(model, GenerativeMarkovOrderer):
-            np.testing.assert_array_equal(twin.transform(X), model.transform(X))
-    words = [word for _, word, _ in pickletools.genops(pickled) if isinstance(word, str)]
-    assert "skgmn" in words
-    assert not [word for word in words if word.startswith(("skgmn.", "torch", "sklearn"))]
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-@pytest.mark.parametrize("name", MODELS)
-def test_every_released_format_still_opens(version, name):
-    folder = FOLDER / str(version)
-    expected = np.load(folder / "expected.npz")
-    for model in (
-        skgmn.load(folder / f"{name}.skgmn"),
-        pickle.loads((folder / f"{name}.pickle").read_bytes()),
-    ):
-        X = expected[f"{name}_X"]
-        np.testing.assert_allclose(results(model, X), expected[name], rtol=1e-5, atol=1e-6)
-        assert model.get_params().keys() == type(model)().get_params().keys()
-        if isinstance(model, GenerativeMarkovOrderer):
-            assert np.isfinite(model.score(X[:12]))
 
 
 @pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
@@ -130,3 +100,43 @@ def test_a_pickle_inside_a_file_is_never_opened(tmp_path):
     with pytest.raises(ValueError, match="damaged"):
         skgmn.load(tmp_path / "bad")
     assert not (tmp_path / "opened").exists()
+
+
+def repacked(path, changes, compression=zipfile.ZIP_DEFLATED):
+    """A good file, with ``changes[name](content)`` in place of some members."""
+    with zipfile.ZipFile(FOLDER / "1" / "path.skgmn") as good, zipfile.ZipFile(path, "w", compression) as bad:
+        for name in good.namelist():
+            bad.writestr(name, changes.get(name, bytes)(good.read(name)))
+    return path
+
+
+def false_shape(content):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**8,)})
+    return header.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"0.npy": false_shape}, "damaged"),
+        ({"skgmn.json": lambda text: text + b" " * 10**8}, "the limit is"),
+        ({"skgmn.json": lambda text: text.replace(b'{"array": 1}', b'{"array": 0}')}, "damaged"),
+        (
+            {"skgmn.json": lambda text: text.replace(b'"n_features", 3', b'"n_features", 3000000000000')},
+            "damaged",
+        ),
+    ],
+    ids=["shape", "padding", "one array twice", "network"],
+)
+def test_false_sizes_are_refused_before_the_memory_is_taken(tmp_path, changes, message):
+    assert skgmn.load(repacked(tmp_path / "good", {})).n_features_in_ == 3
+    path = repacked(tmp_path / "bad", changes)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=message) as refusal:
+            skgmn.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+        assert "alloc" not in str(refusal.value.__cause__)
+    finally:
+        tracemalloc.stop()

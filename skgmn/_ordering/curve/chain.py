@@ -8,7 +8,6 @@ from itertools import zip_longest
 import numpy as np
 
 from skgmn._common.settings import Run, Settings
-from skgmn._common.state import stored
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
@@ -26,7 +25,6 @@ FEWEST_ROWS = 4
 """Fewer distinct rows are their own curve, which is the path."""
 
 
-@stored("curve chain")
 @dataclasses.dataclass
 class CurveChain:
     """A curve, and a transition that follows it.

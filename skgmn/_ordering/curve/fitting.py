@@ -7,7 +7,6 @@ from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 
-from skgmn._common.state import stored
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.components import fit_components
@@ -39,7 +38,6 @@ MAX_ITER, TOL = 200, 1e-2
 """The curve's fit stops when a round adds no more than `TOL` nats per row."""
 
 
-@stored("curve")
 @dataclasses.dataclass
 class Curve:
     """A polyline through evenly timed ``nodes`` (g, k), in a space where the noise is a unit sphere.

@@ -9,7 +9,6 @@ import numpy as np
 from skgmn._common.device import on_device
 from skgmn._common.progress import progress
 from skgmn._common.settings import Run, Settings
-from skgmn._common.state import stored
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
 from skgmn._ordering.confidence import link_confidence
@@ -40,7 +39,6 @@ def survey_all(batch: Batch, settings: Settings, run: Run) -> list[Survey]:
     return run.map(survey, tasks, "sequences")
 
 
-@stored("path chain")
 @dataclasses.dataclass
 class PathChain:
     """A transition with momentum, and the fitted sequences.

@@ -7,12 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import optimize, special
 
-from skgmn._common.state import stored
-
-N_TRIALS = 100
+N_HELD_OUT = 100
 """Held-out episodes to fit a step on. They settle its three numbers to a few percent."""
 
-TRIAL_WAYS, TRIAL_SHOTS, TRIAL_QUERIES = 5, 5, 10
+EPISODE_WAYS, EPISODE_SHOTS, EPISODE_QUERIES = 5, 5, 10
 """The most classes in such an episode, and the most support and query rows of each."""
 
 PRIOR = np.array([np.log(10.0), np.log(10.0), 0.0])
@@ -22,22 +20,8 @@ PRIOR_SPREAD = 1.5
 """Their prior standard deviation, which keeps them finite when held-out classes never overlap."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Use:
-    """What the chains are for. ``new_classes`` are ones that the transition was not trained on."""
-
-    chain_length: int | None
-    transductive: bool
-    new_classes: bool
-
-    def length(self, default: int) -> int:
-        """The length of the chains, with ``default`` standing in for ``"auto"``."""
-        return default if self.chain_length is None else self.chain_length
-
-
-@stored("class step")
 @dataclasses.dataclass
-class Step:
+class GaussianStep:
     """A Gaussian step between states, with one precision for the point and one for the forecast.
 
     After one row of a class the next is expected at ``correlation`` times its state. More rows
@@ -54,18 +38,18 @@ class Step:
         is_point = np.arange(states.shape[1]) < self.n_components
         return states * np.sqrt(np.where(is_point, self.point_precision, self.forecast_precision))
 
-    def pull(self, counts: np.ndarray) -> np.ndarray:
+    def shrinkage(self, counts: np.ndarray) -> np.ndarray:
         """The share of the mean of ``counts`` states at which the next is expected."""
         return counts * self.correlation / (1 + (counts - 1) * self.correlation)
 
     def log_likelihood(self, queries: np.ndarray, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """(n_queries, n_classes) log densities of standardised states, up to a term in the query alone."""
-        expected = self.pull(counts)[:, None] * means
+        expected = self.shrinkage(counts)[:, None] * means
         return queries @ expected.T - (expected**2).sum(axis=1) / 2
 
 
 @dataclasses.dataclass
-class Trial:
+class Episode:
     """Held-out ``queries`` of classes ``truth``, and each class's mean state over ``counts`` rows."""
 
     queries: np.ndarray
@@ -77,7 +61,7 @@ class Trial:
     def of(
         cls, queries: np.ndarray, truth: np.ndarray, chains: np.ndarray, support: Sequence[np.ndarray]
     ) -> Self:
-        """The trial whose classes pool the ``chains`` of the row numbers in ``support``."""
+        """The episode whose classes pool the ``chains`` of the row numbers in ``support``."""
         means = np.array([chains[rows].mean(axis=0) for rows in support])
         return cls(queries, truth, means, np.array([len(rows) for rows in support]))
 
@@ -87,42 +71,49 @@ def draw_episodes(
 ) -> Iterator[tuple[list[np.ndarray], np.ndarray, np.ndarray]]:
     """Each class's support rows, the query rows, and their classes. Half the episodes have one shot."""
     groups = [rows for rows in groups if len(rows) > 1]
-    n_episodes = min(n_episodes, 2 + sum(map(len, groups)) // TRIAL_WAYS)  # more would repeat the same rows
+    n_episodes = min(n_episodes, 2 + sum(map(len, groups)) // EPISODE_WAYS)  # more would repeat the same rows
     for episode in range(n_episodes if len(groups) > 1 else 0):
         n_shots = max_shots if episode % 2 else 1
         support, queries = [], []
-        for which in rng.permutation(len(groups))[:TRIAL_WAYS]:
-            rows = rng.choice(groups[which], min(len(groups[which]), n_shots + TRIAL_QUERIES), replace=False)
+        for which in rng.permutation(len(groups))[:EPISODE_WAYS]:
+            rows = rng.choice(
+                groups[which], min(len(groups[which]), n_shots + EPISODE_QUERIES), replace=False
+            )
             cut = min(n_shots, len(rows) - 1)
             support.append(rows[:cut])
             queries.append(rows[cut:])
         yield support, np.concatenate(queries), np.repeat(np.arange(len(queries)), [len(q) for q in queries])
 
 
-def fit_step(trials: Sequence[Trial], n_components: int, n_rows: int, trust: float | None) -> Step:
-    """The step under which ``trials``, drawn from ``n_rows`` rows, give their true classes most probability.
+def fit_step(
+    episodes: Sequence[Episode], n_components: int, n_rows: int, trust: float | None
+) -> GaussianStep:
+    """The step under which ``episodes``, drawn from ``n_rows`` rows, make their true classes likeliest.
 
     ``trust`` fixes the ratio of the forecast's precision to the point's.
     """
 
-    def step_at(free: np.ndarray) -> Step:
+    def step_at(free: np.ndarray) -> GaussianStep:
         point, forecast = np.exp(free[:2])
         forecast = forecast if trust is None else trust * point
-        return Step(n_components, float(point), float(forecast), float(special.expit(free[2])))
+        return GaussianStep(n_components, float(point), float(forecast), float(special.expit(free[2])))
 
-    if not trials:
+    if not episodes:
         return step_at(PRIOR)
     parts = slice(n_components), slice(n_components, None)
-    products = [np.vstack([t.queries[:, p] @ t.means[:, p].T for t in trials]) for p in parts]
-    trial_of = np.repeat(np.arange(len(trials)), [len(t.truth) for t in trials])
-    squares = [np.array([(t.means[:, p] ** 2).sum(axis=1) for t in trials])[trial_of] for p in parts]
-    counts, truth = np.array([t.counts for t in trials])[trial_of], np.concatenate([t.truth for t in trials])
+    products = [np.vstack([t.queries[:, p] @ t.means[:, p].T for t in episodes]) for p in parts]
+    episode_of = np.repeat(np.arange(len(episodes)), [len(t.truth) for t in episodes])
+    squares = [np.array([(t.means[:, p] ** 2).sum(axis=1) for t in episodes])[episode_of] for p in parts]
+    counts, truth = (
+        np.array([t.counts for t in episodes])[episode_of],
+        np.concatenate([t.truth for t in episodes]),
+    )
 
     def loss(free: np.ndarray) -> float:
         step = step_at(free)
-        pull, precisions = step.pull(counts), (step.point_precision, step.forecast_precision)
+        shrinkage, precisions = step.shrinkage(counts), (step.point_precision, step.forecast_precision)
         logits = sum(
-            precision * pull * (product - pull * square / 2)
+            precision * shrinkage * (product - shrinkage * square / 2)
             for precision, product, square in zip(precisions, products, squares, strict=True)
         )
         surprise = -special.log_softmax(logits, axis=1)[np.arange(len(truth)), truth].mean()

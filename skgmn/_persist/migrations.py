@@ -1,0 +1,108 @@
+"""From each released format to the next, on plain dictionaries.
+
+Everything here is under its stored name, and every number is written out: it is what that release used,
+whatever the code uses today.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+FORMAT = 2
+
+KIND = "__skgmn__"
+"""The key that marks a stored record, beside its ``"fields"`` and a module's ``"weights"``."""
+
+Fields = dict[str, Any]
+
+
+def upgrade(name: str, attributes: Fields, version: int) -> Fields:
+    """The ``attributes`` of the estimator ``name``, stored in format ``version``, in the current format."""
+    check_format(version)
+    for migrate in _MIGRATIONS[version - 1 :]:
+        attributes = migrate(name, attributes)
+    return attributes
+
+
+def check_format(version: int) -> None:
+    """Refuse what a later release wrote."""
+    if version > FORMAT:
+        raise ValueError(
+            f"This model was stored in format {version}, which is newer than format {FORMAT}, "
+            "the latest that this skgmn reads. Upgrade skgmn."
+        )
+
+
+def record(name: str, /, **fields: Any) -> Fields:
+    """The stored form of a dataclass."""
+    return {KIND: name, "fields": fields}
+
+
+# ---- Format 1 to 2
+
+ADDED_IN_2: dict[str, Fields] = {
+    "step transition": {"soft_limit": 8.0, "scale_range": 4.0, "outside_tail": 4.0, "certainty": 1e-3},
+    "variational transition": {"n_draws": 4, "certainty": 1e-6},
+    "within-class transition": {"input_gain": 4.0, "opening_bias": 3.0, "softness": 0.5},
+    "bruno.model": {"max_log_scale": 1.0},
+    "conv4": {"filters": 64},
+}
+"""The values of new fields. An estimator's new attribute that gets none here asks for a refit when read."""
+
+
+def _class_means(fields: Fields) -> None:
+    adaptation = record(
+        "adaptation",
+        n_neighbours=10,
+        n_walk_steps=3,
+        n_rounds=5,
+        onward=0.7,
+        queries_per_class=20,
+        query_weight=0.08,
+        share_power=0.2,
+        share_prior=5.0,
+        doubt=0.2,
+        one_cluster=5.0,
+    )
+    fields["adaptation"] = adaptation if fields.pop("transductive") else None
+
+
+def _paper_tuning(fields: Fields) -> None:
+    given = {name: value for name, value in fields.pop("settings")["fields"].items() if value is not None}
+    size = given.get("batch_size", 100)
+    fields["schedule"] = record(
+        "schedule",
+        batch_size=size,
+        batch_overlap=given.get("batch_overlap", size // 5),
+        batch_steps=given.get("batch_steps", 10),
+        n_episodes=given.get("max_iter", 5),
+    )
+    fields.update(learning_rate=given.get("learning_rate", 0.001), seed=given["seed"])
+
+
+CHANGED_IN_2: dict[str, Callable[[Fields], None]] = {
+    "class means": _class_means,
+    "paper tuning": _paper_tuning,
+}
+"""Each edits the fields of a record or fitted estimator in place, after the records inside it."""
+
+
+def _from_1(name: str, fields: Fields) -> Fields:
+    if name[0].isupper() and not any(key.endswith("_") for key in fields):  # an estimator, not fitted
+        return fields
+    fields = ADDED_IN_2.get(name, {}) | {key: _value_from_1(value) for key, value in fields.items()}
+    if name in CHANGED_IN_2:
+        CHANGED_IN_2[name](fields)
+    return fields
+
+
+def _value_from_1(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_value_from_1, value))
+    if type(value) is not dict or KIND not in value:
+        return value
+    if "weights" in value:
+        return record(value[KIND], **_from_1(value[KIND], value["config"])) | {"weights": value["weights"]}
+    return record(value[KIND], **_from_1(value[KIND], value["fields"]))
+
+
+_MIGRATIONS = [_from_1]

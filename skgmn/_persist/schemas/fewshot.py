@@ -1,0 +1,37 @@
+"""What is stored of `GMNClassifier`."""
+
+from skgmn._persist.record import Record
+
+RECORDS = [
+    Record(
+        "GMNClassifier",
+        "_fewshot.estimator.GMNClassifier",
+        "n_features_in_ feature_names_in_ classes_ method_ n_iter_ _model _chains",
+    ),
+    Record("forecast model", "_fewshot.forecast.ForecastModel", "coordinates transition own_step new_steps"),
+    Record("class coordinates", "_fewshot.forecast.Coordinates", "scaling components"),
+    Record("class means", "_fewshot.forecast.ClassMeans", "means counts step adaptation"),
+    Record(
+        "class step",
+        "_fewshot.gaussian.GaussianStep",
+        "n_components point_precision forecast_precision correlation",
+    ),
+    Record(
+        "adaptation",
+        "_fewshot.adapt.Adaptation",
+        """n_neighbours n_walk_steps n_rounds onward queries_per_class query_weight share_power share_prior
+        doubt one_cluster""",
+    ),
+    Record(
+        "within-class transition",
+        "_transition.within_class.WithinClassTransition",
+        "n_components n_directions hidden dropout input_gain opening_bias softness",
+        weights="whiten colour layers.layers.# update opening",
+    ),
+    Record("paper class model", "_fewshot.paper.PaperModel", "scaling transition temperature"),
+    Record("paper chains", "_fewshot.paper.Chains", "slopes offsets codes"),
+    Record(
+        "paper tuning", "_fewshot.paper.FineTuning", "support codes chain_length schedule learning_rate seed"
+    ),
+    Record("schedule", "_transition.episodes.Schedule", "batch_size batch_overlap batch_steps n_episodes"),
+]

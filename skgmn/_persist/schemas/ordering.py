@@ -1,0 +1,37 @@
+"""What is stored of `GenerativeMarkovOrderer`."""
+
+from skgmn._persist.record import Record
+
+RECORDS = [
+    Record(
+        "GenerativeMarkovOrderer",
+        "_ordering.estimator.GenerativeMarkovOrderer",
+        """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
+        order_ position_ confidence_
+        _scaling _chain _longest""",
+    ),
+    Record("path chain", "_ordering.path.chain.PathChain", "transition settings several timed anchors"),
+    Record(
+        "curve chain",
+        "_ordering.curve.chain.CurveChain",
+        "transition settings curve sign origin keys positions",
+    ),
+    Record("paper chain", "_ordering.paper.PaperChain", "transition settings directed components anchors"),
+    Record("curve", "_ordering.curve.fitting.Curve", "power axes offset nodes cyclic"),
+    Record("anchors", "_ordering.placing.Anchors", "points positions following"),
+    Record(
+        "chain settings",
+        "_common.settings.Settings",
+        """cyclic distribution seed n_components hidden_layer_sizes dropout learning_rate max_iter tol
+        latent_dim sigma batch_size batch_overlap batch_steps""",
+    ),
+    Record(
+        "step transition",
+        "_transition.step.StepTransition",
+        """n_features n_components distribution hidden n_modes dropout n_knots
+        soft_limit scale_range outside_tail certainty""",
+        weights="""mean axes reach stride momentum first_drift drift knots lead
+        heads.#.network.hidden.layers.# heads.#.network.output
+        heads.#.log_tail heads.#.factor heads.#.outside_scale heads.#.centre heads.#.gain""",
+    ),
+]
