@@ -14,10 +14,11 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn._common.settings import Run, Settings
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch, Scaling
-from skgmn._ordering.path import steering
-from skgmn._ordering.path.chain import PathChain, survey_all
-from skgmn._ordering.path.linear import Judge
-from skgmn._transition.evaluation import Reader
+from skgmn._ordering.path.chain import PathChain, rank_each
+from skgmn._ordering.path.linear import LinearTransition
+from skgmn._ordering.path.steering import SteeredSearch
+from skgmn._ordering.path.tuning import TUNING
+from skgmn._transition.evaluation import Likelihood
 from skgmn.metrics import kendall_score
 
 
@@ -25,21 +26,21 @@ def stages(case, seed):
     case = suite.shuffled(case, seed)
     settings = Settings(case.cyclic, "student", seed)
     batch = Batch.of(case.X, Scaling.fit(case.X, rescale=True), Hints.none(len(case.X)))
-    (survey,) = survey_all(batch, settings, Run())
-    judge, fit = Judge(survey.cloud, survey.hints), PathChain.fit(batch, settings, Run(), [survey])
+    (own,) = rank_each(batch, settings, Run())
+    linear, fit = (
+        LinearTransition(own.cloud, own.topology, own.hints, TUNING),
+        PathChain.fit(batch, settings, Run(), [own]),
+    )
     orders = {
-        "the shortest Euclidean path": survey.proposals[0],
-        "+ whitening by its steps": survey.proposals[1],
-        "+ four more costs, chosen by momentum": min(
-            survey.proposals, key=lambda order: judge.fit(order).loss
-        ),
-        "+ annealing": survey.ranked[0],
-        "+ the network chooses among near ties": fit.ordered[0].order,
+        "the shortest Euclidean path": own.proposals[0],
+        "+ whitening by its steps": own.proposals[1],
+        "+ four more costs, chosen by momentum": min(own.proposals, key=lambda order: linear.fit(order).loss),
+        "+ annealing": own.ranked[0],
     }
     orders = {name: batch.expand([order]) for name, order in orders.items()}
     model = GenerativeMarkovOrderer(cyclic=case.cyclic, device="cpu", random_state=seed)
     orders["+ the curve for snapshots: the default"] = model.fit_transform(case.X)
-    steered = steering.search(Reader(fit.chain.transition, batch.table), survey)
+    steered = SteeredSearch(Likelihood(fit.chain.transition, batch.table), own, TUNING).search()
     orders["not used: the network steers one sequence's path"] = batch.expand([steered])
     return {
         name: kendall_score(case.times, order=order, cyclic=case.cyclic) for name, order in orders.items()

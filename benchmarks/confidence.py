@@ -1,7 +1,7 @@
 """How well ``confidence_`` tells true links from false, on the suite's frames and motion.
 
     python benchmarks/confidence.py [--data FOLDER] [--jobs N]
-    python benchmarks/confidence.py --calibrate    # print weights for skgmn/_chain/confidence.py
+    python benchmarks/confidence.py --calibrate    # print weights for skgmn/_ordering/confidence.py
 
 The weights are fitted on variants of the sets, on thinned copies and on rows that have no order.
 """
@@ -20,7 +20,7 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn._common.settings import Run, Settings
 from skgmn._data.hints import Hints
 from skgmn._ordering.confidence import WEIGHTS, link_features
-from skgmn._ordering.path.linear import survey
+from skgmn._ordering.path.linear import rank_orders
 
 
 def true_links(times, order, cyclic):
@@ -39,8 +39,8 @@ def rated(case, seed):
 
 def described(case):
     case = suite.shuffled(case)
-    found = survey(case.X, Hints.none(len(case.X)), Settings(case.cyclic, "student", 0), Run())
-    features, _ = link_features(found.cloud, found.proposals, found.ranked[0])
+    found = rank_orders(case.X, Hints.none(len(case.X)), Settings(case.cyclic, "student", 0), Run())
+    features, _ = link_features(found.cloud, found.topology, found.proposals, found.ranked[0])
     return np.array([features[name] for name in WEIGHTS]).T, true_links(
         case.times, found.ranked[0], case.cyclic
     )

@@ -13,6 +13,7 @@ import importlib.util
 import time
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -108,7 +109,8 @@ def measure(case: Case, names: list[str], options: argparse.Namespace) -> np.nda
     for name in names:
         warm_up(name, options.device)
         order = ordering_function(name, options.device)
-        results.append([suite.evaluate(order, case, seed) for seed in range(options.shuffles)])
+        given = case if name in OURS else replace(case, shape=())
+        results.append([suite.evaluate(order, given, seed) for seed in range(options.shuffles)])
     return np.mean(results, axis=1)
 
 

@@ -12,8 +12,16 @@ import numpy as np
 from skgmn.metrics import kendall_score
 
 DATA = Path("../shared/data")
-FAMILIES = ("frames", "motion", "noisy")
+FAMILIES = ("frames", "motion", "noisy", "photos")
 VARIANTS = ("halves", "every second row", "half the columns", "other sequences", "added noise")
+
+SET_ASIDE = frozenset(
+    """appliances bulk_child_gut_yatsunenko bulk_insulin_phospho bulk_liver_clock_zhang bulk_mouse_embryo
+    bulk_worm_ageing core_monticchio core_pollen_kiloala dashcam dlc eco_loch_chon_diatoms fx isbi
+    lapse_daily_sky lund mdanalysis niivue nitime pano sc_bargaje_cardio sc_fucci_ipsc_cycle sc_mesc_endoderm
+    sc_treutlein_lung tomopy trackpy traffic video_frey_faces xio""".split()  # noqa: SIM905
+)
+"""Sources that take no part in any choice: a third of each family, drawn by hash from outside the suite."""
 
 OTHER_SEQUENCES = 4
 """Further sequences taken from one set, so that a set with 500 of them does not outweigh the rest."""
@@ -29,6 +37,12 @@ class Case:
     times: np.ndarray
     cyclic: bool = False
     variant: str = "suite"
+    shape: tuple[int, ...] = ()
+
+    @property
+    def rows(self) -> np.ndarray:
+        """What a user would pass: images in their shape."""
+        return self.X.reshape(len(self.X), *self.shape or (-1,))
 
 
 def _rng(*keys: object) -> np.random.Generator:
@@ -39,9 +53,11 @@ def load_sequences(name: str, family: str, data: Path = DATA) -> list[Case]:
     """Every sequence of one set."""
     with np.load(Path(data) / "order" / f"{name}.npz") as file:
         X, times, cyclic = file["X"], file["t"], bool(file["cyclic"])
-        groups = file.get("groups", np.zeros(len(X)))
+        shape, groups = tuple(file["shape"].tolist()), file.get("groups", np.zeros(len(X)))
     X = X / 255 if X.dtype == np.uint8 else X.astype(np.float64)
-    return [Case(name, family, X[groups == g], times[groups == g], cyclic) for g in np.unique(groups)]
+    return [
+        Case(name, family, X[groups == g], times[groups == g], cyclic, shape=shape) for g in np.unique(groups)
+    ]
 
 
 def load_suite(data: Path = DATA) -> list[Case]:
@@ -50,19 +66,32 @@ def load_suite(data: Path = DATA) -> list[Case]:
         return [load_sequences(row["name"], row["family"], data)[0] for row in csv.DictReader(file)]
 
 
+def load_corpus(data: Path = DATA) -> list[Case]:
+    """The first sequence of each set of the corpus but the trees. Its variant is "tuned" or "set aside"."""
+    with open(Path(data) / "order" / "corpus.csv", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["family"] != "trees"]
+    parts = ["set aside" if row["source"] in SET_ASIDE else "tuned" for row in rows]
+    cases = [load_sequences(row["name"], row["family"], data)[0] for row in rows]
+    return [replace(case, variant=part) for case, part in zip(cases, parts, strict=True)]
+
+
 def variants_of(case: Case) -> Iterator[Case]:
     """Halves, every second row and half the columns of a case; for frames, a grainy copy too."""
     n, width = case.X.shape
 
     def rows(label: str, variant: str, kept: slice, cyclic: bool) -> Case:
-        return Case(f"{case.name}/{label}", case.family, case.X[kept], case.times[kept], cyclic, variant)
+        return Case(
+            f"{case.name}/{label}", case.family, case.X[kept], case.times[kept], cyclic, variant, case.shape
+        )
 
     yield rows("first", "halves", slice(n // 2), False)
     yield rows("second", "halves", slice(n // 2, n), False)
     yield rows("even", "every second row", slice(0, n, 2), case.cyclic)
     if width >= 4:
         kept = np.sort(_rng(case.name, "columns").permutation(width)[: width // 2])
-        yield replace(case, name=f"{case.name}/columns", X=case.X[:, kept], variant="half the columns")
+        yield replace(
+            case, name=f"{case.name}/columns", X=case.X[:, kept], shape=(), variant="half the columns"
+        )
     if case.family == "frames":
         step = np.median(np.linalg.norm(np.diff(case.X, axis=0), axis=1))
         noise = _rng(case.name, "noise").normal(scale=step / np.sqrt(width), size=case.X.shape)
@@ -78,6 +107,23 @@ def load_variants(data: Path = DATA) -> list[Case]:
         for number, other in enumerate(others, 1):
             cases.append(replace(other, name=f"{case.name}/{number}", variant="other sequences"))
     return cases
+
+
+def excerpt(case: Case, seed: int, most_rows: int = 250) -> Case:
+    """A harder piece of a case: a stretch of it, thinned evenly or at random, on fewer columns, with noise."""
+    rng, (n, width) = _rng(case.name, "excerpt", seed), case.X.shape
+    step = min(rng.choice([1, 1, 2] if case.family == "noisy" else [1, 1, 1, 2, 2, 3, 5]), max(1, n // 25))
+    size = min(most_rows, n // step, max(25, int(n // step * rng.uniform(0.4, 1.3))))
+    span = n if case.family == "noisy" and n > most_rows else size * step
+    uneven = span > size * step or rng.random() < 0.25
+    rows = np.sort(rng.choice(span, size, replace=False)) if uneven else np.arange(size) * step
+    columns = np.sort(rng.permutation(width)[: max(5, int(width ** rng.uniform(0.5, 1.2)))])
+    X = case.X[np.ix_(rows + (first := rng.integers(n - span + 1)), columns)]
+    if case.family != "noisy" and rng.random() < 0.4:
+        grain = np.median(np.linalg.norm(np.diff(X, axis=0), axis=1)) / np.sqrt(len(columns))
+        X = X + rng.normal(size=X.shape) * grain * rng.uniform(0.2, 1.5)
+    times = case.times[rows + first]
+    return Case(f"{case.name}/{seed}", case.family, X, times, case.cyclic and span > 0.9 * n, case.variant)
 
 
 def unimodal_table(n_rows: int, n_columns: int, width: float, counts: bool, seed: int) -> Case:
@@ -118,6 +164,6 @@ def evaluate(order: Callable[[np.ndarray, bool, int], np.ndarray], case: Case, s
     """Shuffle, call ``order(X, cyclic, seed)`` for a permutation, and return |τ| and the seconds taken."""
     case = shuffled(case, seed)
     began = time.perf_counter()
-    found = order(case.X, case.cyclic, seed)
+    found = order(case.rows, case.cyclic, seed)
     seconds = time.perf_counter() - began
     return kendall_score(case.times, order=found, cyclic=case.cyclic), seconds

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
 from skgmn._data.validation import BLOCK, Rows, row_blocks
 
@@ -180,12 +181,11 @@ class Batch:
         owners = self.owner[permutation]
         return np.where(np.diff(owners, append=-1) == 0, within[owners], leaving[owners])
 
-    def positions(self, orders: Sequence[np.ndarray], cyclic: bool) -> np.ndarray:
+    def positions(self, orders: Sequence[np.ndarray], topology: Topology) -> np.ndarray:
         """Each distinct row's rank in its sequence, scaled to 0..1. Adjacent copies share one."""
         positions = np.empty(len(self.content))
         for rows in self.join(orders):
-            ranks = np.r_[0, np.cumsum(np.diff(self.content[rows]) != 0)]
-            positions[rows] = ranks / max(ranks[-1] + cyclic, 1)
+            positions[rows] = topology.positions(np.r_[0, np.cumsum(np.diff(self.content[rows]) != 0)])
         return positions
 
 

@@ -14,6 +14,9 @@ EXACT_SIDE = 1200
 SAMPLE_ROWS = 10_000
 """More rows than this no longer move the leading axes."""
 
+STEP_COMPONENTS, ROWS_PER_COMPONENT = 30, 3
+"""In more, noise outvotes the motion; with fewer rows, a scatter matrix fits any order."""
+
 WEAKEST = 1e-6
 """Axes with less spread than this share of the first are float32 rounding."""
 
@@ -34,6 +37,16 @@ class Components:
         for block in row_blocks(*X.shape):
             scores[block] = (X[block] - self.mean) @ self.axes
         return scores
+
+
+def supported_components(n_rows: int) -> int:
+    """How many components the steps of ``n_rows`` rows can support."""
+    return min(STEP_COMPONENTS, max(2, n_rows // ROWS_PER_COMPONENT))
+
+
+def principal_scores(points: np.ndarray) -> np.ndarray:
+    """A few dense points, centred and turned to their own axes."""
+    return fit_components(points, points.shape[1], np.random.default_rng(0)).project(points)
 
 
 def fit_components(X: Rows, n_components: int, rng: np.random.Generator) -> Components:

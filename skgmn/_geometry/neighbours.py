@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.spatial import KDTree
-from sklearn.metrics import euclidean_distances
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import gen_batches
 
 from skgmn._search.nearby import approximate_neighbours
@@ -20,22 +20,10 @@ BATCH = 2**13
 
 
 def nearest_rows(points: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's ``k`` nearest other rows, nearest first, in time near linear in the rows.
+    """The (n, k) numbers and float32 distances of each row's nearest other rows, nearest first.
 
-    Exact for few rows, and for rows near a curve or surface in few columns; otherwise approximate.
-
-    Parameters
-    ----------
-    points : ndarray of shape (n, d)
-        Read as float32.
-    k : int
-        Lowered to ``n - 1`` if need be.
-    rng : Generator
-
-    Returns
-    -------
-    indices : int32 ndarray of shape (n, k)
-    distances : float32 ndarray of shape (n, k)
+    ``k`` is lowered to ``n - 1`` if need be. Exact for few rows, and for rows near a curve or surface in few
+    columns; otherwise approximate, in time near linear in the rows.
     """
     points = np.asarray(points, np.float32)
     n, k = len(points), min(k, len(points) - 1)
@@ -51,15 +39,23 @@ def nearest_rows(points: np.ndarray, k: int, rng: np.random.Generator) -> tuple[
     return approximate_neighbours(points, k, rng)
 
 
+def nearest_among(points: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
+    """The (m, k) numbers of the ``points`` nearest to each query."""
+    return NearestNeighbors(n_neighbors=k).fit(points).kneighbors(queries, return_distance=False)
+
+
 def _from_all_pairs(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     n, centred = len(points), points - points.mean(axis=0, dtype=np.float64)
     indices, distances = np.empty((n, k), np.int32), np.empty((n, k), np.float32)
-    for batch in gen_batches(n, 256):
-        squares = euclidean_distances(centred[batch], centred, squared=True)
-        np.fill_diagonal(squares[:, batch], np.inf)
-        indices[batch] = np.argpartition(squares, k - 1, axis=1)[:, :k]
-    for i in range(k):  # measured again, since a difference of squares loses short distances
-        distances[:, i] = np.linalg.norm(centred[indices[:, i]] - centred, axis=1)
+    halves = np.vecdot(centred, centred) / 2
+    for batch in (slice(first, first + 256) for first in range(0, n, 256)):
+        away = halves - centred[batch] @ centred.T
+        np.fill_diagonal(away[:, batch], np.inf)
+        indices[batch] = np.argpartition(away, k - 1, axis=1)[:, :k]
+        offsets = (
+            centred[indices[batch]] - centred[batch, None]
+        )  # a difference of squares loses short lengths
+        distances[batch] = np.sqrt(np.vecdot(offsets, offsets))
     by = np.lexsort((indices, distances))
     return np.take_along_axis(indices, by, axis=1), np.take_along_axis(distances, by, axis=1)
 

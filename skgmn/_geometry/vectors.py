@@ -1,4 +1,4 @@
-"""Lengths, directions and steps of points."""
+"""Lengths and directions of vectors, and the momentum of steps."""
 
 import numpy as np
 
@@ -11,11 +11,28 @@ def typical(lengths: np.ndarray) -> float:
     return float(np.median(lengths)) if len(lengths) else 1.0
 
 
-def steps(points: np.ndarray, order: np.ndarray, cyclic: bool) -> np.ndarray:
-    """The step along each link of ``order``."""
-    return np.diff(points[np.r_[order, order[:1]] if cyclic else order], axis=0)
-
-
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Rows scaled to length one. Zero rows stay zero."""
     return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + TINY)[:, None]
+
+
+def distances(points: np.ndarray) -> np.ndarray:
+    """All distances among centred points."""
+    gram = points @ points.T
+    squares = gram.diagonal().copy()
+    return np.sqrt(np.maximum(squares[:, None] + squares - 2 * gram, 0))
+
+
+def products(moves: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """The (3, n) inner products that give a residual's length under any momentum."""
+    return np.array([np.einsum("ij,ij->i", a, b) for a, b in ((moves, moves), (moves, past), (past, past))])
+
+
+def fit_momentum(
+    products: np.ndarray, momenta: np.ndarray, floor: float, penalties: np.ndarray | float = 0.0
+) -> tuple[int, float, np.ndarray]:
+    """Which momentum has the least mean log residual plus penalty; that loss; and the squared residuals."""
+    squares = np.abs(np.c_[np.ones_like(momenta), -2 * momenta, momenta**2] @ products)
+    losses = np.log(squares + floor**2).mean(axis=1) / 2 + penalties
+    best = int(losses.argmin())
+    return best, float(losses[best]), squares[best]

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import rank_filter, uniform_filter1d
 from scipy.special import expit
 
+from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
+from skgmn._geometry.cloud import Cloud
 from skgmn._ordering.constraints import dictated
-from skgmn._ordering.path.linear import shared_links
-from skgmn._ordering.path.proposals import Cloud
 
 WEIGHTS = {
     "constant": -0.57,
@@ -33,32 +33,32 @@ WINDOW = 9
 
 
 def link_confidence(
-    cloud: Cloud, hints: Hints, proposals: Sequence[np.ndarray], order: np.ndarray
+    cloud: Cloud, topology: Topology, hints: Hints, proposals: Sequence[np.ndarray], order: np.ndarray
 ) -> np.ndarray:
     """The probability for the link that leaves each place of ``order``. An open path's last entry is 0."""
-    n_links = len(order) - (not cloud.cyclic or len(order) == 1)
+    n_links = topology.n_links(len(order))
     confidence = np.zeros(len(order))
-    if len(order) <= 2 + cloud.cyclic or dictated(hints):
+    if len(order) <= 2 + topology.closed or dictated(hints):
         confidence[:n_links] = 1
         return confidence
-    features, jump = link_features(cloud, proposals, order)
+    features, jump = link_features(cloud, topology, proposals, order)
     log_odds = sum(weight * features[name] for name, weight in WEIGHTS.items())
     confidence[:n_links] = expit(log_odds) / (1 + (jump / JUMP) ** 4)
     return confidence
 
 
 def link_features(
-    cloud: Cloud, proposals: Sequence[np.ndarray], order: np.ndarray
+    cloud: Cloud, topology: Topology, proposals: Sequence[np.ndarray], order: np.ndarray
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The features in `WEIGHTS` of each link, and its length over the second longest about it.
 
     None depends on direction. Without ``proposals``, a link between near neighbours counts as agreed.
     """
-    n_links, mode = len(order) - (not cloud.cyclic), "wrap" if cloud.cyclic else "mirror"
-    tails, heads = order[:n_links], np.roll(order, -1)[:n_links]
+    n_links, mode = topology.n_links(len(order)), "wrap" if topology.closed else "mirror"
+    tails, heads = topology.links(order)
     moves, slack = cloud.points[heads] - cloud.points[tails], 1e-3 * cloud.spacing
     lengths = np.linalg.norm(moves, axis=1) + slack
-    around = np.pad(np.arange(n_links), 1, "wrap" if cloud.cyclic else "reflect")
+    around = np.pad(np.arange(n_links), 1, "wrap" if topology.closed else "reflect")
     earlier, later = around[:-2], around[2:]
     turns = np.array([np.vecdot(moves, moves[side]) / (lengths * lengths[side]) for side in (earlier, later)])
     chord = np.linalg.norm(moves[earlier] + moves + moves[later], axis=1) + slack
@@ -68,9 +68,7 @@ def link_features(
         [(distances[end] < (lengths - 2 * slack)[:, None]).sum(axis=1) for end in (tails, heads)], 0
     )
     reach = distances[:, :6][:, -1] + slack
-    agreed = np.mean(
-        [shared_links(order, other, cloud.cyclic)[:n_links] for other in proposals] or [nearer < 2], 0
-    )
+    agreed = np.mean([topology.shared_links(order, other) for other in proposals] or [nearer < 2], 0)
     features = {
         "constant": 1.0,
         "sharper turn": turns.min(axis=0),

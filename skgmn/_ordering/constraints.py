@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
 from skgmn._search.momentum import Rules
 
 
-def for_shape(hints: Hints, cyclic: bool) -> Hints:
+def for_shape(hints: Hints, topology: Topology) -> Hints:
     """A loop with no ``start`` begins at its earliest known time."""
-    if not cyclic or hints.start.any() or not hints.known.any():
+    if not topology.closed or hints.start.any() or not hints.known.any():
         return hints
     earliest = hints.times == np.nanmin(hints.times)
     if (earliest & hints.end).any() and (earliest | hints.end).sum() == 1:
@@ -19,16 +20,16 @@ def for_shape(hints: Hints, cyclic: bool) -> Hints:
     return dataclasses.replace(hints, start=earliest)
 
 
-def steer(hints: Hints, cyclic: bool) -> bool:
+def restricts(hints: Hints, topology: Topology) -> bool:
     """Whether the hints restrict the search. One mark on a loop only says where to cut it."""
-    if cyclic:
+    if topology.closed:
         return hints.timed or bool(hints.start.any() and hints.end.any())
     return hints.binding
 
 
-def rules_of(hints: Hints, cyclic: bool) -> Rules | None:
+def rules_of(hints: Hints, topology: Topology) -> Rules | None:
     """The hints as the annealer reads them."""
-    if not steer(hints, cyclic):
+    if not restricts(hints, topology):
         return None
     return Rules(hints.times, hints.start | ~hints.start.any(), hints.end | ~hints.end.any())
 
@@ -52,17 +53,17 @@ def _keeps_times(order: np.ndarray, hints: Hints) -> bool:
     return bool((np.diff(times[~np.isnan(times)]) >= 0).all())
 
 
-def both_ways(order: np.ndarray, hints: Hints, cyclic: bool) -> list[np.ndarray]:
+def both_ways(order: np.ndarray, hints: Hints, topology: Topology) -> list[np.ndarray]:
     """``order`` and its reverse; a loop is cut where the hints say."""
     ways = [order, order[::-1]]
-    if not cyclic:
+    if not topology.closed:
         return ways
-    return [way if steer(hints, cyclic) and obeys(way, hints) else _cut(way, hints) for way in ways]
+    return [way if restricts(hints, topology) and obeys(way, hints) else _cut(way, hints) for way in ways]
 
 
-def allowed_ways(order: np.ndarray, hints: Hints, cyclic: bool) -> list[np.ndarray]:
+def allowed_ways(order: np.ndarray, hints: Hints, topology: Topology) -> list[np.ndarray]:
     """Those of `both_ways` that obey the hints."""
-    return [way for way in both_ways(order, hints, cyclic) if obeys(way, hints)]
+    return [way for way in both_ways(order, hints, topology) if obeys(way, hints)]
 
 
 def _cut(loop: np.ndarray, hints: Hints) -> np.ndarray:
@@ -85,7 +86,9 @@ def agreement(order: np.ndarray, hints: Hints) -> float:
     return float(votes)
 
 
-def impose(order: np.ndarray, hints: Hints, cyclic: bool, points: np.ndarray | None = None) -> np.ndarray:
+def impose(
+    order: np.ndarray, hints: Hints, topology: Topology, points: np.ndarray | None = None
+) -> np.ndarray:
     """The nearest order that obeys the hints.
 
     Given the rows' ``points``, whole stretches move, and keep their short links. Otherwise only the rows
@@ -93,7 +96,7 @@ def impose(order: np.ndarray, hints: Hints, cyclic: bool, points: np.ndarray | N
     """
     if not hints.binding:
         return order
-    ways = both_ways(order, hints, cyclic)
+    ways = both_ways(order, hints, topology)
     order = max(ways, key=lambda way: (obeys(way, hints), agreement(way, hints)))
     if obeys(order, hints):
         return order

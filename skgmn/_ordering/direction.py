@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
+from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows
-from skgmn._geometry.components import fit_components
+from skgmn._geometry.components import STEP_COMPONENTS, fit_components
+from skgmn._geometry.neighbours import nearest_rows
 from skgmn._geometry.vectors import unit
 from skgmn._ordering.constraints import both_ways, for_shape, impose, obeys
-from skgmn._ordering.path.linear import MOST_COMPONENTS
-from skgmn._ordering.path.proposals import neighbours
 from skgmn._ordering.result import Ordered
 from skgmn._transition.evaluation import links_of
 
@@ -26,11 +26,11 @@ Prefer = Callable[[Sequence[np.ndarray]], np.ndarray]
 """From an order and its reverse, to how much each is preferred."""
 
 
-def settle(
+def orient(
     order: np.ndarray,
     rows: Rows,
     hints: Hints,
-    cyclic: bool,
+    topology: Topology,
     trust: Callable[[np.ndarray], np.ndarray],
     prefer: Prefer | None,
 ) -> Ordered:
@@ -38,13 +38,13 @@ def settle(
 
     ``trust`` gives the confidence in each link of an order.
     """
-    hints = for_shape(hints, cyclic)
-    order = impose(order, hints, cyclic)
+    hints = for_shape(hints, topology)
+    order = impose(order, hints, topology)
     confidence = trust(order)
-    if cyclic and not (hints.start.any() or hints.end.any() or hints.timed):
+    if topology.closed and not (hints.start.any() or hints.end.any() or hints.timed):
         shift = -1 - confidence.argmin()
         order, confidence = np.roll(order, shift), np.roll(confidence, shift)
-    ways = both_ways(order, hints, cyclic)
+    ways = both_ways(order, hints, topology)
     if len(order) > 1 and obeys(ways[1], hints):
         lead = 0.0 if prefer is None else float(np.subtract(*prefer(ways)))
         if lead < -1e-9 or (lead <= 1e-9 and not ascends(rows, ways[:1])):
@@ -64,11 +64,11 @@ def ascends(rows: Rows, orders: Sequence[np.ndarray]) -> bool:
 
 
 def concordance(
-    place: Callable[[np.ndarray], np.ndarray], cyclic: bool, ways: Sequence[np.ndarray]
+    place: Callable[[np.ndarray], np.ndarray], topology: Topology, ways: Sequence[np.ndarray]
 ) -> np.ndarray:
     """How far the fitted positions rise along each way, from -1 to 1. ``place`` takes row numbers."""
     places = place(ways[0][:: 1 + len(ways[0]) // PLACED_ROWS])
-    if cyclic:
+    if topology.closed:
         rises = np.sin(2 * np.pi * np.diff(places, append=places[0]))
     else:
         rises = np.linspace(-1, 1, len(places)) * (places - places.mean())
@@ -76,22 +76,22 @@ def concordance(
 
 
 def align(
-    rows: Rows, orders: Sequence[np.ndarray], fixed: np.ndarray, cyclic: bool, seed: int
+    rows: Rows, orders: Sequence[np.ndarray], fixed: np.ndarray, topology: Topology, seed: int
 ) -> list[np.ndarray]:
     """Reverse some of the orders, so that all run alike. Those marked ``fixed`` stay, and lead the rest.
 
     Nearby links of two sequences vote: by their directions, and on lines by how far along they lie.
     """
-    rng, links = np.random.default_rng(seed), links_of(orders, cyclic)
+    rng, links = np.random.default_rng(seed), links_of(orders, topology)
     links = links.only(np.sort(rng.permutation(len(links.owner))[:COMPARED_LINKS]))
     signs = np.ones(len(orders))
     if len(np.unique(links.owner)) > 1 and not fixed.all():
-        points = fit_components(rows, MOST_COMPONENTS, rng).project(rows)
+        points = fit_components(rows, STEP_COMPONENTS, rng).project(rows)
         tails, heads = points[links.current], points[links.following]
-        near = neighbours((tails + heads) / 2, 20, rng)[0]
+        near = nearest_rows((tails + heads) / 2, 20, rng)[0]
         directions, along = unit(heads - tails), np.zeros(len(points))
         for order in orders:
-            along[order] = np.linspace(-1, 1, len(order)) * (not cyclic)
+            along[order] = np.linspace(-1, 1, len(order)) * (not topology.closed)
         along = along[links.current] + along[links.following]
         votes = np.einsum("ik,ijk->ij", directions, directions[near]) + along[:, None] * along[near] / 4
         pairs = np.repeat(links.owner, near.shape[1]), links.owner[near].ravel()

@@ -19,13 +19,14 @@ from skgmn._common.device import evaluation_device, on_device, resolve_device
 from skgmn._common.estimator import CHAIN_CONSTRAINTS, PAPER_ONLY, Estimator, fitting
 from skgmn._common.settings import Run, Settings
 from skgmn._common.sklearn_private import StrOptions, check_feature_names_in
+from skgmn._common.topology import topology_of
 from skgmn._data import validation
 from skgmn._data.advice import warn_of_units
 from skgmn._data.hints import Hints, check_hints
 from skgmn._data.table import Batch, Scaling
 from skgmn._data.validation import Rows, check_rows
 from skgmn._ordering.dynamics import Dynamics
-from skgmn._ordering.methods import fit_chain
+from skgmn._ordering.methods import METHODS, fit_chain
 
 HINTS = {"sequences": True, "times": True, "start": True, "end": True}
 
@@ -110,7 +111,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     __metadata_request__score: ClassVar = {**HINTS, "sample_weight": None}
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "method": [StrOptions({"auto", "path", "curve", "paper"})],
+        "method": [StrOptions({"auto", *METHODS})],
         "cyclic": ["boolean"],
         "output": [StrOptions({"permutation", "position"})],
         "n_jobs": [Integral, None],
@@ -206,7 +207,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self._chain, self.method_ = fit.chain, fit.method
         self._longest = max(map(len, hints.members())) if len(orders) > 1 else None
         self.order_ = batch.expand(orders)
-        self.position_ = batch.positions(orders, settings.cyclic)[batch.owner]
+        self.position_ = batch.positions(orders, topology_of(settings.cyclic))[batch.owner]
         self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
         self.history_, self.n_iter_ = np.array(fit.history), len(fit.history)
         del batch, fit
@@ -385,4 +386,4 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
     def _dynamics(self) -> Dynamics:
         transition = on_device(self._chain.transition, evaluation_device(self.device))
-        return Dynamics(transition, self._scaling, self._chain.settings.cyclic)
+        return Dynamics(transition, self._scaling, topology_of(self._chain.settings.cyclic))

@@ -10,29 +10,36 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from skgmn._common.device import at_rest, on_device
 from skgmn._common.settings import Run, Settings
+from skgmn._common.topology import Topology, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
-from skgmn._geometry.components import Components, fit_components
+from skgmn._geometry.cloud import Cloud
+from skgmn._geometry.components import STEP_COMPONENTS, Components, fit_components
 from skgmn._ordering.confidence import link_confidence
 from skgmn._ordering.constraints import for_shape, impose
-from skgmn._ordering.direction import concordance, settle
-from skgmn._ordering.path.linear import MOST_COMPONENTS
-from skgmn._ordering.path.proposals import Cloud
+from skgmn._ordering.direction import concordance, orient
 from skgmn._ordering.placing import Anchors
 from skgmn._ordering.result import Fit, Ordered
 from skgmn._search.greedy import greedy_order
 from skgmn._transition.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
-from skgmn._transition.evaluation import Reader
+from skgmn._transition.evaluation import Likelihood
 from skgmn._transition.variational import VariationalTransition
 
-BATCH_SIZE, BATCH_STEPS, EPISODES = 500, 10, 100
 
-WHOLE_ROWS = 2000
-"""Algorithm 1 orders up to this many rows at once, or ``batch_size`` if that is more."""
+@dataclasses.dataclass(frozen=True)
+class PaperTuning:
+    """The paper's schedule, and when to stop."""
 
-PATIENCE, TOLERANCE = 10, 1e-4
-"""Training on one batch ends when its order has stood for so many steps, and the bound barely rose."""
+    batch_size: int = 500
+    batch_steps: int = 10
+    episodes: int = 100
+    whole_rows: int = 2000  # Algorithm 1 orders this many rows at once, or batch_size if that is more
+    patience: int = 10  # training on one batch ends when its order has stood for so many steps,
+    tolerance: float = 1e-4  # and the bound rose by no more than this
+
+
+TUNING = PaperTuning()
 
 
 @dataclasses.dataclass
@@ -63,60 +70,47 @@ class PaperChain:
             rng=rng,
             cyclic=settings.cyclic,
             arrange=arranger,
-            stop=arranger.settled,
+            stop=arranger.converged,
             verbose=run.verbose,
         )
         directed = sum(len(rows) > 1 for rows in groups) > 1 or batch.hints.timed
-        components = fit_components(batch.table, MOST_COMPONENTS, rng)
+        components = fit_components(batch.table, STEP_COMPONENTS, rng)
         chain = cls(at_rest(network), settings, directed, components)
-        found = chain._search(batch, run)
-        orders = [ordered.order for ordered in chain._settle(batch, found, run)]
-        positions = batch.positions(orders, settings.cyclic)
-        chain.anchors = Anchors.of(
-            components.project(batch.table), positions, batch.join(orders), settings.cyclic
-        )
-        return Fit("paper", chain, chain._settle(batch, found, run), history or [0.0], not arranger.changing)
+        ordered = chain.order(batch, run)
+        orders, topology = [found.order for found in ordered], topology_of(settings.cyclic)
+        positions = batch.positions(orders, topology)
+        chain.anchors = Anchors.of(components.project(batch.table), positions, batch.join(orders), topology)
+        return Fit("paper", chain, ordered, history or [0.0], not arranger.changing)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        return self._settle(batch, self._search(batch, run), run)
+        network = on_device(self.transition, run.device)
+        tasks = [(Likelihood(network, batch.table[span]), batch.hints[span]) for span in batch.spans]
+        return run.map(self._order_one, tasks, "ordering")
 
     def place(self, rows: Rows) -> np.ndarray:
         assert self.anchors is not None
         return self.anchors.place(self.components.project(rows))
 
-    def _search(self, batch: Batch, run: Run) -> list[np.ndarray]:
-        network = on_device(self.transition, run.device)
-        tasks = [(Reader(network, batch.table[span]), batch.hints[span]) for span in batch.spans]
-        return run.map(self._search_one, tasks, "ordering")
+    def _order_one(self, likelihood: Likelihood, hints: Hints) -> Ordered:
+        rows, topology, prefer = likelihood.X, topology_of(self.settings.cyclic), None
+        trust = partial(link_confidence, Cloud.of(rows, None, self.settings.seed), topology, hints, ())
+        if self.anchors is not None:
+            prefer = partial(concordance, lambda some: self.place(rows[some]), topology)
+        order = self._search(likelihood, hints, topology)
+        return orient(order, rows, hints, topology, trust, _as_found if self.directed else prefer)
 
-    def _search_one(self, reader: Reader, hints: Hints) -> np.ndarray:
+    def _search(self, likelihood: Likelihood, hints: Hints, topology: Topology) -> np.ndarray:
         """Algorithm 1 on the whole sequence; on a long one, on a block of similar rows at a time."""
-        cyclic, size = self.settings.cyclic, self.settings.get("batch_size", BATCH_SIZE)
-        if len(hints) <= max(WHOLE_ROWS, size):
-            return _greedy(-reader.pairwise(reader), for_shape(hints, cyclic), cyclic, None)
+        size = self.settings.get("batch_size", TUNING.batch_size)
+        if len(hints) <= max(TUNING.whole_rows, size):
+            return _greedy(-likelihood.pairwise(likelihood), hints, topology, None)
         parts: list[np.ndarray] = []
-        for block in _blocks(self.components.project(reader.X), np.arange(len(hints)), size):
+        for block in _blocks(self.components.project(likelihood.X), np.arange(len(hints)), size):
             rows = np.r_[parts[-1][-1], block] if parts else block  # a block goes on from the one before
-            part = Reader(reader.transition, reader.X[rows])
+            part = Likelihood(likelihood.transition, likelihood.X[rows])
             order = greedy_order(-part.pairwise(part), starts=np.zeros(1, int) if parts else None)
             parts.append(rows[order[bool(parts) :]])
         return np.concatenate(parts)
-
-    def _settle(self, batch: Batch, orders: list[np.ndarray], run: Run) -> list[Ordered]:
-        tasks = [
-            (batch.table[span], batch.hints[span], o) for span, o in zip(batch.spans, orders, strict=True)
-        ]
-        return run.map(self._settle_one, tasks, "rating links")
-
-    def _settle_one(self, rows: Rows, hints: Hints, order: np.ndarray) -> Ordered:
-        cyclic = self.settings.cyclic
-        trust = partial(link_confidence, Cloud.of(rows, None, cyclic, self.settings.seed), hints, ())
-        prefer = (
-            None
-            if self.anchors is None
-            else partial(concordance, lambda some: self.place(rows[some]), cyclic)
-        )
-        return settle(order, rows, hints, cyclic, trust, _as_found if self.directed else prefer)
 
 
 def _as_found(ways: Sequence[np.ndarray]) -> np.ndarray:
@@ -133,20 +127,23 @@ def _spread(table: Rows) -> float:
 
 def _schedule(settings: Settings, groups: list[np.ndarray]) -> Schedule:
     """By default one step an episode on a set that fits one batch, and otherwise enough to see every row."""
-    size, longest = settings.get("batch_size", BATCH_SIZE), max(map(len, groups))
+    size, longest = settings.get("batch_size", TUNING.batch_size), max(map(len, groups))
     one_batch = len(groups) == 1 and longest <= size
     enough = sum(-(-len(rows) // size) for rows in groups)
     return Schedule(
         size,
         settings.get("batch_overlap", size // 10),
-        settings.get("batch_steps", 1 if one_batch else BATCH_STEPS),
-        settings.get("max_iter", max(EPISODES, enough)),
+        settings.get("batch_steps", 1 if one_batch else TUNING.batch_steps),
+        settings.get("max_iter", max(TUNING.episodes, enough)),
     )
 
 
-def _greedy(costs: np.ndarray, hints: Hints, cyclic: bool, incumbent: np.ndarray | None) -> np.ndarray:
+def _greedy(costs: np.ndarray, hints: Hints, topology: Topology, incumbent: np.ndarray | None) -> np.ndarray:
+    hints = for_shape(hints, topology)
     starts = np.flatnonzero(hints.start) if hints.start.any() else None
-    return impose(greedy_order(costs, cyclic=cyclic, incumbent=incumbent, starts=starts), hints, cyclic)
+    return impose(
+        greedy_order(costs, cyclic=topology.closed, incumbent=incumbent, starts=starts), hints, topology
+    )
 
 
 def _blocks(points: np.ndarray, rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -166,16 +163,15 @@ class _Arranger:
         self.changing = False
 
     def __call__(self, rows: np.ndarray, costs: np.ndarray, last: np.ndarray | None) -> np.ndarray:
-        cyclic = self.settings.cyclic
-        order = _greedy(costs, for_shape(self.hints[rows], cyclic), cyclic, last)
+        order = _greedy(costs, self.hints[rows], topology_of(self.settings.cyclic), last)
         self.changing = last is None or not np.array_equal(order, last)
         if self.changing or len(rows) < len(self.hints):
             self.costs.clear()
         self.costs.append(float(costs[order[:-1], order[1:]].mean()))
         return order
 
-    def settled(self) -> bool:
-        if len(self.costs) < 2 * PATIENCE:
+    def converged(self) -> bool:
+        if len(self.costs) < 2 * TUNING.patience:
             return False
-        earlier, later = np.reshape(self.costs[-2 * PATIENCE :], (2, PATIENCE)).mean(axis=1)
-        return bool(earlier - later <= self.settings.get("tol", TOLERANCE))
+        earlier, later = np.reshape(self.costs[-2 * TUNING.patience :], (2, TUNING.patience)).mean(axis=1)
+        return bool(earlier - later <= self.settings.get("tol", TUNING.tolerance))

@@ -4,9 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
+from skgmn._common.topology import Topology
 from skgmn._data.validation import row_blocks
+from skgmn._geometry.neighbours import nearest_among
+from skgmn._geometry.polyline import project
 from skgmn._transition.evaluation import links_of
 
 ALL_LINKS = 5000
@@ -25,9 +27,9 @@ class Anchors:
 
     @classmethod
     def of(
-        cls, points: np.ndarray, positions: np.ndarray, orders: Sequence[np.ndarray], cyclic: bool
+        cls, points: np.ndarray, positions: np.ndarray, orders: Sequence[np.ndarray], topology: Topology
     ) -> "Anchors":
-        links, following = links_of(orders, cyclic), np.arange(len(points))
+        links, following = links_of(orders, topology), np.arange(len(points))
         following[links.current] = links.following
         return cls(points, positions, following)
 
@@ -40,10 +42,9 @@ class Anchors:
         for block in row_blocks(len(points), 4 * links.shape[1] * points.shape[1]):
             tails = links[block]
             heads = self.following[tails]
-            offsets, moves = points[block, None] - self.points[tails], self.points[heads] - self.points[tails]
-            shares = np.clip(np.vecdot(offsets, moves) / (np.vecdot(moves, moves) + 1e-300), 0, 1)
-            shares = shares.round(9)  # a fitted row takes its own position, whatever the rounding
-            misses = np.linalg.norm(offsets - shares[..., None] * moves, axis=-1)
+            origins, moves = self.points[tails] - points[block, None], self.points[heads] - self.points[tails]
+            shares, misses = (part[:, 0] for part in project(0 * points[block, None], origins, moves))
+            shares = shares.clip(0, 1).round(9)  # a fitted row takes its own position, whatever the rounding
             best = np.arange(len(tails)), misses.argmin(axis=1)
             low, high, share = self.positions[tails[best]], self.positions[heads[best]], shares[best]
             places[block] = np.where(share == 1, high, low + share * (np.where(high < low, 1, high) - low))
@@ -53,17 +54,13 @@ class Anchors:
         """For each point, a few links that include its nearest, by the row that they leave."""
         n = len(self.points)
         if n > ALL_LINKS:
-            corners = NearestNeighbors(n_neighbors=N_CORNERS).fit(self.points).kneighbors(points)[1]
+            corners = nearest_among(self.points, points, N_CORNERS)
             previous, moving = np.arange(n), self.following != np.arange(n)
             previous[self.following[moving]] = np.flatnonzero(moving)
             return np.c_[corners, previous[corners]]
-        moves = self.points[self.following] - self.points
-        lengths, size = np.vecdot(moves, moves) + 1e-300, min(N_CORNERS, n)
+        moves, size = self.points[self.following] - self.points, min(N_CORNERS, n)
         links = np.empty((len(points), size), np.int64)
         for block in row_blocks(len(points), 4 * n):
-            along = points[block] @ moves.T - np.vecdot(self.points, moves)
-            shares = np.clip(along, 0, lengths) / lengths
-            misses = np.vecdot(self.points, self.points) - 2 * points[block] @ self.points.T
-            misses -= shares * (2 * along - shares * lengths)
+            misses = project(points[block], self.points, moves)[1]
             links[block] = np.sort(np.argpartition(misses, size - 1, axis=1)[:, :size], axis=1)
         return links

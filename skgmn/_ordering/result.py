@@ -1,4 +1,4 @@
-"""What a method returns."""
+"""What a method is, and what it returns."""
 
 import dataclasses
 from typing import Any, Protocol
@@ -12,23 +12,18 @@ from skgmn._data.validation import Rows
 
 @dataclasses.dataclass
 class Ordered:
-    """One sequence's order, and the confidence in the link that leaves each of its places."""
+    """One sequence's order, and the confidence in the link that leaves each of its places.
+
+    ``spread`` (s, n) holds each row's quantile in s other plausible orders, which run either way. ``parents``
+    holds the row before each row, or -1, where that is not the one before it in ``order``. ``labels`` holds
+    each row's part, where the method parts the rows.
+    """
 
     order: np.ndarray
     confidence: np.ndarray
-
-
-class Chain(Protocol):
-    """A fitted method."""
-
-    transition: Any
-    settings: Settings
-
-    def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        """Order each sequence of ``batch``."""
-
-    def place(self, rows: Rows) -> np.ndarray:
-        """The position of each scaled row."""
+    spread: np.ndarray | None = None
+    parents: np.ndarray | None = None
+    labels: np.ndarray | None = None
 
 
 @dataclasses.dataclass
@@ -36,8 +31,25 @@ class Fit:
     """A chain, what its `Chain.order` gives for the training batch, and how training went."""
 
     method: str
-    chain: Chain
+    chain: "Chain"
     ordered: list[Ordered]
     history: list[float]
     converged: bool
     as_shares: bool = False  # whether each row was divided by its total
+
+
+class Chain(Protocol):
+    """A method. `fit` makes an instance, which the estimator stores."""
+
+    transition: Any
+    settings: Settings
+
+    @classmethod
+    def fit(cls, batch: Batch, settings: Settings, run: Run) -> Fit:
+        """Learn the chain, and order each sequence of ``batch``."""
+
+    def order(self, batch: Batch, run: Run) -> list[Ordered]:
+        """Order each sequence of ``batch``."""
+
+    def place(self, rows: Rows) -> np.ndarray:
+        """The position of each scaled row."""

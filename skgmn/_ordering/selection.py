@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import euclidean_distances
 
 from skgmn._data.table import Batch
-from skgmn._ordering.path.linear import Survey
+from skgmn._ordering.path.linear import CandidateOrders
 
 CHANCE, CHANCE_IN_FEW_DIMENSIONS = 0.57, 0.3
 """A path through noise recedes less often than the first, plus the second over the root of its dimension.
@@ -39,19 +39,19 @@ WINDOWS = 5000
 """Stretches of one sequence that are looked at."""
 
 
-def prefers_curve(batch: Batch, surveys: list[Survey]) -> bool:
-    """Whether noise outweighs the step, so that the surveyed paths only thread the noise.
+def prefers_curve(batch: Batch, own: list[CandidateOrders]) -> bool:
+    """Whether noise outweighs the step, so that the paths only thread the noise.
 
-    ``batch.table`` is the canonical table, with at least four rows. Each survey belongs to one sequence:
+    ``batch.table`` is the canonical table, with at least four rows. ``own`` has an entry per sequence:
     ``ranked[0]`` is its best path, and ``cloud.points`` holds its rows as principal components. Sequences
     whose times dictate their whole order never come here.
     """
-    length = np.median([len(found.cloud) for found in surveys]) if len(surveys) > 1 else np.inf
-    apart = len(surveys) > 1 and _keep_apart(batch, centred=length > CLIP)
+    length = np.median([len(found.cloud) for found in own]) if len(own) > 1 else np.inf
+    apart = len(own) > 1 and _keep_apart(batch, centred=length > CLIP)
     if apart and length <= CLIP:
         return False
     margins = [np.zeros(0)]
-    for found in surveys:
+    for found in own:
         points, path = found.cloud.points, found.ranked[0]
         if length < SHORT:
             margins.append(recedes(points, path, 2) - SHORT_CHANCE)

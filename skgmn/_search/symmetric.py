@@ -9,7 +9,7 @@ from skgmn._search.candidates import Edges, candidate_lists, listed_pairs, price
 from skgmn._search.jit import plain
 from skgmn._search.lin_kernighan import improve
 from skgmn._search.links import Prices, link_costs, matrix_prices, point_prices
-from skgmn._search.tree import breadth_first, spanning_tree
+from skgmn._search.tree import neighbours_together, spanning_tree
 
 EXACT_ROWS = 8
 """Up to here every order is tried."""
@@ -33,23 +33,10 @@ def shortest_path(
     start: np.ndarray | None = None,
     effort: float = 1.0,
 ) -> np.ndarray:
-    """A short path with free ends, or a short loop, through all rows.
+    """A short path with free ends, or a short loop, under symmetric (n, n) ``costs`` of any sign.
 
-    Parameters
-    ----------
-    costs : ndarray of shape (n, n)
-        Symmetric and finite, of any sign. The diagonal is ignored.
-    cyclic : bool
-        Whether the link from the last row to the first counts.
-    rng : Generator
-    start : ndarray of shape (n,), optional
-        An order to improve. The result is never longer.
-    effort : float
-        Scales the number of kicks. With 0 the search stops at the first local optimum.
-
-    Returns
-    -------
-    order : int64 ndarray of shape (n,)
+    The result is never longer than ``start``, an order to improve. ``effort`` scales the number of kicks:
+    with 0 the search stops at the first local optimum.
     """
     prices = matrix_prices(costs)
     if prices.n <= EXACT_ROWS:
@@ -74,26 +61,14 @@ def shortest_path_through(
 ) -> np.ndarray:
     """`shortest_path` under Euclidean distance, in memory linear in the rows.
 
-    Parameters
-    ----------
-    points : ndarray of shape (n, d)
-        Read as float32.
-    near : ndarray of shape (n, k)
-        Each row's neighbours. The graph that they form may fall into pieces.
-    cyclic, rng, start, effort
-        As in `shortest_path`.
-    near_costs : ndarray of shape (n, k), optional
-        What the links in ``near`` cost, in place of their distance; the lower, if both rows list a link.
-        Any other link costs more than all of these, and the more the longer it is.
-
-    Returns
-    -------
-    order : int64 ndarray of shape (n,)
+    ``near`` (n, k) lists each row's neighbours, whose graph may fall into pieces. ``near_costs`` holds what
+    those links cost in place of their distance; the lower, if both rows list a link. Any other link then
+    costs more than all of these, and the more the longer it is.
     """
     n, near = len(points), plain(near, np.int32)
     if n <= EXACT_ROWS:
         return _best_of_all(point_prices(points, near, near_costs), cyclic)
-    rows = breadth_first(near) if n > CACHED_ROWS else np.arange(n)
+    rows = neighbours_together(near) if n > CACHED_ROWS else np.arange(n)
     name = np.empty(n, np.int32)
     name[rows] = np.arange(n)
     near = name[near[rows]]

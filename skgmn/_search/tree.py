@@ -5,9 +5,10 @@ each twig on the way, is right in the large, which is what local moves could not
 """
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from skgmn._search.candidates import Edges, listed_pairs, priced, together
-from skgmn._search.jit import lean_helper, lean_kernel
 from skgmn._search.links import Prices
 from skgmn._search.nearby import approximate_neighbours
 
@@ -21,20 +22,38 @@ def spanning_tree(prices: Prices, edges: Edges, rng: np.random.Generator) -> tup
     The tree takes ``edges`` as far as they reach. Its pieces are then joined at their tips, and all the
     bridges considered for that are returned with it.
     """
-    n = prices.n
-    leader = np.arange(n, dtype=np.int32)
-    tree = Edges(*(column[:0] for column in edges))
-    bridges: list[Edges] = []
+    n, bridges = prices.n, []
+    forest = _cheapest_forest(n, edges.a, edges.b, np.argsort(edges.costs))
     while True:
-        taken = np.zeros(len(edges.a), np.bool_)
-        _kruskal(edges.a, edges.b, np.argsort(edges.costs), leader, taken)
-        tree = together(tree, Edges(*(column[taken] for column in edges)))
-        order, tips = _walk(n, tree)
-        if len(tree.a) == n - 1:
-            return together(tree, *bridges), order
+        pieces = csgraph.connected_components(forest, directed=False)[1]
+        first = _farthest(_hops(forest, np.unique(pieces, return_index=True)[1]), pieces)
+        onward = _hops(forest, first)
+        last, tree = _farthest(onward, pieces), priced(prices, *forest.nonzero())
+        if len(first) == 1:  # the rows of a twig share one difference between their distances from the tips
+            visited = csgraph.depth_first_order(forest, first[0], directed=False, return_predecessors=False)
+            along = onward - _hops(forest, last)
+            return together(tree, *bridges), visited[np.argsort(along[visited], kind="stable")]
+        tips = np.union1d(first, last)
         a, b = listed_pairs(_nearest_among(prices, tips, rng))
-        edges = priced(prices, tips[a], tips[b])
-        bridges.append(edges)
+        bridges.append(priced(prices, tips[a], tips[b]))
+        both = together(tree, bridges[-1])
+        by = np.r_[: len(tree.a), len(tree.a) + np.argsort(bridges[-1].costs)]
+        forest = _cheapest_forest(n, both.a, both.b, by)
+
+
+def _cheapest_forest(n: int, a: np.ndarray, b: np.ndarray, by: np.ndarray) -> sparse.csr_array:
+    """Kruskal's forest, taking the links in the order ``by``."""
+    ranks = np.arange(1.0, len(by) + 1)
+    return csgraph.minimum_spanning_tree(sparse.csr_array((ranks, (a[by], b[by])), (n, n)), overwrite=True)
+
+
+def _hops(forest: sparse.csr_array, roots: np.ndarray) -> np.ndarray:
+    return csgraph.dijkstra(forest, directed=False, indices=roots, unweighted=True, min_only=True)
+
+
+def _farthest(hops: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+    """In each piece, the row with the most hops. That farthest from any row is a tip."""
+    return np.lexsort((hops, pieces))[np.cumsum(np.bincount(pieces)) - 1]
 
 
 def _nearest_among(prices: Prices, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -46,92 +65,8 @@ def _nearest_among(prices: Prices, rows: np.ndarray, rng: np.random.Generator) -
     return np.argpartition(costs, k - 1, axis=1)[:, :k]
 
 
-@lean_helper
-def _find(leader: np.ndarray, row: int) -> int:
-    while leader[row] != row:
-        leader[row] = leader[leader[row]]
-        row = leader[row]
-    return row
-
-
-@lean_kernel
-def _kruskal(a: np.ndarray, b: np.ndarray, by: np.ndarray, leader: np.ndarray, taken: np.ndarray) -> None:
-    for i in by:
-        one, other = _find(leader, a[i]), _find(leader, b[i])
-        if one != other:
-            leader[max(one, other)] = min(one, other)
-            taken[i] = True
-
-
-def _walk(n: int, tree: Edges) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of each tree of a forest, from one tip to the other, and those tips."""
-    rows = np.concatenate([tree.a, tree.b])
-    others = np.concatenate([tree.b, tree.a])[np.argsort(rows, kind="stable")]
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=n))])
-    order, tips = np.empty(n, np.int32), np.zeros(n, np.bool_)
-    _walk_forest(bounds, others, order, tips, np.full((4, n), -1, np.int32))
-    return order, np.flatnonzero(tips)
-
-
-@lean_kernel
-def _walk_forest(
-    bounds: np.ndarray, others: np.ndarray, order: np.ndarray, tips: np.ndarray, work: np.ndarray
-) -> None:
-    parent, queue, size, place = work[0], work[1], work[2], work[3]
-    done = 0
-    for root in range(len(order)):
-        if parent[root] >= 0:
-            continue
-        count = 1
-        for _ in range(2):  # the row farthest from any row is a tip, and the row farthest from that the other
-            queue[0], parent[root], head, count = root, root, 0, 1
-            while head < count:
-                row = queue[head]
-                size[row] = 1
-                head += 1
-                for i in range(bounds[row], bounds[row + 1]):
-                    if others[i] != parent[row]:
-                        queue[count], parent[others[i]] = others[i], row
-                        count += 1
-            root = queue[count - 1]
-            tips[root] = True
-        for head in range(count - 1, 0, -1):
-            size[parent[queue[head]]] += size[queue[head]]
-        place[queue[0]] = done
-        for head in range(count):  # a row, then its branches, the largest last
-            row, largest = queue[head], -1
-            order[place[row]] = row
-            free = place[row] + 1
-            for i in range(bounds[row], bounds[row + 1]):
-                child = others[i]
-                if child != parent[row]:
-                    if largest < 0 or size[child] > size[largest]:
-                        child, largest = largest, child
-                    if child >= 0:
-                        place[child] = free
-                        free += size[child]
-            if largest >= 0:
-                place[largest] = free
-        done += count
-
-
-def breadth_first(near: np.ndarray) -> np.ndarray:
-    """The rows, each soon after one that lists it."""
-    rows = np.empty(len(near), np.int64)
-    _breadth_first(near, rows, np.zeros(len(near), np.bool_))
-    return rows
-
-
-@lean_kernel
-def _breadth_first(near: np.ndarray, rows: np.ndarray, seen: np.ndarray) -> None:
-    count = root = 0
-    for head in range(len(near)):
-        if head == count:
-            while seen[root]:
-                root += 1
-            rows[count], seen[root] = root, True
-            count += 1
-        for other in near[rows[head]]:
-            if not seen[other]:
-                rows[count], seen[other] = other, True
-                count += 1
+def neighbours_together(near: np.ndarray) -> np.ndarray:
+    """The rows, each close to those that it lists."""
+    n, k = near.shape
+    graph = sparse.csr_array((np.ones(n * k, np.bool_), near.ravel(), np.arange(0, n * k + 1, k)), (n, n))
+    return csgraph.reverse_cuthill_mckee(graph)

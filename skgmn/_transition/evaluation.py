@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from skgmn._common.device import as_tensor
+from skgmn._common.topology import Topology
 from skgmn._data.validation import BLOCK, Rows, row_blocks
 
 WORKING_WIDTH = 256
@@ -25,19 +26,19 @@ class Links(NamedTuple):
         return Links(*(column[kept] for column in self))
 
 
-def links_of(orders: Sequence[np.ndarray], cyclic: bool) -> Links:
+def links_of(orders: Sequence[np.ndarray], topology: Topology) -> Links:
     """Every transition of these orders. A loop of n rows has n, and none of them is a first step."""
     sizes = np.array([len(order) for order in orders])
     rows, owner = np.concatenate(orders), np.repeat(np.arange(len(orders)), sizes)
     first, size = (np.cumsum(sizes) - sizes)[owner], sizes[owner]
     place = np.arange(len(rows)) - first
     before, following = rows[first + (place - 1) % size], rows[first + (place + 1) % size]
-    if cyclic:
+    if topology.closed:
         return Links(before, rows, following, owner).only(size > 1)
     return Links(np.where(place > 0, before, -1), rows, following, owner).only(place < size - 1)
 
 
-class Reader:
+class Likelihood:
     """A transition on its device, and a table whose rows ``prepare`` brings to the transition's scale."""
 
     def __init__(self, transition: Any, X: Rows, prepare: Callable[[Rows], Rows] | None = None) -> None:
@@ -67,12 +68,14 @@ class Reader:
             values[numbers] = self.transition.log_prob(*rows, **options).cpu().numpy()
         return values
 
-    def totals(self, orders: Sequence[np.ndarray], cyclic: bool, **options: float) -> np.ndarray:
+    def totals(self, orders: Sequence[np.ndarray], topology: Topology, **options: float) -> np.ndarray:
         """The log-likelihood of each order."""
-        links = links_of(orders, cyclic)
+        links = links_of(orders, topology)
         return np.bincount(links.owner, self.log_probs(links, **options), len(orders))
 
-    def pairwise(self, targets: "Reader", before: "Reader | None" = None, **options: float) -> np.ndarray:
+    def pairwise(
+        self, targets: "Likelihood", before: "Likelihood | None" = None, **options: float
+    ) -> np.ndarray:
         """The log density of each row of ``targets`` after each row here."""
         n, m = self.X.shape[0], targets.X.shape[0]
         values = np.empty((n, m))

@@ -10,17 +10,21 @@ import torch
 from skgmn._common.device import as_tensor, at_rest, require_memory
 from skgmn._common.layers import make_generator
 from skgmn._common.settings import Run, Settings
+from skgmn._common.topology import Topology, topology_of
 from skgmn._common.training import train
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.components import fit_components
-from skgmn._geometry.vectors import TINY, typical
-from skgmn._transition.evaluation import Links, Reader, links_of
+from skgmn._geometry.vectors import TINY, fit_momentum, products, typical
+from skgmn._transition.evaluation import Likelihood, Links, links_of
 from skgmn._transition.heads import BernoulliHead
-from skgmn._transition.scales import fit_drift, fit_momentum, fit_scale, fit_scatter, products
+from skgmn._transition.scales import fit_drift, fit_scale, fit_scatter
 from skgmn._transition.step import StepTransition
 
 SCALE_FLOOR = 1e-3
 """No scale, inside the components or outside, falls below this share of a typical step per column."""
+
+MOMENTA = np.linspace(-0.5, 1, 16)
+"""Negative ones average the last two rows, as suits noise."""
 
 MOST_KNOTS = 200
 """Points that trace a curve."""
@@ -28,13 +32,13 @@ MOST_KNOTS = 200
 HELD_OUT = 5
 """One sequence in this many is not trained on; with few sequences, one stretch in this many."""
 
-FEWEST_LESSONS = 10
+FEWEST_EXAMPLES = 10
 """With fewer transitions the network stays the identity."""
 
-MOST_LESSONS, MOST_ENTRIES = 40_000, 2**26
+MOST_EXAMPLES, MOST_ENTRIES = 40_000, 2**26
 """Transitions, and entries of their rows, that fitting reads."""
 
-FEWEST_STEPS, STEPS_PER_LESSON = 50, 1.5
+FEWEST_STEPS, STEPS_PER_EXAMPLE = 50, 1.5
 """A few transitions are soon learnt."""
 
 BATCH = 256
@@ -64,7 +68,7 @@ LARGE = Size((128, 128), 4, 0.1, 0.003, 1200, 50, 4, drift=True)
 """For several sequences, or known times. The modes let a path fork."""
 
 
-class Teacher:
+class TransitionFitter:
     """Fits transitions to orders of the rows of one table. ``n_components`` is the default."""
 
     def __init__(self, table: Rows, settings: Settings, n_components: int, run: Run) -> None:
@@ -72,7 +76,7 @@ class Teacher:
         self.components = fit_components(table, settings.get("n_components", n_components), self.rng)
         self.points = self.components.project(table)
 
-    def teach(self, orders: Sequence[np.ndarray], size: Size, *, curve: bool = False) -> StepTransition:
+    def fit(self, orders: Sequence[np.ndarray], size: Size, *, curve: bool = False) -> StepTransition:
         """A new transition, at rest."""
         settings, rng, (n, d), k = self.settings, self.rng, self.table.shape, self.points.shape[1]
         size = dataclasses.replace(
@@ -83,16 +87,17 @@ class Teacher:
         )
         n_weights = np.dot((2.0 * k, *size.hidden), (*size.hidden, 2 * d))
         require_memory(40 * n_weights, "The network", "Lower hidden_layer_sizes.")
-        knots = _trace(self.points, orders, settings.cyclic) if curve else np.zeros((0, k))
+        topology = topology_of(settings.cyclic)
+        knots = _trace(self.points, orders, topology) if curve else np.zeros((0, k))
         transition = at_rest(
             StepTransition(d, k, settings.distribution, size.hidden, size.n_modes, size.dropout, len(knots))
         )
         spread = self.components.spread
         _assign(transition, mean=self.components.mean, axes=self.components.axes, knots=knots)
         _assign(transition, reach=np.sqrt(spread * spread[:1]), lead=max(len(knots) - 1, 0) * len(orders) / n)
-        links = links_of(orders, settings.cyclic)
+        links = links_of(orders, topology)
         held = _held_out(links, rng)
-        some = np.sort(rng.permutation(len(held))[: min(MOST_LESSONS, max(100, MOST_ENTRIES // max(d, 1)))])
+        some = np.sort(rng.permutation(len(held))[: min(MOST_EXAMPLES, max(100, MOST_ENTRIES // max(d, 1)))])
         if len(held) and k:
             self._fit_linear(transition, links.only(some), held[some], size.drift)
             self._fit_heads(transition, links.only(some), held[some], size)
@@ -111,7 +116,9 @@ class Teacher:
             ahead = [transition.ahead(as_tensor(now[block])) for block in row_blocks(len(now), MOST_KNOTS)]
             residuals = [points[links.following] - torch.cat(ahead).numpy()]
         elif later.any():
-            momentum = fit_momentum(products(moves[later] @ stride, past @ stride), SCALE_FLOOR)[0]
+            momentum = MOMENTA[
+                fit_momentum(products(moves[later] @ stride, past @ stride), MOMENTA, SCALE_FLOOR)[0]
+            ]
             residuals[1] = moves[later] - momentum * past
             forms = ("first_drift", [now], held), ("drift", [now[later], past], held[later])
             for form, (name, rows, tested) in enumerate(forms if drift else ()):
@@ -146,8 +153,8 @@ class Teacher:
         inner, later = np.concatenate(parts, axis=1), tested.before >= 0
         if curve or not later.any():
             return 0.0, [inner[0]] * 2
-        momentum, squares = fit_momentum(inner[:, later], floor)
-        return momentum, [inner[0], squares]
+        best, _, squares = fit_momentum(inner[:, later], MOMENTA, floor)
+        return MOMENTA[best], [inner[0], squares]
 
     def _fit_heads(self, transition: StepTransition, links: Links, held: np.ndarray, size: Size) -> None:
         """Every link teaches the one-row form, and those with a row before them the two-row form."""
@@ -157,12 +164,12 @@ class Teacher:
             (links.only(later), held[later]),
         ]
         for head, (form, tested) in zip(transition.heads, forms, strict=False):
-            lesson = _lesson(Reader(transition, self.table), form)
+            examples = _examples(Likelihood(transition, self.table), form)
             if isinstance(head, BernoulliHead):
-                _fit_gain(head, lesson)
-            if tested.any() and (~tested).sum() >= FEWEST_LESSONS:
+                _fit_gain(head, examples)
+            if tested.any() and (~tested).sum() >= FEWEST_EXAMPLES:
                 head.reset(generator)
-                _train_head(head, lesson, tested, size, self.run, self.rng)
+                _train_head(head, examples, tested, size, self.run, self.rng)
 
 
 def _assign(module: torch.nn.Module, **values: Any) -> None:
@@ -178,56 +185,60 @@ def _held_out(links: Links, rng: np.random.Generator) -> np.ndarray:
     return np.arange(len(parts)) // stretch % HELD_OUT == HELD_OUT // 2
 
 
-def _trace(points: np.ndarray, orders: Sequence[np.ndarray], cyclic: bool) -> np.ndarray:
+def _trace(points: np.ndarray, orders: Sequence[np.ndarray], topology: Topology) -> np.ndarray:
     """Knots at even ranks, each a weighted mean of the rows about it; a loop repeats its first."""
     n = sum(map(len, orders))
     n_segments = int(np.clip(n / len(orders) - 1, 1, MOST_KNOTS))
-    bins = np.concatenate([np.rint(np.linspace(0, n_segments, len(o), endpoint=not cyclic)) for o in orders])
+    bins = np.concatenate(
+        [np.rint(np.linspace(0, n_segments, len(o), endpoint=not topology.closed)) for o in orders]
+    )
     sums = np.zeros((n_segments + 1, points.shape[1] + 1))
     np.add.at(sums, bins.astype(int), np.c_[points[np.concatenate(orders)], np.ones(n)])
-    apart = np.abs(np.subtract.outer(*[np.linspace(0, 1, n_segments + 1)] * 2))
+    apart = topology.apart(np.subtract.outer(*[np.linspace(0, 1, n_segments + 1)] * 2))
     bandwidth = 0.2 * n ** (-1 / 4)  # some 3% of the length at 2,000 rows
-    sums = np.exp(-0.5 * ((np.minimum(apart, 1 - apart) if cyclic else apart) / bandwidth) ** 2) @ sums
+    sums = np.exp(-0.5 * (apart / bandwidth) ** 2) @ sums
     return sums[:, :-1] / (sums[:, -1:] + TINY)
 
 
-def _lesson(reader: Reader, links: Links) -> list[torch.Tensor]:
+def _examples(likelihood: Likelihood, links: Links) -> list[torch.Tensor]:
     parts = []
-    for _, (x, y, before) in reader.triples(links):
-        head, features, expected = reader.transition.expect(x, before)
-        parts.append([part.float() for part in head.lesson(features, expected, reader.transition.split(y))])
+    for _, (x, y, before) in likelihood.triples(links):
+        head, features, expected = likelihood.transition.expect(x, before)
+        parts.append(
+            [part.float() for part in head.lesson(features, expected, likelihood.transition.split(y))]
+        )
     return [torch.cat(column) for column in zip(*parts, strict=True)]
 
 
-def _fit_gain(head: BernoulliHead, lesson: list[torch.Tensor]) -> None:
+def _fit_gain(head: BernoulliHead, examples: list[torch.Tensor]) -> None:
     """Regress the next row on the expected one."""
-    if lesson:
-        expected, target = lesson[1].double(), lesson[2] - head.centre
+    if examples:
+        expected, target = examples[1].double(), examples[2] - head.centre
         _assign(
             head, gain=((expected * target).sum() / (expected.square().sum() + TINY)).clamp(0, 0.98).item()
         )
 
 
 def _train_head(
-    head: Any, lesson: list[torch.Tensor], held: np.ndarray, size: Size, run: Run, rng: np.random.Generator
+    head: Any, examples: list[torch.Tensor], held: np.ndarray, size: Size, run: Run, rng: np.random.Generator
 ) -> None:
     """Train in float32 until the held-out transitions stop getting likelier."""
     exact = {name: buffer.clone() for name, buffer in head.named_buffers()}
     head.to(run.device, torch.float32).requires_grad_(True)
     mask = torch.from_numpy(held)
-    taught, tested = ([part[rows].to(run.device) for part in lesson] for rows in (~mask, mask))
-    generator, n = make_generator(int(rng.integers(2**31)), run.device), len(taught[0])
+    trained, tested = ([part[rows].to(run.device) for part in examples] for rows in (~mask, mask))
+    generator, n = make_generator(int(rng.integers(2**31)), run.device), len(trained[0])
 
     def loss(step: int) -> torch.Tensor:
         if n <= BATCH:
-            return -head.grade(taught, generator).mean()
+            return -head.grade(trained, generator).mean()
         rows = torch.randint(n, (BATCH,), generator=generator, device=run.device)
-        return -head.grade([part[rows] for part in taught], generator).mean()
+        return -head.grade([part[rows] for part in trained], generator).mean()
 
     train(
         head,
         loss,
-        n_steps=min(size.n_steps, int(FEWEST_STEPS + STEPS_PER_LESSON * n)),
+        n_steps=min(size.n_steps, int(FEWEST_STEPS + STEPS_PER_EXAMPLE * n)),
         learning_rate=size.learning_rate,
         anneal=True,
         max_norm=10.0,

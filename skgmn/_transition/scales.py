@@ -1,4 +1,4 @@
-"""Closed-form estimates of how a chain steps: its momentum, and the scatter of what remains."""
+"""Closed-form estimates of how a chain steps: its drift, and the scatter of what remains."""
 
 import numpy as np
 from scipy import special
@@ -6,27 +6,12 @@ from scipy import special
 from skgmn._geometry.vectors import TINY, typical
 from skgmn._transition.heads import OUTSIDE_TAIL
 
-MOMENTA = np.linspace(-0.5, 1, 16)
-"""Negative ones average the last two rows, as suits noise."""
-
 TAILS = np.array([2.5, 4.0, 8.0, 30.0, 100.0])
 
 RIDGES = (1e-3, 1.0, 30.0, 1000.0)
 
 OUTLYING, CLEAR_GAIN = 5.0, 0.05
 """A residual this many times the typical one weighs half; a drift must cut log squares by this much."""
-
-
-def products(moves: np.ndarray, past: np.ndarray) -> np.ndarray:
-    """The (3, n) inner products that give a residual's length under any momentum."""
-    return np.array([np.einsum("ij,ij->i", a, b) for a, b in ((moves, moves), (moves, past), (past, past))])
-
-
-def fit_momentum(products: np.ndarray, floor: float) -> tuple[float, np.ndarray]:
-    """The momentum with the shortest residuals on a log scale, and their squared lengths."""
-    squares = np.abs(np.c_[np.ones_like(MOMENTA), -2 * MOMENTA, MOMENTA**2] @ products)
-    best = np.log(squares + floor**2).mean(axis=1).argmin()
-    return float(MOMENTA[best]), squares[best]
 
 
 def fit_scatter(residuals: np.ndarray, floor: float, student: bool) -> tuple[np.ndarray, float]:

@@ -5,20 +5,20 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from skgmn._common import state
+from skgmn._common.settings import Settings
+from skgmn._common.topology import LINE, even_times, quantiles
 from skgmn._data.hints import check_hints
-from skgmn._ordering.curve import fitting
 from skgmn._ordering.curve.fitting import Curve, fit_curve, holds_abundances
-from skgmn._ordering.curve.hints import Guide
+from skgmn._ordering.curve.hints import HintEvidence
 from skgmn._ordering.curve.model import (
     NOISE_SHARES,
     REACHES,
     em_round,
     log_window,
-    node_times,
-    quantiles,
     series_evidence,
     smooth_basis,
 )
+from skgmn._ordering.curve.tuning import TUNING, CurveTuning
 from skgmn.metrics import kendall_score
 
 
@@ -27,11 +27,9 @@ def canonical(X):
     return (X[:, X.any(axis=0)] / X.max()).astype(np.float32)
 
 
-def fit(X, *, cyclic=False, n_components=None, max_iter=None, tol=None, **hints):
-    options = {"cyclic": cyclic, "n_components": n_components, "max_iter": max_iter, "tol": tol}
-    return fit_curve(
-        X, check_hints(X.shape[0], **hints), **options, rng=np.random.default_rng(1234), path=None
-    )
+def fit(X, *, cyclic=False, n_components=None, max_iter=None, tol=None, tuning=TUNING, **hints):
+    settings = Settings(cyclic, "student", 1234, n_components, max_iter=max_iter, tol=tol)
+    return fit_curve(X, check_hints(X.shape[0], **hints), settings, tuning=tuning)
 
 
 def places(X, **options):
@@ -133,13 +131,12 @@ def test_one_wild_row_does_no_harm(size):
     assert kendall_score(times, position=places(canonical(np.r_[X, wild]))[:-1]) > 0.92
 
 
-def test_a_sample_of_many_rows_does_as_well_as_the_true_curve(monkeypatch):
-    monkeypatch.setattr(fitting, "VOTING_ROWS", 300)
-    monkeypatch.setattr(fitting, "FITTED_ROWS", 2000)
+def test_a_sample_of_many_rows_does_as_well_as_the_true_curve():
+    tuning = CurveTuning(voting_rows=300, fitted_rows=2000)
     X, times = snapshots_of_waves(5000, noise=0.6, n_columns=30, fastest=20)
     truth = waves(np.linspace(0, 1, 500), 30, fastest=20)
     best = kendall_score(times, position=(X @ truth.T - (truth**2).sum(axis=1) / 2).argmax(axis=1))
-    assert kendall_score(times, position=places(canonical(X))) > best - 0.01
+    assert kendall_score(times, position=places(canonical(X), tuning=tuning)) > best - 0.01
 
 
 @given(st.integers(4, 9), st.integers(1, 12), st.sampled_from([2, 3, 100]), st.booleans(), st.integers(0, 99))
@@ -217,7 +214,7 @@ def test_mending_puts_known_times_in_order_within_each_sequence(rows, seed):
     labels, times = np.array(rows).T
     before = quantiles(np.random.default_rng(seed).random(len(rows)))
     hints = check_hints(len(rows), sequences=labels, times=np.where(times < 0, np.nan, times))
-    after = Guide(hints, False).mend(before)
+    after = HintEvidence(hints, LINE).mend(before)
     assert np.sort(after) == pytest.approx(np.sort(before))
     assert (after == before)[times < 0].all()
     earlier = (labels[:, None] == labels) & (times[:, None] >= 0) & (times[:, None] < times)
@@ -227,8 +224,8 @@ def test_mending_puts_known_times_in_order_within_each_sequence(rows, seed):
 def test_a_batch_of_curves_is_fitted_like_each_alone():
     X, times = snapshots_of_waves(60)
     left, lengths, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
-    members = np.exp(log_window(quantiles(np.array([times, X[:, 0]])), 0.04, 32, False))
-    basis = smooth_basis(32, 10, False)
+    members = np.exp(log_window(quantiles(np.array([times, X[:, 0]])), 0.04, 32, LINE))
+    basis = smooth_basis(32, 10, LINE)
     together = em_round(left * lengths, members, basis)
     for i in range(2):
         alone = em_round(left * lengths, members[[i]], basis)
@@ -239,13 +236,13 @@ def test_a_batch_of_curves_is_fitted_like_each_alone():
 
 def test_series_evidence_differs_between_orders_as_scipys_matrix_normal_does():
     rng, n = np.random.default_rng(0), 6
-    scores = waves(node_times(n), 3) + 0.1 * rng.normal(size=(n, 3))
+    scores = waves(even_times(n), 3) + 0.1 * rng.normal(size=(n, 3))
     orders = np.array([np.arange(n), rng.permutation(n)])
 
     def slow(series):
         likelihoods = []
         for reach in REACHES:
-            r = np.sqrt(5) * np.abs(node_times(n)[:, None] - node_times(n)) / reach
+            r = np.sqrt(5) * np.abs(even_times(n)[:, None] - even_times(n)) / reach
             for share in NOISE_SHARES:
                 smooth = (1 + r + r**2 / 3) * np.exp(-r) + share * np.eye(n)
                 difference = np.diff(np.eye(n), axis=0)  # removes the unknown mean
@@ -255,7 +252,7 @@ def test_series_evidence_differs_between_orders_as_scipys_matrix_normal_does():
         return max(likelihoods) / n / np.sqrt(3)
 
     expected = np.diff([slow(scores[order]) for order in orders])
-    assert np.diff(series_evidence(scores, orders, False)) == pytest.approx(expected, rel=0.01)
+    assert np.diff(series_evidence(scores, orders, LINE)) == pytest.approx(expected, rel=0.01)
     assert expected < 0
 
 

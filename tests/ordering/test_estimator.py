@@ -7,7 +7,12 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from shapes import helix, ring, snapshots
 from skgmn import GenerativeMarkovOrderer
-from skgmn._ordering.path import proposals
+from skgmn._common.settings import Run, Settings
+from skgmn._common.topology import LINE
+from skgmn._data.hints import Hints
+from skgmn._geometry import cloud
+from skgmn._ordering.path.linear import LinearTransition, rank_orders
+from skgmn._ordering.path.tuning import TUNING
 from skgmn.datasets import load_cockatoo, load_mri
 from skgmn.metrics import kendall_score
 
@@ -61,7 +66,7 @@ def test_sparse_forms_find_the_same_order(monkeypatch, limits):
     X, _ = helix(150, noise=0.003)
     dense = GenerativeMarkovOrderer(random_state=0).fit_transform(X)
     for name, value in limits.items():
-        monkeypatch.setattr(proposals, name, value)
+        monkeypatch.setattr(cloud, name, value)
     np.testing.assert_array_equal(GenerativeMarkovOrderer(random_state=0).fit_transform(X), dense)
 
 
@@ -156,11 +161,13 @@ def test_max_iter_warns_while_the_order_changes(method):
     assert model.n_iter_ == 1
 
 
-def test_the_path_objective_never_falls():
-    X = np.random.default_rng(0).normal(size=(80, 6))
-    history = GenerativeMarkovOrderer(method="path", random_state=0).fit(X).history_
-    assert len(history) > 1
-    assert (np.diff(history) >= 0).all()
+def test_annealing_gains_on_every_proposal_and_the_history_says_how_much():
+    X, hints = np.sin(np.outer(np.arange(80), [0.41, 0.67, 0.29])), Hints.none(80)
+    found = rank_orders(X, hints, Settings(False, "student", 0), Run())
+    linear = LinearTransition(found.cloud, LINE, hints, TUNING)
+    assert found.history[-1] == pytest.approx(-linear.fit(found.ranked[0]).loss)
+    assert found.history[-1] > max(-linear.fit(order).loss for order in found.proposals) + 0.01
+    assert found.history == sorted(found.history)
 
 
 @pytest.mark.parametrize(

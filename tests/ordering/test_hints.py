@@ -184,9 +184,12 @@ def test_confidence_is_low_without_an_order_and_high_with_one(method):
     assert confidence[-1] == 0
 
 
-def test_the_paper_trains_on_a_line_with_a_known_end():
+@pytest.mark.parametrize("last", [0, 29])
+def test_the_paper_trains_on_a_line_with_a_known_end(last):
     X, t = helix(30)
-    assert t[GenerativeMarkovOrderer(method="paper", random_state=0).fit_transform(X, end=t == 0)[-1]] == 0
+    model = GenerativeMarkovOrderer(method="paper", random_state=0).fit(X, end=t == last)
+    assert np.abs(t[model.order_] - last).tolist() == list(range(29, -1, -1))
+    assert model.history_[-10:].mean() > model.history_[:10].mean()
 
 
 def test_a_loop_begins_with_the_whole_of_its_first_stage():

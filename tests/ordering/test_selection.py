@@ -6,16 +6,14 @@ from hypothesis import strategies as st
 from skgmn._common.settings import Run, Settings
 from skgmn._data.hints import check_hints
 from skgmn._data.table import Batch, Scaling
-from skgmn._ordering.path.chain import survey_all
+from skgmn._ordering.path.chain import rank_each
 from skgmn._ordering.selection import prefers_curve, recedes, step_dimension
 from skgmn.datasets import load_cockatoo, make_moving_digits
 
 
 def choice(X, sequences=None):
     batch = Batch.of(X, Scaling.fit(X, True), check_hints(len(X), sequences=sequences))
-    return (
-        "curve" if prefers_curve(batch, survey_all(batch, Settings(False, "student", 0), Run())) else "path"
-    )
+    return "curve" if prefers_curve(batch, rank_each(batch, Settings(False, "student", 0), Run())) else "path"
 
 
 def waves(times, n_columns, noise):

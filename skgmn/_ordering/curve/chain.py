@@ -8,17 +8,19 @@ from itertools import zip_longest
 import numpy as np
 
 from skgmn._common.settings import Run, Settings
+from skgmn._common.topology import Topology, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
+from skgmn._geometry.cloud import Cloud
+from skgmn._geometry.components import supported_components
 from skgmn._ordering.confidence import link_confidence
 from skgmn._ordering.constraints import agreement, both_ways, for_shape
 from skgmn._ordering.curve.fitting import Curve, fit_curve
-from skgmn._ordering.direction import ascends, settle
-from skgmn._ordering.path.linear import Survey, default_components
-from skgmn._ordering.path.proposals import Cloud
+from skgmn._ordering.curve.tuning import TUNING, CurveTuning
+from skgmn._ordering.direction import ascends, orient
 from skgmn._ordering.result import Fit, Ordered
-from skgmn._transition.fitting import SMALL, Teacher
+from skgmn._transition.fitting import SMALL, TransitionFitter
 from skgmn._transition.step import StepTransition
 
 FEWEST_ROWS = 4
@@ -42,28 +44,27 @@ class CurveChain:
     positions: np.ndarray
 
     @classmethod
-    def fit(cls, batch: Batch, settings: Settings, run: Run, surveys: Sequence[Survey] = ()) -> Fit:
-        """Where there are ``surveys``, the best path of a lone sequence is among the starts."""
-        cyclic = settings.cyclic
-        curve, history, converged = fit_curve(
-            batch.table,
-            batch.hints,
-            cyclic=cyclic,
-            n_components=settings.n_components,
-            max_iter=settings.max_iter,
-            tol=settings.tol,
-            rng=settings.rng("curve"),
-            path=surveys[0].ranked[0] if len(surveys) == 1 else None,
-        )
+    def fit(
+        cls,
+        batch: Batch,
+        settings: Settings,
+        run: Run,
+        path: np.ndarray | None = None,
+        clouds: Sequence[Cloud] = (),
+        tuning: CurveTuning = TUNING,
+    ) -> Fit:
+        """``path`` is an order to try among the starts. ``clouds`` only saves computing them again."""
+        topology = topology_of(settings.cyclic)
+        curve, history, converged = fit_curve(batch.table, batch.hints, settings, path, tuning)
         places = curve.project(batch.table)
-        sign = _sign(batch, places, cyclic)
-        ordered = _order(batch, sign * places, settings, run, [found.cloud for found in surveys])
+        sign = _sign(batch, places, topology)
+        ordered = _order(batch, sign * places, settings, run, clouds)
         orders = [found.order for found in ordered]
-        teacher = Teacher(batch.table, settings, default_components(len(places)), run)
-        transition = teacher.teach(batch.join(orders), SMALL, curve=True)
-        positions = batch.positions(orders, cyclic)
-        origin = float(sign * places[positions.argmin()]) if cyclic else 0.0
-        keys = (sign * places - origin) % 1 if cyclic else sign * places
+        fitter = TransitionFitter(batch.table, settings, supported_components(len(places)), run)
+        transition = fitter.fit(batch.join(orders), SMALL, curve=True)
+        positions = batch.positions(orders, topology)
+        origin = float(sign * places[positions.argmin()]) if topology.closed else 0.0
+        keys = (sign * places - origin) % 1 if topology.closed else sign * places
         chain = cls(transition, settings, curve, sign, origin, np.sort(keys), np.sort(positions))
         return Fit("curve", chain, ordered, history, converged, as_shares=curve.power is not None)
 
@@ -78,12 +79,12 @@ class CurveChain:
         return np.interp(keys, np.r_[self.keys, 1], np.r_[self.positions, 1])
 
 
-def _sign(batch: Batch, places: np.ndarray, cyclic: bool) -> int:
+def _sign(batch: Batch, places: np.ndarray, topology: Topology) -> int:
     """Whether time runs with the curve or against it: by the hints, or else by the fixed rule."""
     orders, lead = [np.argsort(places[span], kind="stable") for span in batch.spans], 0.0
     for span, order in zip(batch.spans, orders, strict=True):
-        hints = for_shape(batch.hints[span], cyclic)
-        forward, backward = both_ways(order, hints, cyclic)
+        hints = for_shape(batch.hints[span], topology)
+        forward, backward = both_ways(order, hints, topology)
         lead += agreement(forward, hints) - agreement(backward, hints)
     return 1 if lead > 1e-9 or (lead >= -1e-9 and ascends(batch.table, batch.join(orders))) else -1
 
@@ -91,7 +92,7 @@ def _sign(batch: Batch, places: np.ndarray, cyclic: bool) -> int:
 def _order(
     batch: Batch, keys: np.ndarray, settings: Settings, run: Run, clouds: Sequence[Cloud] = ()
 ) -> list[Ordered]:
-    """Sort each sequence by its keys. ``clouds`` only saves computing them again."""
+    """Sort each sequence by its keys."""
     parts = zip_longest(batch.spans, clouds)
     tasks = [(batch.table[span], batch.hints[span], keys[span], settings, cloud) for span, cloud in parts]
     return run.map(_order_one, tasks, "ordering")
@@ -103,6 +104,7 @@ def _order_one(
     def rising(ways: Sequence[np.ndarray]) -> np.ndarray:
         return np.array([np.mean(np.diff(keys[way]) > 0) for way in ways])
 
-    cloud = cloud or Cloud.of(rows, settings.n_components, settings.cyclic, settings.seed)
-    trust = partial(link_confidence, cloud, hints, ())
-    return settle(np.argsort(keys, kind="stable"), rows, hints, settings.cyclic, trust, rising)
+    topology = topology_of(settings.cyclic)
+    cloud = cloud or Cloud.of(rows, settings.n_components, settings.seed)
+    trust = partial(link_confidence, cloud, topology, hints, ())
+    return orient(np.argsort(keys, kind="stable"), rows, hints, topology, trust, rising)

@@ -5,37 +5,20 @@ import dataclasses
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
-from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
+from sklearn.metrics import euclidean_distances
 
+from skgmn._common.settings import Settings
+from skgmn._common.topology import quantiles, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.components import fit_components
-from skgmn._ordering.curve.hints import Guide
-from skgmn._ordering.curve.model import NODES, em_round, log_window, quantiles, smooth_basis
+from skgmn._geometry.neighbours import nearest_among
+from skgmn._geometry.polyline import project
+from skgmn._ordering.curve.hints import HintEvidence
+from skgmn._ordering.curve.model import NODES, em_round, log_window, smooth_basis
 from skgmn._ordering.curve.starts import column_totals, winding_orders
-from skgmn._ordering.curve.vote import COMPONENTS, vote
-
-FITTED_ROWS = 8000
-"""The curve is fitted to at most this many rows. More no longer move it."""
-
-VOTING_ROWS = 1000
-"""The vote holds all distances among this many of them."""
-
-MOST_COMPONENTS, ROWS_PER_COMPONENT = 50, 40
-"""The components that are computed. Beyond the voters', the curve takes one for every so many rows."""
-
-WILD = 4.0
-"""A row this many times as far out as nine rows in ten is left out of the fit."""
-
-PROFILE_POWER, RARITY_POWER = 0.75, 0.25
-"""Abundances become shares of their row, to the first power, over their column's total, to the second.
-
-That is midway between the Hellinger distance, which wastes the rare columns, and the chi-square distance,
-which a single rare column can rule.
-"""
-
-MAX_ITER, TOL = 200, 1e-2
-"""The curve's fit stops when a round adds no more than `TOL` nats per row."""
+from skgmn._ordering.curve.tuning import TUNING, CurveTuning
+from skgmn._ordering.curve.vote import vote
 
 
 @dataclasses.dataclass
@@ -62,70 +45,64 @@ class Curve:
         return places
 
     def _place(self, points: np.ndarray) -> np.ndarray:
-        closed = self.cyclic and len(self.nodes) > 2
-        steps = np.diff(self.nodes, axis=0, append=self.nodes[:1])[: len(self.nodes) - 1 + closed]
-        corners, lengths = self.nodes[: len(steps)], np.linalg.norm(steps, axis=1) + 1e-12
-        along = (points @ steps.T - np.vecdot(corners, steps)) / lengths
-        inside = np.clip(along, 0, lengths)
-        nearness = points @ corners.T - np.vecdot(corners, corners) / 2 + inside * (along - inside / 2)
-        weights = softmax(nearness, axis=1)
+        topology = topology_of(self.cyclic and len(self.nodes) > 2)
+        steps = topology.steps(self.nodes, np.arange(len(self.nodes)))
+        shares, misses = project(points, self.nodes[: len(steps)], steps)
+        inside = shares.clip(0, 1)
         # The slope beyond a segment parts rows that share their nearest corner, those past an end among them.
-        times = (np.arange(len(steps)) + inside / lengths + 0.01 * np.arcsinh(along - inside)) / len(steps)
-        if closed:
-            turns = np.angle((weights * np.exp(2j * np.pi * times)).sum(axis=1)) / (2 * np.pi)
-            return turns % 1 % 1  # a tiny negative angle rounds to 1 at first
-        places = np.vecdot(weights, times)
-        return expit(places) if self.cyclic else places
+        beyond = 0.01 * np.arcsinh((shares - inside) * np.linalg.norm(steps, axis=1))
+        times = (np.arange(len(steps)) + inside + beyond) / len(steps)
+        places = topology.decode((softmax(-misses / 2, axis=1) * topology.encode(times)).sum(axis=1))
+        return expit(places) if self.cyclic != topology.closed else places
 
 
 def fit_curve(
     X: Rows,
     hints: Hints,
-    *,
-    cyclic: bool,
-    n_components: int | None,
-    max_iter: int | None,
-    tol: float | None,
-    rng: np.random.Generator,
-    path: np.ndarray | None,
+    settings: Settings,
+    path: np.ndarray | None = None,
+    tuning: CurveTuning = TUNING,
 ) -> tuple[Curve, list[float], bool]:
     """Fit one curve to the canonical table ``X``, which has at least four distinct rows.
 
     ``path`` is an order of the rows to try among the starts. Returns the curve, its evidence bound per row
     after each round of its fit, and whether that converged.
     """
-    rows = _sample(hints, FITTED_ROWS, rng)
-    rows = rows[_tame(X[rows])]
+    topology, rng = topology_of(settings.cyclic), settings.rng("curve")
+    rows = _sample(hints, tuning.fitted_rows, rng)
+    rows = rows[_tame(X[rows], tuning.wild)]
     table, hints = X[rows], hints[rows]
-    power = PROFILE_POWER if holds_abundances(table) else None
-    scores, axes, offset = _embed(table, power, n_components or MOST_COMPONENTS, rng)
+    power = tuning.profile_power if holds_abundances(table) else None
+    scores, axes, offset = _embed(
+        table, power, settings.get("n_components", tuning.most_components), tuning, rng
+    )
     if scores.shape[1] < 2:  # the rows lie on a straight line
-        return Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), cyclic), [0.0], True
+        return Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), settings.cyclic), [0.0], True
 
-    voters = _sample(hints, VOTING_ROWS, rng)
-    given = [key[voters] for key in winding_orders(scores, cyclic, rng)]
+    voters = _sample(hints, tuning.voting_rows, rng)
+    given = [key[voters] for key in winding_orders(scores, topology, tuning, rng)]
     given += [] if path is None else [np.argsort(path)[rows[voters]]]
-    guide = Guide(hints[voters], cyclic)
+    evidence = HintEvidence(hints[voters], topology)
     places, lag = vote(
-        abs(table[voters]).astype(np.float64), scores[voters], guide, given, power is not None, rng
+        abs(table[voters]).astype(np.float64), scores[voters], evidence, given, power is not None, tuning, rng
     )
     if len(voters) < len(rows):
-        leading = scores[:, :COMPONENTS]
-        places = quantiles(places[pairwise_distances_argmin(leading, leading[voters])])
+        leading = scores[:, : tuning.components]
+        places = quantiles(places[nearest_among(leading[voters], leading, 1)[:, 0]])
 
     # Each row stays near its place in the vote. Left free, EM would go on to thread the clusters.
     n_nodes = 8 * int(np.clip(2 / lag, NODES, 8 * NODES) / 8)
-    anchor = log_window(Guide(hints, cyclic).mend(places), 1 / n_nodes, n_nodes, cyclic)
-    basis = smooth_basis(n_nodes, n_nodes // 2, cyclic)
-    kept = slice(n_components or max(COMPONENTS, len(rows) // ROWS_PER_COMPONENT))
+    anchor = log_window(HintEvidence(hints, topology).mend(places), 1 / n_nodes, n_nodes, topology)
+    basis = smooth_basis(n_nodes, n_nodes // 2, topology)
+    kept = slice(settings.n_components or max(tuning.components, len(rows) // tuning.rows_per_component))
     fits = em_round(scores[:, kept], np.exp(anchor)[None], basis, None, anchor)
     history, converged = [float(fits.gain[0])], False
-    while len(history) < (max_iter or MAX_ITER) and not converged:
+    while len(history) < settings.get("max_iter", tuning.max_iter) and not converged:
         fits = em_round(scores[:, kept], fits.members, basis, fits.noise, anchor)
         history.append(float(fits.gain[0]))
-        converged = history[-1] - history[-2] <= (TOL if tol is None else tol)
+        converged = history[-1] - history[-2] <= settings.get("tol", tuning.tolerance)
     whiten = fits.whiten[0]
-    curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], cyclic)
+    curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], settings.cyclic)
     return curve, history, converged
 
 
@@ -151,13 +128,13 @@ def _profiles(X: Rows, power: float | None) -> Rows:
 
 
 def _embed(
-    X: Rows, power: float | None, n_components: int, rng: np.random.Generator
+    X: Rows, power: float | None, n_components: int, tuning: CurveTuning, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The principal scores of the rows, and the axes and offset that give them."""
     weights = np.ones(X.shape[1])
     if power is not None:
         X = X.astype(np.float64)
-        weights = column_totals(X) ** -RARITY_POWER
+        weights = column_totals(X) ** -tuning.rarity_power
         X = _profiles(X, power) * weights
         X = X.tocsr() if sparse.issparse(X) else X
     components = fit_components(X, n_components, rng)
@@ -174,9 +151,9 @@ def _sample(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.sort(np.argpartition(draw, size)[:size])
 
 
-def _tame(X: Rows) -> np.ndarray:
+def _tame(X: Rows, wild: float) -> np.ndarray:
     """The mask of rows that are not wild outliers. Those pull the mean away, but not the row nearest it."""
     centre = euclidean_distances(X, np.asarray(X.mean(axis=0)).reshape(1, -1)).argmin()
     away = euclidean_distances(X, X[[centre]]).ravel()
-    tame = away <= WILD * np.quantile(away, 0.9, method="lower")
+    tame = away <= wild * np.quantile(away, 0.9, method="lower")
     return tame if tame.sum() >= 4 else np.ones_like(tame)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
+from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
 from skgmn._ordering.curve.starts import affinities
 
@@ -20,20 +21,22 @@ RIDGES = (0.03, 0.5)
 """Penalties of the regressions on known times: one that follows them closely, one that trusts them little."""
 
 
-class Guide:
+class HintEvidence:
     """The hints, in the form that the curve uses.
 
     ``rows`` are the rows whose time says something, ``labels`` their sequences, numbered afresh, and
     ``times`` their quantiles among the known times of their sequence. A loop has no ends, and ignores marks.
     """
 
-    def __init__(self, hints: Hints, cyclic: bool) -> None:
-        self.cyclic = cyclic
-        self.start, self.end = (np.flatnonzero(marks & (not cyclic)) for marks in (hints.start, hints.end))
+    def __init__(self, hints: Hints, topology: Topology) -> None:
+        self.topology = topology
+        self.start, self.end = (
+            np.flatnonzero(marks & (not topology.closed)) for marks in (hints.start, hints.end)
+        )
         known = np.flatnonzero(hints.known)
         self.rows, self.labels, self.times = np.zeros(0, int), np.zeros(0, int), np.zeros(0)
         groups = [known[rows] for rows in hints[known].members()]
-        groups = [rows for rows in groups if len(np.unique(hints.times[rows])) > 1 + cyclic]
+        groups = [rows for rows in groups if len(np.unique(hints.times[rows])) > 1 + topology.closed]
         if groups:
             self.rows = np.concatenate(groups)
             self.labels = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
@@ -45,13 +48,13 @@ class Guide:
         if len(self.rows):
             squared = cdist(scores, scores[self.rows], "sqeuclidean")
             kernel = np.exp(-squared / (squared.mean() + 1e-100))
-            target = np.exp(2j * np.pi * self.times) if self.cyclic else self.times - 0.5
+            target = self.topology.encode(self.times)
             for ridge in RIDGES:
                 inverse = np.linalg.inv(kernel[self.rows] + ridge * np.eye(len(target)))
                 guess = kernel @ (inverse @ target)
                 # Each known row is guessed from the others, or this start would win the hints' vote by rote.
                 guess[self.rows] = target - inverse @ target / inverse.diagonal()
-                keys.append(np.angle(guess) if self.cyclic else guess)
+                keys.append(self.topology.decode(guess))
         if len(self.start) or len(self.end):
             for power in (0, 0.5):
                 points = scores / scores.std(axis=0) ** power
@@ -65,7 +68,7 @@ class Guide:
                 key += sign * np.linalg.norm(places - places[marked].mean(axis=0), axis=1)
         return key
 
-    def judge(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def orient(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (s, n) quantiles, each turned the way that the hints prefer, and their (s,) votes."""
         forward, backward = self._votes(places), self._votes(1 - places)
         return np.where((backward > forward)[:, None], 1 - places, places), np.maximum(forward, backward)
@@ -80,12 +83,12 @@ class Guide:
                 )
         if len(self.rows):
             fit = np.array([self._correlation(known) for known in places[:, self.rows]])
-            witnesses = np.clip(len(self.rows) - self.labels[-1] - 2 - self.cyclic, 0.1, MOST_TIMES)
+            witnesses = np.clip(len(self.rows) - self.labels[-1] - 2 - self.topology.closed, 0.1, MOST_TIMES)
             votes -= np.sign(fit) * witnesses / 2 * np.log1p(-0.98 * fit**2)
         return HINT_VOTE * votes
 
     def _correlation(self, known: np.ndarray) -> float:
-        if self.cyclic:
+        if self.topology.closed:
             return float(np.abs(self._phases(known)).sum() / len(known))
         known = known - (np.bincount(self.labels, known) / np.bincount(self.labels))[self.labels]
         return float(known @ (self.times - 0.5) / np.linalg.norm(known) / np.linalg.norm(self.times - 0.5))
@@ -100,7 +103,7 @@ class Guide:
         places = places.copy()
         if len(self.rows):
             known = places[self.rows]
-            origin = np.angle(self._phases(known))[self.labels] / (2 * np.pi) * self.cyclic
+            origin = np.angle(self._phases(known))[self.labels] / (2 * np.pi) * self.topology.closed
             known = (known - origin) % 1
             dealt = known[np.lexsort((known, self.labels))]
             places[self.rows[np.lexsort((known, self.times, self.labels))]] = (dealt + origin) % 1

@@ -10,6 +10,8 @@ import functools
 
 import numpy as np
 
+from skgmn._common.topology import Topology, even_times
+
 NODES = 32
 """Nodes of a curve, unless the rows are precise enough to need more."""
 
@@ -51,45 +53,16 @@ class Fits:
     gain: np.ndarray
 
 
-def node_times(n_nodes: int) -> np.ndarray:
-    """Evenly spaced times between 0 and 1."""
-    return (np.arange(n_nodes) + 0.5) / n_nodes
-
-
-def quantiles(keys: np.ndarray) -> np.ndarray:
-    """Ranks along the last axis, as evenly spaced times between 0 and 1."""
-    return node_times(keys.shape[-1])[np.argsort(np.argsort(keys, kind="stable"))]
-
-
-def lags(differences: np.ndarray, cyclic: bool) -> np.ndarray:
-    """Differences of times as distances, the shorter way round in a loop."""
-    return np.abs(differences - np.round(differences) if cyclic else differences)
-
-
-def mean_times(members: np.ndarray, cyclic: bool) -> np.ndarray:
-    """Each row's expected time."""
-    times = node_times(members.shape[-1])
-    if not cyclic:
-        return members @ times
-    return (
-        np.arctan2(members @ np.sin(2 * np.pi * times), members @ np.cos(2 * np.pi * times)) / (2 * np.pi) % 1
-    )
-
-
-def log_window(places: np.ndarray, width: float | np.ndarray, n_nodes: int, cyclic: bool) -> np.ndarray:
+def log_window(places: np.ndarray, width: float, n_nodes: int, topology: Topology) -> np.ndarray:
     """Log-probabilities (..., n, g) that put each row within about ``width`` of its place."""
-    logits = (
-        -0.5 * (lags(places[..., None] - node_times(n_nodes), cyclic) / np.asarray(width)[..., None]) ** 2
-    )
+    logits = -0.5 * (topology.apart(places[..., None] - even_times(n_nodes)) / width) ** 2
     return logits - np.log(np.exp(logits).sum(axis=-1, keepdims=True))
 
 
 @functools.lru_cache(maxsize=32)
-def smooth_basis(n_nodes: int, n_waves: int, cyclic: bool) -> np.ndarray:
+def smooth_basis(n_nodes: int, n_waves: int, topology: Topology) -> np.ndarray:
     """The (g, ``n_waves``) leading factors of a Matérn prior on the nodes."""
-    times = node_times(n_nodes)
-    apart = np.abs(times[:, None] - times)
-    apart = (np.sin(np.pi * apart) / 2 if cyclic else apart) * n_nodes / REACH
+    apart = topology.chords(even_times(n_nodes)) * (np.pi / 2) ** topology.closed * n_nodes / REACH
     smooth = (1 + np.sqrt(3) * apart) * np.exp(-np.sqrt(3) * apart)
     kernel = (1 - ROUGH_SHARE) * smooth + ROUGH_SHARE * np.exp(-apart / 1.5)
     kernel += kernel.mean() - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None]
@@ -151,18 +124,15 @@ def em_round(
 
 
 @functools.lru_cache(maxsize=32)
-def _series_priors(n: int, cyclic: bool) -> tuple[np.ndarray, np.ndarray]:
+def _series_priors(n: int, topology: Topology) -> tuple[np.ndarray, np.ndarray]:
     """The precisions of noisy Matérn series of unknown mean, and their inverses' log-determinants."""
-    apart = np.abs(node_times(n)[:, None] - node_times(n))
-    apart = (
-        np.sqrt(5) * (np.sin(np.pi * apart) / np.pi if cyclic else apart) / np.array(REACHES)[:, None, None]
-    )
+    apart = np.sqrt(5) * topology.chords(even_times(n)) / np.array(REACHES)[:, None, None]
     smooth = (1 + apart + apart**2 / 3) * np.exp(-apart) + 1e3
     covariances = np.concatenate([smooth + share * np.eye(n) for share in NOISE_SHARES])
     return np.linalg.inv(covariances), np.linalg.slogdet(covariances)[1]
 
 
-def series_evidence(scores: np.ndarray, orders: np.ndarray, cyclic: bool) -> np.ndarray:
+def series_evidence(scores: np.ndarray, orders: np.ndarray, topology: Topology) -> np.ndarray:
     """How well each of the (s, n) ``orders`` reads as a smooth series with evenly spaced rows.
 
     This is the exact Gaussian-process likelihood per row, at the best covariance among the components.
@@ -170,7 +140,7 @@ def series_evidence(scores: np.ndarray, orders: np.ndarray, cyclic: bool) -> np.
     """
     n = len(scores)
     series = scores[:, : min(n // 2, SERIES_COMPONENTS[-1])][orders]
-    precisions, volumes = _series_priors(n, cyclic)
+    precisions, volumes = _series_priors(n, topology)
     roots = np.linalg.cholesky(series.mT @ (precisions[:, None] @ series)).diagonal(axis1=2, axis2=3)
     nested = -np.cumsum((n - 1) * np.log(roots) + volumes[:, None, None] / 2, axis=2).min(axis=0) / n
     counts = np.minimum(SERIES_COMPONENTS, series.shape[2])

@@ -9,43 +9,38 @@ import numpy as np
 from skgmn._common.device import on_device
 from skgmn._common.progress import progress
 from skgmn._common.settings import Run, Settings
+from skgmn._common.topology import Topology, topology_of
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
+from skgmn._geometry.components import supported_components
 from skgmn._ordering.confidence import link_confidence
 from skgmn._ordering.constraints import allowed_ways, dictated
-from skgmn._ordering.direction import align, concordance, settle
-from skgmn._ordering.path import steering
-from skgmn._ordering.path.linear import Survey, default_components, survey
+from skgmn._ordering.direction import align, concordance, orient
+from skgmn._ordering.path.linear import CandidateOrders, rank_orders
+from skgmn._ordering.path.steering import SteeredSearch
+from skgmn._ordering.path.tuning import TUNING, PathTuning
 from skgmn._ordering.placing import Anchors
 from skgmn._ordering.result import Fit, Ordered
-from skgmn._transition.evaluation import Reader
-from skgmn._transition.fitting import LARGE, ROUGH, SMALL, Teacher
+from skgmn._transition.evaluation import Likelihood
+from skgmn._transition.fitting import LARGE, ROUGH, SMALL, TransitionFitter
 from skgmn._transition.step import StepTransition
 
-ROUNDS, TOLERANCE = 7, 0.01
-"""With several sequences, the rough rounds end when one changes no more than this share of the links."""
 
-GUESSED_COMPONENTS = 16
-"""Where several orders are guesses, weaker components teach the network their mistakes."""
-
-POSITION_NATS = 0.25
-"""What agreement with the fitted positions is worth per link, beside a network that saw one sequence."""
-
-
-def survey_all(batch: Batch, settings: Settings, run: Run) -> list[Survey]:
+def rank_each(
+    batch: Batch, settings: Settings, run: Run, tuning: PathTuning = TUNING
+) -> list[CandidateOrders]:
     """Order each sequence by itself."""
     inner = run.within(len(batch.spans))
-    tasks = [(batch.table[span], batch.hints[span], settings, inner) for span in batch.spans]
-    return run.map(survey, tasks, "sequences")
+    tasks = [(batch.table[span], batch.hints[span], settings, inner, tuning) for span in batch.spans]
+    return run.map(rank_orders, tasks, "sequences")
 
 
 @dataclasses.dataclass
 class PathChain:
     """A transition with momentum, and the fitted sequences.
 
-    A network that saw ``several`` sequences steers the search. One that saw a single sequence would only
-    repeat it, so it just chooses among the orders that the batch itself leaves open. It knows which way
-    time runs if it saw several sequences or was ``timed``.
+    A network that saw ``several`` sequences steers the search; one that saw a single sequence would only
+    repeat it. It knows which way time runs if it saw several sequences or was ``timed``.
     """
 
     transition: StepTransition
@@ -55,98 +50,107 @@ class PathChain:
     anchors: Anchors | None = None
 
     @classmethod
-    def fit(cls, batch: Batch, settings: Settings, run: Run, surveys: list[Survey] | None = None) -> Fit:
-        """Train on each sequence's own best order, improved by the others', and order under the result."""
-        surveys, cyclic = surveys or survey_all(batch, settings, run), settings.cyclic
-        several, timed = sum(len(s.cloud) > 1 for s in surveys) > 1, any(s.hints.timed for s in surveys)
-        guessing = several and not all(dictated(found.hints) for found in surveys)
-        k = min(default_components(len(batch.hints)), GUESSED_COMPONENTS if guessing else len(batch.hints))
-        teacher, orders = Teacher(batch.table, settings, k, run), _first_orders(batch, surveys, settings)
-        longest = max(surveys, key=lambda found: len(found.cloud))
-        history = _rough_rounds(batch, surveys, orders, teacher) if guessing else []
-        transition = teacher.teach(batch.join(orders), LARGE if several or timed else SMALL)
-        chain = cls(transition, settings, several, timed)
-        ordered = chain._order(batch, surveys, run)
+    def fit(
+        cls,
+        batch: Batch,
+        settings: Settings,
+        run: Run,
+        own: Sequence[CandidateOrders] = (),
+        tuning: PathTuning = TUNING,
+    ) -> Fit:
+        """Train on each sequence's ``own`` best order, improved by the others', and order under that."""
+        own, topology = own or rank_each(batch, settings, run, tuning), topology_of(settings.cyclic)
+        several, timed = sum(len(s.cloud) > 1 for s in own) > 1, any(s.hints.timed for s in own)
+        guessing, n = several and not all(dictated(found.hints) for found in own), len(batch.hints)
+        k = min(supported_components(n), tuning.guessed_components if guessing else n)
+        fitter, orders = (
+            TransitionFitter(batch.table, settings, k, run),
+            _first_orders(batch, own, settings.seed),
+        )
+        history = _rough_rounds(batch, own, orders, fitter, tuning) if guessing else []
+        chain = cls(
+            fitter.fit(batch.join(orders), LARGE if several or timed else SMALL), settings, several, timed
+        )
+        ordered = run.map(chain._order_one, _searches(chain.transition, batch, own, run, tuning), "ordering")
         trained_on, orders = orders, [found.order for found in ordered]
-        points = Reader(transition, batch.table).embedded()
-        chain.anchors = Anchors.of(points, batch.positions(orders, cyclic), batch.join(orders), cyclic)
-        if not several:  # the anchors may now have a say in the direction
-            ordered = chain._order(batch, surveys, run)
+        likelihood, joined = Likelihood(chain.transition, batch.table), batch.join(orders)
+        chain.anchors = Anchors.of(likelihood.embedded(), batch.positions(orders, topology), joined, topology)
+        longest = max(own, key=lambda found: len(found.cloud))
         if not several and longest.history:
             return Fit("path", chain, ordered, longest.history, longest.converged)
-        history.append(_objective(Reader(transition, batch.table), batch, orders, cyclic))
-        converged = len(history) < settings.get("max_iter", ROUNDS) or _settled(trained_on, orders, settings)
+        history.append(_objective(likelihood, joined, topology))
+        converged = len(history) < settings.get("max_iter", tuning.rough_rounds)
+        converged |= _changed_share(trained_on, orders) <= settings.get("tol", tuning.changed_share)
         return Fit("path", chain, ordered, history, converged)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        return self._order(batch, survey_all(batch, self.settings, run), run)
+        own = rank_each(batch, self.settings, run)
+        return run.map(self._order_one, _searches(self.transition, batch, own, run, TUNING), "ordering")
 
     def place(self, rows: Rows) -> np.ndarray:
         assert self.anchors is not None
-        return self.anchors.place(Reader(self.transition, rows).embedded())
+        return self.anchors.place(Likelihood(self.transition, rows).embedded())
 
-    def _order(self, batch: Batch, surveys: list[Survey], run: Run) -> list[Ordered]:
-        return run.map(self._order_one, _tasks(self.transition, batch, surveys, run), "ordering")
+    def _order_one(self, steered: SteeredSearch) -> Ordered:
+        own, rows = steered.own, steered.likelihood.X
 
-    def _order_one(self, reader: Reader, found: Survey) -> Ordered:
-        order = (steering.search if self.several else steering.choose)(reader, found)
-        trust = partial(link_confidence, found.cloud, found.hints, found.proposals)
-        return settle(
-            order, reader.X, found.hints, self.settings.cyclic, trust, partial(self._prefer, reader)
-        )
+        def prefer(ways: Sequence[np.ndarray]) -> np.ndarray:
+            nats = steered.totals(ways) / len(ways[0]) if self.several or self.timed else np.zeros(2)
+            if self.several or self.anchors is None:
+                return nats
+            rising = concordance(lambda some: self.place(rows[some]), own.topology, ways)
+            return nats + steered.tuning.position_nats * rising
 
-    def _prefer(self, reader: Reader, ways: Sequence[np.ndarray]) -> np.ndarray:
-        nats, cyclic = np.zeros(2), self.settings.cyclic
-        if self.several or self.timed:
-            nats += steering.totals(reader, ways, cyclic) / len(ways[0])
-        if not self.several and self.anchors is not None:
-            nats += POSITION_NATS * concordance(lambda rows: self.place(reader.X[rows]), cyclic, ways)
-        return nats
+        order = steered.search() if self.several else own.ranked[0]
+        trust = partial(link_confidence, own.cloud, own.topology, own.hints, own.proposals)
+        return orient(order, rows, own.hints, own.topology, trust, prefer)
 
 
-def _tasks(transition: StepTransition, batch: Batch, surveys: list[Survey], run: Run) -> list[tuple]:
+def _searches(
+    transition: StepTransition, batch: Batch, own: Sequence[CandidateOrders], run: Run, tuning: PathTuning
+) -> list[tuple[SteeredSearch]]:
     transition = on_device(transition, run.device)
-    return [
-        (Reader(transition, batch.table[s]), found) for s, found in zip(batch.spans, surveys, strict=True)
-    ]
+    parts = zip(batch.spans, own, strict=True)
+    return [(SteeredSearch(Likelihood(transition, batch.table[span]), one, tuning),) for span, one in parts]
 
 
-def _first_orders(batch: Batch, surveys: list[Survey], settings: Settings) -> list[np.ndarray]:
+def _first_orders(batch: Batch, own: Sequence[CandidateOrders], seed: int) -> list[np.ndarray]:
     """Each sequence's own best order, all running the same way."""
-    ways = [allowed_ways(found.ranked[0], found.hints, settings.cyclic) for found in surveys]
+    ways = [allowed_ways(found.ranked[0], found.hints, found.topology) for found in own]
     orders, fixed = batch.join([way[0] for way in ways]), np.array([len(way) == 1 for way in ways])
-    joined = align(batch.table, orders, fixed, settings.cyclic, settings.seed)
+    joined = align(batch.table, orders, fixed, own[0].topology, seed)
     return [order - span.start for order, span in zip(joined, batch.spans, strict=True)]
 
 
 def _rough_rounds(
-    batch: Batch, surveys: list[Survey], orders: list[np.ndarray], teacher: Teacher
+    batch: Batch,
+    own: Sequence[CandidateOrders],
+    orders: list[np.ndarray],
+    fitter: TransitionFitter,
+    tuning: PathTuning,
 ) -> list[float]:
     """Improve ``orders`` in place, under fresh networks too weak to learn a minority's mistakes."""
-    settings, run, history = teacher.settings, teacher.run, []
-    for _ in progress(range(settings.get("max_iter", ROUNDS) - 1), "rounds", run.verbose):
-        transition = teacher.teach(batch.join(orders), ROUGH)
-        before = list(orders)
-        tasks = [
-            (*task, order)
-            for task, order in zip(_tasks(transition, batch, surveys, run), before, strict=True)
-        ]
-        orders[:] = run.map(steering.revise, tasks, "ordering")
-        history.append(_objective(Reader(transition, batch.table), batch, orders, settings.cyclic))
-        if _settled(before, orders, settings) or (len(history) > 2 and history[-1] <= history[-3]):
+    settings, run, history = fitter.settings, fitter.run, []
+    for _ in progress(range(settings.get("max_iter", tuning.rough_rounds) - 1), "rounds", run.verbose):
+        transition, before = fitter.fit(batch.join(orders), ROUGH), list(orders)
+        tasks = zip(_searches(transition, batch, own, run, tuning), before, strict=True)
+        orders[:] = run.map(SteeredSearch.revise, [(*task, order) for task, order in tasks], "ordering")
+        history.append(_objective(Likelihood(transition, batch.table), batch.join(orders), own[0].topology))
+        stalled = len(history) > 2 and history[-1] <= history[-3]
+        if stalled or _changed_share(before, orders) <= settings.get("tol", tuning.changed_share):
             break
     return history
 
 
-def _objective(reader: Reader, batch: Batch, orders: list[np.ndarray], cyclic: bool) -> float:
+def _objective(likelihood: Likelihood, orders: list[np.ndarray], topology: Topology) -> float:
     """The mean log-likelihood of a transition, in the canonical table's units."""
-    n_links = len(batch.hints) - len(orders) * (not cyclic)
-    return float(reader.totals(batch.join(orders), cyclic).sum() / max(n_links, 1))
+    n_links = sum(topology.n_links(len(order)) for order in orders)
+    return float(likelihood.totals(orders, topology).sum() / max(n_links, 1))
 
 
-def _settled(before: list[np.ndarray], after: list[np.ndarray], settings: Settings) -> bool:
-    """Whether few enough links changed. Those of a sequence that turned round all did."""
-    kept = np.concatenate(
-        [np.diff(np.argsort(b)[a]) % len(a) == 1 for a, b in zip(before, after, strict=True)]
+def _changed_share(before: list[np.ndarray], after: list[np.ndarray]) -> float:
+    """The share of the links that changed. Those of a sequence that turned round all did."""
+    changed = np.concatenate(
+        [np.diff(np.argsort(b)[a]) % len(a) != 1 for a, b in zip(before, after, strict=True)]
     )
-    return bool((~kept).sum() <= settings.get("tol", TOLERANCE) * len(kept))
+    return float(changed.sum() / max(len(changed), 1))
