@@ -60,7 +60,9 @@ def shape_problem(seed):
         "s-curve": lambda: np.c_[np.sin(bend), np.sign(bend) * (np.cos(bend) - 1)],
         "spiral": lambda: (coil + rng.uniform(2, 7))[:, None] * np.c_[np.cos(coil), np.sin(coil)],
         "helix": lambda: np.c_[np.cos(coil), np.sin(coil), coil * rng.uniform(0.15, 0.6)],
-        "random walk": lambda: (rng.normal(size=(n, width)) * np.diff(t, prepend=0)[:, None] ** 0.5).cumsum(0),
+        "random walk": lambda: (rng.normal(size=(n, width)) * np.diff(t, prepend=0)[:, None] ** 0.5).cumsum(
+            0
+        ),
         "smooth path": lambda: _waves(t, width, rng.uniform(3, 15), rng),
         "genes": lambda: _genes(t, width, rng),
     }[shape]()
@@ -77,13 +79,17 @@ def motion_problem(seed):
     k = int(width * rng.uniform(1, 2))
     memories = np.exp(-1 / (_log_uniform(rng, 1.5, 15) * _log_uniform(rng, 1, _log_uniform(rng, 2, 100), k)))
     smoothing = rng.choice([0, 0.5, 0.85])
-    kicks = rng.normal(size=(k, 3 * n)) * np.exp(_waves(np.arange(3 * n) / n, 1, 40, rng).T * rng.uniform(0, 0.7))
+    kicks = rng.normal(size=(k, 3 * n)) * np.exp(
+        _waves(np.arange(3 * n) / n, 1, 40, rng).T * rng.uniform(0, 0.7)
+    )
     poles = [np.poly([memory, smoothing * memory]) for memory in memories]
     sources = np.array([signal.lfilter([1], a, kick)[-n:] for a, kick in zip(poles, kicks, strict=True)]).T
     sources /= sources.std(axis=0)
     if rng.random() < 0.4:
         phase = np.cumsum(1 + 0.1 * rng.normal(size=n)) * 2 * np.pi / rng.uniform(8, 50)
-        sources[:, : 1 + k // 3] += 3 * np.sin(phase[:, None] * rng.integers(1, 4, 1 + k // 3) + rng.uniform(0, 7, 1 + k // 3))
+        sources[:, : 1 + k // 3] += 3 * np.sin(
+            phase[:, None] * rng.integers(1, 4, 1 + k // 3) + rng.uniform(0, 7, 1 + k // 3)
+        )
     X = sources * np.arange(1, k + 1) ** -rng.uniform(0, 1.2) @ rng.normal(size=(k, width))
     if rng.random() < 0.2:
         X[:, 0] = np.arange(n) > n * rng.uniform(0.2, 0.8)
@@ -123,4 +129,9 @@ def orderless_problem(seed):
     return Case(f"independent, {seed}", "none", X, np.arange(n))
 
 
-KINDS = {"shapes": shape_problem, "motion": motion_problem, "snapshots": snapshot_problem, "none": orderless_problem}
+KINDS = {
+    "shapes": shape_problem,
+    "motion": motion_problem,
+    "snapshots": snapshot_problem,
+    "none": orderless_problem,
+}

@@ -110,7 +110,7 @@ def load_variants(data: Path = DATA) -> list[Case]:
 
 
 def excerpt(case: Case, seed: int, most_rows: int = 250) -> Case:
-    """A harder piece of a case: a stretch of it, thinned evenly or at random, on fewer columns, with noise."""
+    """A harder piece of a case: a stretch, thinned evenly or at random, on fewer columns, with noise."""
     rng, (n, width) = _rng(case.name, "excerpt", seed), case.X.shape
     step = min(rng.choice([1, 1, 2] if case.family == "noisy" else [1, 1, 1, 2, 2, 3, 5]), max(1, n // 25))
     size = min(most_rows, n // step, max(25, int(n // step * rng.uniform(0.4, 1.3))))

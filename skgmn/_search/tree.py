@@ -22,7 +22,8 @@ def spanning_tree(prices: Prices, edges: Edges, rng: np.random.Generator) -> tup
     The tree takes ``edges`` as far as they reach. Its pieces are then joined at their tips, and all the
     bridges considered for that are returned with it.
     """
-    n, bridges = prices.n, []
+    n = prices.n
+    bridges: list[Edges] = []
     forest = _cheapest_forest(n, edges.a, edges.b, np.argsort(edges.costs))
     while True:
         pieces = csgraph.connected_components(forest, directed=False)[1]

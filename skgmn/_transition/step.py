@@ -6,9 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from skgmn._geometry.polyline import project
 from skgmn._transition.heads import CERTAINTY, OUTSIDE_TAIL, SCALE_RANGE, BernoulliHead, ContinuousHead, Split
-
-TINY = 1e-300
 
 SOFT_LIMIT = 8.0
 """Features grow as a log beyond this many times the spread of the rows, or of the steps."""
@@ -141,9 +140,7 @@ class StepTransition(nn.Module):
     def ahead(self, inside: Tensor) -> Tensor:
         """The point of the curve one step beyond the projection of each row."""
         origins, segments = self.knots[:-1], self.knots.diff(dim=0)
-        lengths = segments.square().sum(-1) + TINY
-        along = inside @ segments.T - (origins * segments).sum(-1)
-        share = (along / lengths).clamp(0, 1)
-        misses = origins.square().sum(-1) - 2 * inside @ origins.T - share * (2 * along - share * lengths)
+        shares, misses = project(inside, origins, segments)
         nearest = misses.argmin(-1)
-        return origins[nearest] + (share.gather(1, nearest[:, None]) + self.lead) * segments[nearest]
+        share = shares.gather(1, nearest[:, None]).clamp(0, 1)
+        return origins[nearest] + (share + self.lead) * segments[nearest]

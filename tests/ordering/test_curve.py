@@ -193,9 +193,10 @@ def test_known_times_say_where_a_closed_curve_begins():
     X, times = closed_up()
     known = np.arange(len(X)) % 10 == 0
     found = places(X, times=np.where(known, times, np.nan))
-    assert kendall_score(times, position=found, signed=True) > max(
-        0.75, kendall_score(times, position=places(X))
-    )
+    assert kendall_score(times, position=found, signed=True) > 0.75
+    later = (times + 0.5) % 1
+    found = places(X, times=np.where(known, later, np.nan))
+    assert kendall_score(later, position=found, signed=True) > 0.75
 
 
 def test_a_marked_start_roots_a_tree():
