@@ -26,5 +26,5 @@ benchmark-tools: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q "pip>=25.1"
-	$(BIN)/pip install -q -c constraints.txt -e ".[plot,vision]" --group test
+	$(BIN)/pip install -q -c constraints.txt -e ".[files,vision]" --group test
 	touch $@

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from skgmn._bruno.estimator import Bruno, BrunoClassifier
     from skgmn._fewshot.estimator import GMNClassifier
+    from skgmn._files.reading import read
     from skgmn._ordering.estimator import GenerativeMarkovOrderer
     from skgmn._persist.archive import load, save
     from skgmn._vision.estimator import ImageEncoder
@@ -17,6 +18,7 @@ __all__ = [
     "GenerativeMarkovOrderer",
     "ImageEncoder",
     "load",
+    "read",
     "save",
 ]
 
@@ -29,6 +31,7 @@ _HOMES = {
     "GenerativeMarkovOrderer": "_ordering.estimator",
     "ImageEncoder": "_vision.estimator",
     "load": "_persist.archive",
+    "read": "_files.reading",
     "save": "_persist.archive",
 }
 """Each public name is imported on first use, since torch takes seconds."""

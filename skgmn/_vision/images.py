@@ -10,20 +10,16 @@ from PIL import Image
 from scipy import sparse
 from sklearn.utils import gen_batches
 from torch import Tensor
-from torch.nn import functional
 
 from skgmn._common.progress import progress
 from skgmn._data.validation import as_frames
-from skgmn._vision.files import read_pixels, read_shape
+from skgmn._files.image import read_pixels, read_shape
+from skgmn._files.pixels import Shape, conformed, shrunk, typical_shape
 
-Shape = tuple[int, int, int]
-"""Height, width and channels."""
+__all__ = ["Images", "Shape", "shrunk"]
 
 BATCH_PIXELS = 2**18
 """Pixels in one batch. A network's first layer holds some 64 numbers for each."""
-
-LUMA = (0.299, 0.587, 0.114)
-"""ITU-R 601, as in Pillow."""
 
 _READ = str | os.PathLike | Image.Image
 
@@ -40,8 +36,7 @@ class Images:
 
     def typical_shape(self) -> Shape:
         """The median height and width, in colour if any image is."""
-        height, width = np.sort(self.shapes[:, :2], axis=0)[len(self) // 2]
-        return int(height), int(width), int(self.shapes[:, 2].max())
+        return typical_shape(self.shapes)
 
     def batches(self, shape: Shape, verbose: int = 0) -> Iterator[tuple[slice, Tensor]]:
         """Each batch's place, and its float32 images of shape (n, channels, height, width)."""
@@ -53,26 +48,15 @@ class Images:
         """One image, of shape (1, channels, height, width)."""
         item, name = self.items[index], f"X[{index}]"
         pixels = read_pixels(item, name, shape[:2]) if isinstance(item, _READ) else _as_array(item, name)
-        if pixels.dtype.kind == "f":
-            _refuse_missing(pixels, f"{name}, {item}," if isinstance(item, str | os.PathLike) else name)
-        image = torch.from_numpy(np.array(np.atleast_3d(pixels), np.float32, order="C"))
-        if pixels.dtype.kind in "iu":
-            image /= 65535 if pixels.dtype.itemsize == 2 else 255
-        if image.shape[2] in (2, 4):  # what is transparent shows white
-            image = torch.lerp(image.new_ones(()), image[..., :-1], image[..., -1:])
-        image = image.permute(2, 0, 1)[None]
-        if image.shape[2:] != shape[:2]:
-            image = functional.interpolate(image, shape[:2], mode="bilinear", antialias=True)
-        if image.shape[1] > shape[2]:
-            image = (image * image.new_tensor(LUMA)[:, None, None]).sum(1, keepdim=True)
-        return image.expand(-1, shape[2], -1, -1)
+        image = conformed(pixels, shape, f"{name}, {item}," if isinstance(item, str | os.PathLike) else name)
+        return torch.from_numpy(image).permute(2, 0, 1)[None]
 
     def _shape(self, index: int) -> Shape:
         item, name = self.items[index], f"X[{index}]"
         if isinstance(item, _READ):
             return read_shape(item, name)
         height, width, channels = np.atleast_3d(_as_array(item, name)).shape
-        return height, width, 1 if channels < 3 else 3
+        return height, width, channels
 
 
 def _as_items(X: Any) -> Sequence[Any]:
@@ -107,20 +91,3 @@ def _as_array(item: Any, name: str) -> np.ndarray:
             "with at most 4 channels. Reshape flat rows, and put a single image in a list."
         )
     return pixels
-
-
-def _refuse_missing(pixels: np.ndarray, name: str) -> None:
-    bad = ~(np.abs(pixels) <= np.finfo(np.float32).max)
-    if bad.any():
-        row, column = np.argwhere(bad)[0][:2]
-        raise ValueError(
-            f"{name} contains NaN, infinity or a value beyond float32, first at row {row}, column {column}. "
-            "Fill such pixels, with numpy.nan_to_num or an imputer."
-        )
-
-
-def shrunk(shape: Shape, side: int, shortest: int = 1) -> Shape:
-    """``shape`` in proportion, with at most ``side`` squared pixels and no side under ``shortest``."""
-    factor = min(1.0, side / (shape[0] * shape[1]) ** 0.5)
-    height, width = (max(shortest, int(length * factor + 1e-9)) for length in shape[:2])
-    return height, width, shape[2]

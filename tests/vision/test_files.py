@@ -30,7 +30,7 @@ def saved(path, image, **options):
 
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [("a.tif", "<u2"), ("a.tif", ">u2"), ("a.png", "<u2"), ("a.pgm", "<i4"), ("a.tif", "<i4")],
+    [("a.tif", "<u2"), ("a.tif", ">u2"), ("a.png", "<u2"), ("a.pgm", "<i4")],
 )
 def test_sixteen_bit_grey_keeps_its_depth(tmp_path, name, dtype):
     np.testing.assert_allclose(

@@ -1,0 +1,1 @@
+"""Reading and writing users' files, one format to a module. Nothing here imports torch."""

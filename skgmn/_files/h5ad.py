@@ -1,0 +1,65 @@
+"""AnnData files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skgmn._files.errors import decoding, require
+from skgmn._files.limits import MAX_ARRAY_BYTES, check_limit
+from skgmn._files.source import Table
+
+FEW_GENES = 50
+"""With no more columns than this, scanpy uses them in place of their principal components."""
+
+
+def read_h5ad(path: Path, use_rep: str | None = None, layer: str | None = None) -> Table:
+    anndata = require("anndata")
+    import h5py
+
+    with decoding(path, "an AnnData", "Write it again with write_h5ad."):
+        sizes: list[int] = []
+        with h5py.File(path, "r") as file:
+            file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+        check_limit(sum(sizes), MAX_ARRAY_BYTES, "bytes of arrays", "it", "Keep only the layers needed")
+        adata = anndata.read_h5ad(path)
+    data, labels, key = representation(adata, use_rep, layer)
+    columns, names = adata.obs.reset_index(drop=True), list(map(str, adata.obs_names))
+    return Table(path, names, data, labels, columns, np.arange(adata.n_obs), [f"Read {key}."], adata, key)
+
+
+def representation(adata: Any, use_rep: str | None, layer: str | None) -> tuple[Any, list[str], str]:
+    """The rows to order, chosen as scanpy chooses them, with their columns' names and their place."""
+    if layer is not None:
+        if use_rep is not None or layer not in adata.layers:
+            raise ValueError(f"layer= must be one of {list(adata.layers)}, without use_rep=; got {layer!r}.")
+        return adata.layers[layer], list(map(str, adata.var_names)), f"layers[{layer!r}]"
+    if use_rep is None:
+        use_rep = "X_pca" if "X_pca" in adata.obsm and (adata.n_vars > FEW_GENES or adata.X is None) else "X"
+    if use_rep == "X" and adata.X is not None:
+        return adata.X, list(map(str, adata.var_names)), "X"
+    if use_rep not in adata.obsm:
+        held = ["X"] * (adata.X is not None) + list(adata.obsm)
+        raise ValueError(f"use_rep= must be one of {held}; got {use_rep!r}.")
+    data = adata.obsm[use_rep]
+    data = data.to_numpy() if isinstance(data, pd.DataFrame) else data
+    return data, [f"{use_rep} {column + 1}" for column in range(data.shape[1])], f"obsm[{use_rep!r}]"
+
+
+def as_anndata(table: Table) -> Any:
+    """The file's own AnnData, or a new one of a table's numbers and its other columns."""
+    if table.adata is not None:
+        return table.adata
+    others = table.columns.loc[table.places].drop(columns=table.feature_names).infer_objects()
+    for label in others.columns[[dtype.kind not in "biuf" for dtype in others.dtypes]]:
+        others[label] = others[label].map(str, na_action="ignore").astype("category")
+    others.columns = [label.replace("/", "_") for label in others.columns]  # HDF5 reads a slash as a path
+    obs, var = others.set_axis(table.names), pd.DataFrame(index=table.feature_names)
+    return require("anndata").AnnData(table.data, obs=obs, var=var)
+
+
+def write_h5ad(path: Path, adata: Any) -> None:
+    # From pandas 3 on, all text is of the nullable kind.
+    with require("anndata").settings.override(allow_write_nullable_strings=True):
+        adata.write_h5ad(path, convert_strings_to_categoricals=False)

@@ -1,0 +1,140 @@
+"""Any path, to the reader of its format."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from sklearn.utils import Bunch
+
+from skgmn._files import dicom, table, tiff, video
+from skgmn._files.folder import read_folder
+from skgmn._files.h5ad import read_h5ad
+from skgmn._files.npy import read_npy
+from skgmn._files.source import Frames, Table
+from skgmn._files.table import Layout
+
+
+def open_source(
+    path: Path,
+    layout: Layout,
+    series: str | None = None,
+    use_rep: str | None = None,
+    layer: str | None = None,
+    verbose: int = 0,
+) -> Frames | Table:
+    ending = path.suffix.lower()
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist.")
+    if path.is_dir():
+        return read_folder(path, series, verbose=verbose)
+    if not path.is_file():
+        raise ValueError(f"{path} is no file or folder. Save its content to a file first.")
+    if ending in table.ENDINGS:
+        return table.read_table(path, layout)
+    if ending in video.ENDINGS:
+        return video.VideoFrames(path)
+    if ending in tiff.ENDINGS:
+        return tiff.TiffFrames(path)
+    if ending == ".npy":
+        return read_npy(path)
+    if ending == ".h5ad":
+        return read_h5ad(path, use_rep, layer)
+    if dicom.is_dicom(path):
+        return dicom.DicomFrames(path, [path], series)
+    raise ValueError(
+        f"{path} is of no kind that skgmn reads. Give a folder of images or DICOM files, a video, "
+        "a TIFF stack, or a CSV, TSV, Excel, .npy or .h5ad file."
+    )
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    size: int | None = None,
+    series: int | str | None = None,
+    use_rep: str | None = None,
+    layer: str | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    names: str | None = None,
+    columns: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    transpose: bool = False,
+    missing: Sequence[str] = (),
+    blanks: str = "missing",
+    decimal: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    verbose: int = 0,
+) -> Bunch:
+    """Read pictures or a table, ready for ``fit``.
+
+    Parameters
+    ----------
+    path : str or path
+        A folder of images or DICOM files, a video, a TIFF stack, or a DICOM, CSV, TSV, Excel, ``.npy`` or
+        ``.h5ad`` file.
+    size : int, default=None
+        Pictures are shrunk as they are read, in proportion, to at most the area of ``size`` × ``size``.
+        By default that is 160 × 120, and less where there are many.
+    series : int or "all", default=None
+        The number of the DICOM series to read, where there are several.
+    use_rep, layer : str, default=None
+        Where the rows of an ``.h5ad`` file lie, as in `pseudotime`.
+    sheet : str, default=None
+        The sheet to read, where several hold numbers.
+    header : int, default=None
+        The line of a table's header, counted from 1, or 0 if it has none. By default it is found.
+    names : str, default=None
+        The column that names the rows. By default, the first whose entries are labels and differ.
+    columns, ignore : sequence of str, default=()
+        The columns that make ``data``, or those that do not. By default, all that hold numbers.
+    transpose : bool, default=False
+        Whether the samples stand in columns.
+    missing : sequence of str, default=()
+        Further marks for "not measured", beside a blank, ``NA``, ``-`` and the like.
+    blanks : {"missing", "zero"}, default="missing"
+        What such cells become: NaN, with a warning, or 0.
+    decimal, delimiter : str, default=None
+        The decimal mark, and the mark between cells. By default they are found.
+    encoding : str, default=None
+        Of a text file. By default, UTF-8.
+    verbose : int, default=0
+        Show progress bars.
+
+    Returns
+    -------
+    Bunch
+        ``data`` is a float32 array of shape (n, height, width[, channels]), or a table's numbers as they
+        stand. ``names`` has a string for each row. ``feature_names`` labels a table's columns, and is None
+        for pictures. ``frame`` is a DataFrame of all that the input says of each row, from which to take
+        hints. ``notes`` lists what was skipped or assumed.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import skgmn
+    >>> _ = Path("core.csv").write_text("sample;oak;pine\\nA;0,5;3\\nB;1,5;2\\n")
+    >>> core = skgmn.read("core.csv")
+    >>> core.names, core.data.tolist()
+    (['A', 'B'], [[0.5, 3.0], [1.5, 2.0]])
+    """
+    if size is not None and size < 1:
+        raise ValueError(f"size must be a positive integer, got {size!r}.")
+    columns, ignore, missing = ([v] if isinstance(v, str) else list(v) for v in (columns, ignore, missing))
+    missing = list(map(str, missing))
+    layout = Layout(
+        sheet, header, names, columns, ignore, transpose, missing, blanks, decimal, delimiter, encoding
+    )
+    source = open_source(Path(path), layout, None if series is None else str(series), use_rep, layer, verbose)
+    if isinstance(source, Frames):
+        data, labels = source.shrink(size, verbose), None
+        frame = pd.DataFrame(source.columns, index=range(len(data)))
+    else:
+        data, labels = source.data, source.feature_names
+        frame = source.columns.loc[source.places].infer_objects().reset_index(drop=True)
+    for note in (note for note in source.notes if "blanks=zero" in note):
+        warnings.warn(note, UserWarning, stacklevel=2)
+    return Bunch(data=data, names=source.names, feature_names=labels, frame=frame, notes=source.notes)
