@@ -1,7 +1,8 @@
 """Train `Bruno` on Omniglot within a budget, and score it on characters that it has not seen.
 
 Training runs in rounds, each a `fit` that goes on from the last and is saved in the output folder.
-Run the same command again to resume, or to score the saved rounds.
+With --generative it is one long run without fine-tuning, saved every few seconds.
+Run the same command again to resume. With fewer --minutes than were spent, it only scores.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import pairwise_distances_argmin, roc_auc_score
 from sklearn.model_selection import KFold
 
+from bruno_generative import train_generative
 from skgmn import Bruno, BrunoClassifier
 from skgmn._bruno.process import Summary
 from skgmn.datasets import few_shot_episodes
@@ -87,6 +89,13 @@ def train(options):
             print(f"round {index}: {steps:,} {objective} steps in {minutes:.1f} core-minutes", flush=True)
         rounds.append(joblib.load(path))
     return rounds
+
+
+def train_long(options):
+    """The one round of the generative run. As in BRUNO, mirror images are no classes."""
+    X, _ = load_split(options.data, 0)
+    characters, path = X.reshape(-1, DRAWINGS, X.shape[1]), options.out / "generative.pt"
+    return [train_generative(characters, SHAPE, path, options.minutes, options.process)]
 
 
 def encode(bruno, X, generator=None):
@@ -168,7 +177,7 @@ def report(title, rounds, indices, split, options):
     print(f"\n{title}\n\n| objective | core-minutes | steps | bits alone | bits in a set | {tasks} | AUROC |")
     print("|---" * (6 + len(TASKS)) + "|")
     for index in indices:
-        path = options.out / f"round{index}_split{split}_episodes{options.episodes}.json"
+        path = options.out / f"steps{rounds[index]['steps']}_split{split}_episodes{options.episodes}.json"
         if not path.exists():
             path.write_text(json.dumps(evaluate(rounds[index], X, y, options.episodes)))
         result = json.loads(path.read_text())
@@ -228,6 +237,7 @@ def main(arguments=None):
     parser.add_argument("--process", choices=["gaussian", "student"], default="gaussian")
     parser.add_argument("--episodes", type=int, default=2000)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--generative", action="store_true", help="spend it all on the likelihood, on a CPU")
     parser.add_argument("--tables", action="store_true", help="score two small tables instead")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args(arguments)
@@ -236,7 +246,7 @@ def main(arguments=None):
         return
     options.out.mkdir(parents=True, exist_ok=True)
 
-    rounds = train(options)
+    rounds = train_long(options) if options.generative else train(options)
     final = {record["objective"]: index for index, record in enumerate(rounds)}
     report("Test characters", rounds, final.values(), 2, options)
     X, _ = load_split(options.data, 2)
