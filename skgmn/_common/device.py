@@ -5,6 +5,7 @@ A fitted module rests on the CPU, in float64. Training and evaluation move it, o
 
 import copy
 import os
+import threading
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,28 +18,42 @@ M = TypeVar("M", bound=torch.nn.Module)
 CPU = torch.device("cpu")
 
 
-def resolve_device(device: str | torch.device) -> torch.device:
-    """The device to train on. One that this machine lacks is refused."""
+_LOCK = threading.Lock()
+
+
+def resolve_device(device: str | torch.device, float64: bool = True) -> torch.device:
+    """The device to train on. One that this machine lacks is refused.
+
+    The CPU stands in for a device without float64, such as Apple's MPS, unless the work needs none.
+    """
     if device == "auto":
-        return torch.device("cuda") if torch.cuda.is_available() else CPU
+        device = "cuda" if torch.cuda.is_available() else CPU
     try:
         resolved = torch.device(device)
-        torch.zeros(1, device=resolved).cpu()
+        torch.ones(1, dtype=torch.float32, device=resolved).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0]
         raise ValueError(
             f"device={device!r} is not available ({cause}). Use device='auto' or device='cpu'."
         ) from None
+    if not float64:
+        return resolved
+    try:
+        one = torch.ones(1, 1, dtype=torch.float64, device=resolved)
+    except (TypeError, RuntimeError):
+        return CPU
+    if resolved.type == "cuda":
+        with _LOCK:  # the first such call loads a library, and fails if two threads make it at once
+            torch.linalg.cholesky(one)
     return resolved
 
 
-def evaluation_device(device: str | torch.device) -> torch.device:
-    """The device to evaluate on: the CPU stands in for one that is absent or has no float64."""
+def evaluation_device(device: str | torch.device, float64: bool = True) -> torch.device:
+    """`resolve_device` for a fitted model, where the CPU stands in for an absent device too."""
     try:
-        resolved = resolve_device(device)
+        return resolve_device(device, float64)
     except ValueError:
         return CPU
-    return CPU if resolved.type == "mps" else resolved
 
 
 def at_rest(module: M) -> M:

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from skgmn._common.precision import full_precision
 from skgmn._common.sklearn_private import Interval, StrOptions
 from skgmn._persist import state
 
@@ -158,7 +159,7 @@ class PretrainedMixin:
 
 
 def fitting(fit: F) -> F:
-    """Wrap ``fit``: check the parameters, allow gradients, and undo everything if it fails."""
+    """Wrap ``fit``: check the parameters, allow gradients at full precision, and undo it all if it fails."""
 
     @functools.wraps(fit)
     def wrapped(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
@@ -166,7 +167,7 @@ def fitting(fit: F) -> F:
         before = dict(vars(self))
         vars(self).pop("_outdated", None)
         try:
-            with torch.inference_mode(False):
+            with torch.inference_mode(False), full_precision():
                 return fit(self, *args, **kwargs)
         except BaseException:
             vars(self).clear()

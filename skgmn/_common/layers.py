@@ -1,13 +1,17 @@
 """Layers and noise that draw from a local generator, never from torch's global one."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 
 class Linear(nn.Linear):
-    """``nn.Linear`` that starts at zero, until `initialise` draws its weights."""
+    """A float32 ``nn.Linear`` that starts at zero, until `initialise` draws its weights."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"dtype": torch.float32, **kwargs})
 
     def reset_parameters(self) -> None:
         for parameter in self.parameters():
@@ -15,11 +19,24 @@ class Linear(nn.Linear):
 
 
 class Conv2d(nn.Conv2d):
-    """``nn.Conv2d`` that starts at zero, until `initialise` draws its weights."""
+    """A float32 ``nn.Conv2d`` that starts at zero, until `initialise` draws its weights."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"dtype": torch.float32, **kwargs})
 
     def reset_parameters(self) -> None:
         for parameter in self.parameters():
             nn.init.zeros_(parameter)
+
+
+def zeros(*shape: int) -> Tensor:
+    """Float32 zeros, whatever torch's default dtype is."""
+    return torch.zeros(shape, dtype=torch.float32)
+
+
+def ones(*shape: int) -> Tensor:
+    """Float32 ones, whatever torch's default dtype is."""
+    return torch.ones(shape, dtype=torch.float32)
 
 
 def make_generator(seed: int, device: torch.device | str = "cpu") -> torch.Generator:
@@ -40,7 +57,7 @@ def drop(x: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
     """Dropout. Without a generator, which is how modules are evaluated, it does nothing."""
     if generator is None or rate == 0:
         return x
-    keep = torch.rand(x.shape, generator=generator, device=x.device) >= rate
+    keep = torch.rand(x.shape, generator=generator, device=x.device, dtype=torch.float32) >= rate
     return x * keep / (1 - rate)
 
 

@@ -9,9 +9,11 @@ import torch
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
 
+from skgmn._common.precision import full_precision
 from skgmn._common.progress import progress
 
 
+@full_precision()
 def train(
     module: nn.Module,
     loss: Callable[[int], Tensor],
@@ -87,7 +89,7 @@ def train(
             f"The training loss turned NaN or infinite after {len(losses)} steps, so the last good "
             "weights were kept. Lower learning_rate, or scale the columns.",
             ConvergenceWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     if diverged or held_out is not None:
         module.load_state_dict(kept)

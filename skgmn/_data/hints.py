@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from skgmn._data.validation import as_array
+
 
 @dataclasses.dataclass(frozen=True)
 class Hints:
@@ -63,7 +65,7 @@ def check_hints(
     )
     if hints.start.any() or hints.end.any():
         for rows in hints.members():
-            where = "" if sequences is None else f" in sequence {np.asarray(sequences).ravel()[rows[0]]}"
+            where = "" if sequences is None else f" in sequence {as_array(sequences).ravel()[rows[0]]}"
             hints.start[rows], hints.end[rows] = _checked_ends(hints[rows], where)
     return hints
 
@@ -155,7 +157,7 @@ def _unmasked(values: Any) -> np.ndarray:
     """An array in which masked entries are missing."""
     if np.ma.is_masked(values):
         return np.where(values.mask, np.array(None), values.data.astype(object))
-    return np.asarray(values)
+    return as_array(values)
 
 
 def _missing(values: np.ndarray) -> np.ndarray:

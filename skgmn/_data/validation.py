@@ -84,6 +84,11 @@ def as_frames(X: Any, name: str = "X") -> Any:
     return np.stack(frames)
 
 
+def as_array(values: Any) -> np.ndarray:
+    """``np.asarray``, which also reads a tensor on any device."""
+    return np.asarray(_from_torch(values) if isinstance(values, torch.Tensor) else values)
+
+
 def _from_torch(tensor: torch.Tensor) -> Rows:
     tensor = tensor.detach().cpu()
     if tensor.dtype == torch.bfloat16:
@@ -141,7 +146,7 @@ def check_unit_interval(rows: Rows, name: str = "X") -> None:
 
 def check_permutation(order: Any, n_rows: int) -> np.ndarray:
     """``order`` as an array that names each of ``n_rows`` rows once."""
-    places = np.asarray(order)
+    places = as_array(order)
     if (
         places.dtype.kind not in "iu"
         or places.ndim != 1

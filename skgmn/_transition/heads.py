@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skgmn._common.layers import Linear, initialise, normal_like
+from skgmn._common.layers import Linear, initialise, normal_like, ones, zeros
 from skgmn._transition.gated import Layers, gate
 
 SCALE_RANGE = 4.0
@@ -78,9 +78,9 @@ class ContinuousHead(nn.Module):
         self.k, self.n_outside, self.n_modes, self.student = k, n_outside, n_modes, student
         self.scale_range, self.outside_tail = scale_range, outside_tail
         self.network = Network(n_in, hidden, n_modes * (3 * k + 1), dropout)
-        self.log_tail = nn.Parameter(torch.zeros(()))
-        self.register_buffer("factor", torch.zeros(k, k).fill_diagonal_(1))  # torch.eye would slow `load`
-        self.register_buffer("outside_scale", torch.ones(()))
+        self.log_tail = nn.Parameter(zeros())
+        self.register_buffer("factor", zeros(k, k).fill_diagonal_(1))  # torch.eye would slow `load`
+        self.register_buffer("outside_scale", ones())
 
     @property
     def tail(self) -> Tensor | None:
@@ -177,8 +177,8 @@ class BernoulliHead(nn.Module):
         super().__init__()
         self.certainty = certainty
         self.network = Network(n_in, hidden, 2 * n_features, dropout)
-        self.register_buffer("centre", torch.full((n_features,), 0.5))
-        self.register_buffer("gain", torch.ones(()))
+        self.register_buffer("centre", ones(n_features) / 2)
+        self.register_buffer("gain", ones())
 
     def reset(self, generator: torch.Generator) -> None:
         initialise(self.network.hidden, generator)

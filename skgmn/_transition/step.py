@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from skgmn._common.layers import ones, zeros
 from skgmn._geometry.polyline import project
 from skgmn._transition.heads import CERTAINTY, OUTSIDE_TAIL, SCALE_RANGE, BernoulliHead, ContinuousHead, Split
 
@@ -71,15 +72,15 @@ class StepTransition(nn.Module):
             )
             for n_rows in ((1,) if n_knots else (1, 2))
         )
-        self.register_buffer("mean", torch.zeros(n_features))
-        self.register_buffer("axes", torch.zeros(n_features, k))
-        self.register_buffer("reach", torch.ones(k))  # the network reads rows in these units
-        self.register_buffer("stride", torch.zeros(k, k).fill_diagonal_(1))  # and steps times this matrix
-        self.register_buffer("momentum", torch.zeros(2))  # inside the components, and outside
-        self.register_buffer("first_drift", torch.zeros(1 + k, k))  # an intercept, then slopes
-        self.register_buffer("drift", torch.zeros(1 + 2 * k, k))
-        self.register_buffer("knots", torch.zeros(n_knots, k))
-        self.register_buffer("lead", torch.zeros(()))
+        self.register_buffer("mean", zeros(n_features))
+        self.register_buffer("axes", zeros(n_features, k))
+        self.register_buffer("reach", ones(k))  # the network reads rows in these units
+        self.register_buffer("stride", zeros(k, k).fill_diagonal_(1))  # and steps times this matrix
+        self.register_buffer("momentum", zeros(2))  # inside the components, and outside
+        self.register_buffer("first_drift", zeros(1 + k, k))  # an intercept, then slopes
+        self.register_buffer("drift", zeros(1 + 2 * k, k))
+        self.register_buffer("knots", zeros(n_knots, k))
+        self.register_buffer("lead", zeros())
 
     def split(self, x: Tensor) -> Split:
         centred = x - self.mean

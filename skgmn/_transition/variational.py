@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from skgmn._common.layers import Linear, initialise, normal_like
+from skgmn._common.layers import Linear, initialise, normal_like, zeros
 from skgmn._transition.gated import Layers, gate
 
 N_DRAWS = 4
@@ -55,7 +55,7 @@ class VariationalTransition(nn.Module):
         self.f3 = Layers((n_features + latent_dim, back[0]), dropout)
         self.f41, self.opening = Layers(back, dropout), Linear(back[-1], n_features)
         self.f42, self.update = Layers(back, dropout), Linear(back[-1], n_features)
-        self.register_buffer("noise", torch.zeros(n_draws, 1, latent_dim))
+        self.register_buffer("noise", zeros(n_draws, 1, latent_dim))
 
     def reset(self, generator: torch.Generator) -> None:
         """Draw the starting weights, and the noise that evaluation will use."""

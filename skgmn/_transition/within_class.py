@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from skgmn._common.layers import Linear, initialise
+from skgmn._common.layers import Linear, initialise, zeros
 from skgmn._transition.gated import Layers, gate
 
 INPUT_GAIN = 4.0
@@ -57,8 +57,8 @@ class WithinClassTransition(nn.Module):
         sizes = (n_components, *hidden)
         self.layers = Layers(sizes, dropout)
         self.update, self.opening = Linear(sizes[-1], n_directions), Linear(sizes[-1], 1)
-        self.register_buffer("whiten", torch.zeros(n_components, n_directions))
-        self.register_buffer("colour", torch.zeros(n_directions, n_components))
+        self.register_buffer("whiten", zeros(n_components, n_directions))
+        self.register_buffer("colour", zeros(n_directions, n_components))
 
     def reset(self, axes: Tensor, spread: Tensor, generator: torch.Generator) -> None:
         """Draw the starting weights, for class means with this ``spread`` along the rows of ``axes``."""

@@ -34,7 +34,7 @@ class Conv4(nn.Module):
         super().__init__()
         self.config = {"channels": channels, "filters": filters}
         self.blocks = nn.ModuleList(
-            nn.Sequential(Conv2d(a, b, 3, padding=1, bias=False), nn.BatchNorm2d(b))
+            nn.Sequential(Conv2d(a, b, 3, padding=1, bias=False), nn.BatchNorm2d(b, dtype=torch.float32))
             for a, b in pairwise([channels] + 4 * [filters])
         )
 
