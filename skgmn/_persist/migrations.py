@@ -45,6 +45,7 @@ ADDED_IN_2: dict[str, Fields] = {
     "within-class transition": {"input_gain": 4.0, "opening_bias": 3.0, "softness": 0.5},
     "bruno.model": {"max_log_scale": 1.0},
     "conv4": {"filters": 64},
+    "ImageEncoder": {"_checksum": None, "_own_processor": False, "_own_size": False},
 }
 """The values of new fields. An estimator's new attribute that gets none here asks for a refit when read."""
 

@@ -1,24 +1,32 @@
 """Turn images into rows."""
 
 import os
+import warnings
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from skgmn._common.device import CPU, evaluation_device, on_device, require_memory, resolve_device
 from skgmn._common.estimator import AUTO, COUNT, RUN_CONSTRAINTS, Estimator, fitting
+from skgmn._common.precision import full_precision
+from skgmn._common.progress import progress
 from skgmn._data.labels import check_labels
 from skgmn._data.validation import auto, draw_seed, is_auto, warn_unused
 from skgmn._vision import conv4, frozen
+from skgmn._vision.hub import HubModel
 from skgmn._vision.images import Images, Shape, shrunk
 
 PIXELS_SIDE = 64
 """Small enough that thousands of frames fit in memory, and enough to order the benchmark's clips."""
+
+HUB_BATCH = 8
+"""Images that a Hugging Face model takes at once."""
 
 
 class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -37,7 +45,7 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     size : int, (height, width) or "auto", default="auto"
         Every image is stretched to this; an integer means a square. ``"auto"`` keeps the median shape
         seen in ``fit``, shrunk to the area of 64 × 64 for ``"pixels"``, 84 × 84 for ``"conv4"`` and
-        224 × 224 for a module. A Hugging Face model gets its own size.
+        224 × 224 for a module. A Hugging Face model's own processor resizes and crops.
     max_iter : int or "auto", default="auto"
         Gradient steps for ``"conv4"``, of 128 images each. ``"auto"`` is ten passes over the images.
     device : str or torch.device, default="auto"
@@ -101,12 +109,14 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         -------
         self
         """
-        device, images = resolve_device(self.device), Images(X)
+        device, images = resolve_device(self.device, float64=False), Images(X)
         typical = images.typical_shape()
         if self.model != "conv4":
             warn_unused(self, ("max_iter",), "except by model='conv4'")
         self._network: nn.Module | str | None  # a Hugging Face model is kept by name
-        self._downloaded: frozen.HubModel | None = None
+        self._downloaded: HubModel | None = None
+        self._checksum: str | None = None  # of that model's weights
+        self._own_processor = self._own_size = False  # whether its processor prepares, and resizes, images
         if self.model == "pixels":
             self._network, self.image_shape_ = None, self._sized(shrunk(typical, PIXELS_SIDE))
         elif self.model == "conv4":
@@ -118,10 +128,9 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
             self.image_shape_ = self._sized(shrunk((*typical[:2], channels), frozen.SIDE))
         else:
             self._network = os.fspath(self.model)
-            self._downloaded = frozen.HubModel(self._network)
-            channels = frozen.expected_channels(self._downloaded) or 3
-            self.image_shape_ = self._sized((*self._downloaded.size, channels))
-        self._n_features_out = _encode(self._module(), images.read(0, self.image_shape_), CPU).shape[1]
+            self._download(self._network)
+        network = self._module()
+        self._n_features_out = _encode(network, self._read(network, images, slice(0, 1)), CPU).shape[1]
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -137,23 +146,64 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         float32 ndarray of shape (n, n_features_out)
         """
         check_is_fitted(self)
-        images, device, network = Images(X), evaluation_device(self.device), self._module()
+        images, device, network = Images(X), evaluation_device(self.device, float64=False), self._module()
         require_memory(
             4.0 * len(images) * self._n_features_out, f"Encoding {len(images)} images", "Lower size."
         )
         if network is not None:
             network = on_device(network, device)
         rows = np.empty((len(images), self._n_features_out), np.float32)
-        for block, batch in images.batches(self.image_shape_, self.verbose):
+        for block, batch in self._batches(network, images):
             rows[block] = _encode(network, batch, device)
         return rows
+
+    def _download(self, name: str) -> None:
+        self._downloaded = hub = HubModel(name)
+        self._checksum, self._own_processor = hub.checksum, hub.processor is not None
+        self._own_size = self._own_processor and is_auto(self.size)
+        self.image_shape_ = self._sized((*hub.size, frozen.expected_channels(hub) or 3))
+        if hub.processor is None:
+            warnings.warn(
+                f"The image processor of model={name!r} could not be loaded, so images are only stretched "
+                "and normalised. Most such processors need: pip install torchvision.",
+                stacklevel=4,
+            )
 
     def _module(self) -> nn.Module | None:
         if not isinstance(self._network, str):
             return self._network
         if getattr(self, "_downloaded", None) is None:
-            self._downloaded = frozen.HubModel(self._network)
+            hub = HubModel(self._network, self._own_processor)
+            if self._checksum not in (None, hub.checksum):
+                raise ValueError(
+                    f"The weights of model={self._network!r} have changed since fit, so its rows would not "
+                    "match the earlier ones. Restore them, or fit again, along with what uses its rows."
+                )
+            if self._own_processor and hub.processor is None:
+                raise ImportError(
+                    f"The image processor of model={self._network!r} was used in fit, and cannot be loaded "
+                    "here. Most such processors need: pip install torchvision."
+                )
+            self._downloaded = hub
         return self._downloaded
+
+    def _batches(self, network: nn.Module | None, images: Images) -> Iterator[tuple[slice, Any]]:
+        if not isinstance(network, HubModel):
+            return images.batches(self.image_shape_, self.verbose)
+        blocks = progress(list(gen_batches(len(images), HUB_BATCH)), "images", self.verbose)
+        return ((block, self._read(network, images, block)) for block in blocks)
+
+    def _read(self, network: nn.Module | None, images: Images, block: slice) -> Any:
+        """Some images, as ``network`` takes them."""
+        indices = range(block.start, block.stop)
+        if not isinstance(network, HubModel):
+            return torch.cat([images.read(index, self.image_shape_) for index in indices])
+        prepared = []
+        for index in indices:
+            height, width = (images.shapes[index].tolist() if self._own_size else self.image_shape_)[:2]
+            image = images.read(index, (height, width, self.image_shape_[2]))
+            prepared.append(network.prepare(image, self._own_size))
+        return prepared
 
     def _sized(self, default: Shape, shortest: int = 1) -> Shape:
         """``default``, at ``size`` if that is set."""
@@ -192,17 +242,19 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         return tags
 
 
-def _encode(network: nn.Module | None, batch: Tensor, device: torch.device) -> np.ndarray:
+def _encode(network: nn.Module | None, batch: Any, device: torch.device) -> np.ndarray:
     if network is None:
         return batch.permute(0, 2, 3, 1).flatten(1).numpy()
+    is_hub = isinstance(network, HubModel)
     try:
-        with torch.no_grad():
-            output = network(batch.to(device).contiguous())
+        with torch.no_grad(), full_precision():
+            output = network(batch if is_hub else batch.to(device).contiguous())
     except RuntimeError as error:
+        shape = (len(batch), *(batch[0]["pixel_values"] if is_hub else batch).shape[1:])
         raise ValueError(
-            f"model failed on a batch of shape {tuple(batch.shape)}: {error} Set size to what it expects."
+            f"model failed on a batch of shape {shape}: {error} Set size to what it expects."
         ) from error
-    if not isinstance(output, Tensor) or output.shape[:1] != batch.shape[:1]:
+    if not isinstance(output, Tensor) or output.shape[:1] != (len(batch),):
         raise TypeError(
             "model must return one tensor with a row for each image. Wrap it in a module that does."
         )

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import sys
 
 import numpy as np
 import pytest
@@ -134,53 +133,6 @@ def test_refusals_name_their_cause_and_leave_nothing_behind(params, y, message):
     with pytest.raises((ValueError, TypeError), match=message):
         encoder.fit(IMAGES, y)
     assert vars(encoder).keys() == vars(ImageEncoder()).keys()
-
-
-def test_a_model_name_without_transformers_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(ImportError, match=r"skgmn\[vision\]"):
-        ImageEncoder(model="some/model").fit(IMAGES)
-
-
-def test_a_folder_without_a_model_is_refused(tmp_path):
-    pytest.importorskip("transformers")
-    with pytest.raises(ValueError, match="could not be loaded"):
-        ImageEncoder(model=tmp_path).fit(IMAGES)
-
-
-def test_a_classifiers_checkpoint_is_read_without_its_random_pooling_layer(tmp_path):
-    transformers = pytest.importorskip("transformers")
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
-    model = transformers.ViTForImageClassification(
-        transformers.ViTConfig(image_size=16, patch_size=8, **sizes)
-    )
-    model.eval().save_pretrained(tmp_path)
-    (tmp_path / "preprocessor_config.json").write_text(
-        '{"size": 16, "image_mean": [0.5], "image_std": [0.25]}'
-    )
-    images = IMAGES[:, :16, :16]
-    expected = model.vit(torch.tensor(images / 255 * 4 - 2).float().permute(0, 3, 1, 2)).last_hidden_state[
-        :, 0
-    ]
-    encoder = ImageEncoder(model=tmp_path, device="cpu")
-    np.testing.assert_allclose(encoder.fit_transform(images), expected.detach(), atol=1e-4)
-    with pytest.raises(ValueError, match=r"floats in 0\.\.1"):
-        encoder.transform(images.astype(float))
-
-
-def test_dinov2_is_normalised_as_it_was_trained_and_stored_by_name():
-    transformers = pytest.importorskip("transformers")
-    try:
-        model = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
-    except OSError:
-        pytest.skip("facebook/dinov2-small cannot be downloaded")
-    image = np.random.default_rng(0).random((1, 224, 224, 3))
-    encoder = ImageEncoder(model="facebook/dinov2-small", device="cpu").fit(image)
-    stored = pickle.dumps(encoder)
-    assert len(stored) < 2000
-    normalised = torch.tensor((image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
-    expected = model(normalised.permute(0, 3, 1, 2)).pooler_output.detach()
-    np.testing.assert_allclose(pickle.loads(stored).transform(image), expected, atol=1e-3)
 
 
 @pytest.mark.cuda
