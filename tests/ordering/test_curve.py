@@ -8,7 +8,7 @@ from skgmn._common import state
 from skgmn._common.settings import Settings
 from skgmn._common.topology import LINE, even_times, quantiles
 from skgmn._data.hints import check_hints
-from skgmn._ordering.curve.fitting import Curve, fit_curve, holds_abundances
+from skgmn._ordering.curve.fitting import Curve, fit_curve
 from skgmn._ordering.curve.hints import HintEvidence
 from skgmn._ordering.curve.model import (
     NOISE_SHARES,
@@ -19,6 +19,7 @@ from skgmn._ordering.curve.model import (
     smooth_basis,
 )
 from skgmn._ordering.curve.tuning import TUNING, CurveTuning
+from skgmn._ordering.snapshots import holds_abundances
 from skgmn.metrics import kendall_score
 
 

@@ -5,20 +5,19 @@ import dataclasses
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
-from sklearn.metrics import euclidean_distances
 
 from skgmn._common.settings import Settings
 from skgmn._common.topology import quantiles, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
-from skgmn._geometry.components import fit_components
 from skgmn._geometry.neighbours import nearest_among
 from skgmn._geometry.polyline import project
 from skgmn._ordering.curve.hints import HintEvidence
 from skgmn._ordering.curve.model import NODES, em_round, log_window, smooth_basis
-from skgmn._ordering.curve.starts import column_totals, winding_orders
+from skgmn._ordering.curve.starts import winding_orders
 from skgmn._ordering.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.curve.vote import vote
+from skgmn._ordering.snapshots import embed, holds_abundances, profiles, sample_rows, tame_rows
 
 
 @dataclasses.dataclass
@@ -40,7 +39,7 @@ class Curve:
         places = np.empty(X.shape[0])
         width = max(16 * len(self.nodes), 0 if sparse.issparse(X) else X.shape[1])
         for block in row_blocks(X.shape[0], width):
-            rows = _profiles(X[block].astype(np.float64), self.power)
+            rows = profiles(X[block].astype(np.float64), self.power)
             places[block] = self._place(rows @ self.axes - self.offset)
         return places
 
@@ -69,17 +68,17 @@ def fit_curve(
     after each round of its fit, and whether that converged.
     """
     topology, rng = topology_of(settings.cyclic), settings.rng("curve")
-    rows = _sample(hints, tuning.fitted_rows, rng)
-    rows = rows[_tame(X[rows], tuning.wild)]
+    rows = sample_rows(hints, tuning.fitted_rows, rng)
+    rows = rows[tame_rows(X[rows], tuning.wild)]
     table, hints = X[rows], hints[rows]
     power = tuning.profile_power if holds_abundances(table) else None
-    scores, axes, offset = _embed(
-        table, power, settings.get("n_components", tuning.most_components), tuning, rng
+    scores, axes, offset = embed(
+        table, power, settings.get("n_components", tuning.most_components), tuning.rarity_power, rng
     )
     if scores.shape[1] < 2:  # the rows lie on a straight line
         return Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), settings.cyclic), [0.0], True
 
-    voters = _sample(hints, tuning.voting_rows, rng)
+    voters = sample_rows(hints, tuning.voting_rows, rng)
     given = [key[voters] for key in winding_orders(scores, topology, tuning, rng)]
     given += [] if path is None else [np.argsort(path)[rows[voters]]]
     evidence = HintEvidence(hints[voters], topology)
@@ -104,56 +103,3 @@ def fit_curve(
     whiten = fits.whiten[0]
     curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], settings.cyclic)
     return curve, history, converged
-
-
-def holds_abundances(X: Rows) -> bool:
-    """Whether ``X`` is like species by site: mostly zeros, or counts with some zeros.
-
-    The rows of such a table differ in size, and are best compared by their shares.
-    """
-    values = X.data[X.data > 0] if sparse.issparse(X) else X[X > 0]
-    filled = np.median(np.asarray((X > 0).sum(axis=1)))
-    if X.shape[1] < 10 or X.min() < 0 or not 1 < filled < 0.9 * X.shape[1]:  # no shares, or hardly a zero
-        return False
-    units = values.astype(np.float64) / values.min()
-    return bool(filled < X.shape[1] / 2 or np.abs(units - np.round(units)).max() < 0.01)
-
-
-def _profiles(X: Rows, power: float | None) -> Rows:
-    if power is None:
-        return X
-    X = X * (X > 0)
-    totals = np.asarray(X.sum(axis=1)).reshape(-1, 1)
-    return (X * (1 / np.where(totals > 0, totals, 1))) ** power
-
-
-def _embed(
-    X: Rows, power: float | None, n_components: int, tuning: CurveTuning, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The principal scores of the rows, and the axes and offset that give them."""
-    weights = np.ones(X.shape[1])
-    if power is not None:
-        X = X.astype(np.float64)
-        weights = column_totals(X) ** -tuning.rarity_power
-        X = _profiles(X, power) * weights
-        X = X.tocsr() if sparse.issparse(X) else X
-    components = fit_components(X, n_components, rng)
-    return components.project(X), weights[:, None] * components.axes, components.mean @ components.axes
-
-
-def _sample(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Up to ``size`` row numbers. Some places are kept for hinted rows, however rare they are."""
-    if len(hints) <= size:
-        return np.arange(len(hints))
-    draw = rng.random(len(hints))
-    for marks in (hints.known, hints.start, hints.end):
-        draw[rng.permutation(np.flatnonzero(marks))[: size // 10]] = -1
-    return np.sort(np.argpartition(draw, size)[:size])
-
-
-def _tame(X: Rows, wild: float) -> np.ndarray:
-    """The mask of rows that are not wild outliers. Those pull the mean away, but not the row nearest it."""
-    centre = euclidean_distances(X, np.asarray(X.mean(axis=0)).reshape(1, -1)).argmin()
-    away = euclidean_distances(X, X[[centre]]).ravel()
-    tame = away <= wild * np.quantile(away, 0.9, method="lower")
-    return tame if tame.sum() >= 4 else np.ones_like(tame)

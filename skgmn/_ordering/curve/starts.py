@@ -9,13 +9,8 @@ from skgmn._data.validation import Rows
 from skgmn._geometry.clusters import k_means
 from skgmn._geometry.components import principal_scores
 from skgmn._ordering.curve.tuning import CurveTuning
+from skgmn._ordering.snapshots import column_totals
 from skgmn._search.symmetric import shortest_path
-
-
-def column_totals(X: Rows) -> np.ndarray:
-    """The sum of each column, to divide by: infinite for an empty one, which thus drops out."""
-    totals = np.asarray(X.sum(axis=0), np.float64).ravel()
-    return np.where(totals > 0, totals, np.inf)
 
 
 def spectral_key(affinity: np.ndarray, topology: Topology) -> np.ndarray:

@@ -13,8 +13,9 @@ from skgmn._geometry.components import principal_scores
 from skgmn._geometry.neighbours import nearest_rows
 from skgmn._ordering.curve.hints import HintEvidence
 from skgmn._ordering.curve.model import NODES, em_round, log_window, series_evidence, smooth_basis
-from skgmn._ordering.curve.starts import column_totals, first_orders, loop_orders, rejoined
+from skgmn._ordering.curve.starts import first_orders, loop_orders, rejoined
 from skgmn._ordering.curve.tuning import CurveTuning
+from skgmn._ordering.snapshots import column_totals
 
 
 class _OrderScorer:

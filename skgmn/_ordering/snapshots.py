@@ -1,0 +1,69 @@
+"""What curves and trees do first: sample the rows, leave out wild ones, and find components."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import euclidean_distances
+
+from skgmn._data.hints import Hints
+from skgmn._data.validation import Rows
+from skgmn._geometry.components import fit_components
+
+
+def column_totals(X: Rows) -> np.ndarray:
+    """The sum of each column, to divide by: infinite for an empty one, which thus drops out."""
+    totals = np.asarray(X.sum(axis=0), np.float64).ravel()
+    return np.where(totals > 0, totals, np.inf)
+
+
+def holds_abundances(X: Rows) -> bool:
+    """Whether ``X`` is like species by site: mostly zeros, or counts with some zeros.
+
+    The rows of such a table differ in size, and are best compared by their shares.
+    """
+    values = X.data[X.data > 0] if sparse.issparse(X) else X[X > 0]
+    filled = np.median(np.asarray((X > 0).sum(axis=1)))
+    if X.shape[1] < 10 or X.min() < 0 or not 1 < filled < 0.9 * X.shape[1]:  # no shares, or hardly a zero
+        return False
+    units = values.astype(np.float64) / values.min()
+    return bool(filled < X.shape[1] / 2 or np.abs(units - np.round(units)).max() < 0.01)
+
+
+def profiles(X: Rows, power: float | None) -> Rows:
+    """Each row's shares, to a ``power``; with none, the rows as they are."""
+    if power is None:
+        return X
+    X = X * (X > 0)
+    totals = np.asarray(X.sum(axis=1)).reshape(-1, 1)
+    return (X * (1 / np.where(totals > 0, totals, 1))) ** power
+
+
+def embed(
+    X: Rows, power: float | None, n_components: int, rarity_power: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The principal scores of the rows, and the axes and offset that give them."""
+    weights = np.ones(X.shape[1])
+    if power is not None:
+        X = X.astype(np.float64)
+        weights = column_totals(X) ** -rarity_power
+        X = profiles(X, power) * weights
+        X = X.tocsr() if sparse.issparse(X) else X
+    components = fit_components(X, n_components, rng)
+    return components.project(X), weights[:, None] * components.axes, components.mean @ components.axes
+
+
+def sample_rows(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to ``size`` row numbers. Some places are kept for hinted rows, however rare they are."""
+    if len(hints) <= size:
+        return np.arange(len(hints))
+    draw = rng.random(len(hints))
+    for marks in (hints.known, hints.start, hints.end):
+        draw[rng.permutation(np.flatnonzero(marks))[: size // 10]] = -1
+    return np.sort(np.argpartition(draw, size)[:size])
+
+
+def tame_rows(X: Rows, wild: float) -> np.ndarray:
+    """The mask of rows that are not wild outliers. Those pull the mean away, but not the row nearest it."""
+    centre = euclidean_distances(X, np.asarray(X.mean(axis=0)).reshape(1, -1)).argmin()
+    away = euclidean_distances(X, X[[centre]]).ravel()
+    tame = away <= wild * np.quantile(away, 0.9, method="lower")
+    return tame if tame.sum() >= 4 else np.ones_like(tame)
