@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skgmn._bruno.estimator import Bruno, BrunoClassifier
+    from skgmn._bruno.classifier import BrunoClassifier
+    from skgmn._bruno.estimator import Bruno
     from skgmn._fewshot.estimator import GMNClassifier
     from skgmn._files.reading import read
     from skgmn._ordering.estimator import GenerativeMarkovOrderer
@@ -26,7 +27,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Bruno": "_bruno.estimator",
-    "BrunoClassifier": "_bruno.estimator",
+    "BrunoClassifier": "_bruno.classifier",
     "GMNClassifier": "_fewshot.estimator",
     "GenerativeMarkovOrderer": "_ordering.estimator",
     "ImageEncoder": "_vision.estimator",

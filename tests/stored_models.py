@@ -99,6 +99,7 @@ MODELS = {
     "classifier": lambda: _few_shot(GMNClassifier(hidden_layer_sizes=(4,)), transductive=True),
     "inductive": lambda: _fitted(GMNClassifier(hidden_layer_sizes=(4,), max_iter=20), (6,)),
     "transductive": _overlapping,
+    "rejecting": lambda: _fitted(GMNClassifier(hidden_layer_sizes=(4,), max_iter=2, reject=0.3), (6,)),
     "paper_classifier": lambda: _fitted(GMNClassifier(**PAPER), (6,)),
     "fine_tuned": lambda: _few_shot(GMNClassifier(**PAPER), transductive=True),
     "pixels": lambda: _fitted(ImageEncoder(size=4), (8, 8)),
@@ -140,6 +141,9 @@ def answers(model, X):
         found |= {name: getattr(model, name) for name in ("order_", "position_", "confidence_")}
     if hasattr(model, "predict_log_proba"):
         found["log_proba"] = model.predict_log_proba(unseen(X))
+    if getattr(model, "reject", None):
+        found["scores"] = model.score_samples(unseen(X))
+        found["known"] = np.isin(model.predict(unseen(X)), model.classes_)
     return found
 
 

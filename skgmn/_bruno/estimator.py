@@ -1,6 +1,5 @@
 """Estimators for sets of rows that have no order."""
 
-import warnings
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,16 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgmn._bruno.learning import determine_correlation, learn
 from skgmn._bruno.model import Model, finite
-from skgmn._bruno.parameters import CONSTRAINTS, TRAINING_ONLY, resolve_parameters
+from skgmn._bruno.parameters import CONSTRAINTS, resolve_parameters
 from skgmn._bruno.pixels import check_frame_shape
 from skgmn._bruno.process import Summary
 from skgmn._common.device import evaluation_device, require_memory
 from skgmn._common.estimator import Estimator, PretrainedMixin, fitting
-from skgmn._data.labels import LogProbaClassifierMixin, check_labels, rows_by_class
-from skgmn._data.validation import Rows, as_frames, check_rows, draw_seed, warn_unused
+from skgmn._data.labels import check_labels, rows_by_class
+from skgmn._data.validation import Rows, as_frames, check_rows, draw_seed
 
 
-class _Exchangeable(PretrainedMixin, Estimator):
+class Exchangeable(PretrainedMixin, Estimator):
     """The parameters and input checks of both estimators."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = CONSTRAINTS
@@ -64,7 +63,7 @@ class _Exchangeable(PretrainedMixin, Estimator):
         return tags
 
     def _start(self) -> Model | None:
-        pretrained = self._check_pretrained((Bruno, BrunoClassifier), self.n_features_in_)
+        pretrained = self._check_pretrained(Exchangeable, "Bruno or BrunoClassifier", self.n_features_in_)
         if pretrained is None:
             return None
         ours, theirs = (getattr(model, "feature_names_in_", None) for model in (self, pretrained))
@@ -89,7 +88,7 @@ class _Exchangeable(PretrainedMixin, Estimator):
         return evaluation_device(self.device)
 
 
-class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Exchangeable):
+class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Exchangeable):
     """An exact likelihood for sets of rows, the same in whatever order they come.
 
     A Real NVP flow maps each row to a latent vector, and each latent dimension is an exchangeable
@@ -294,88 +293,3 @@ class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Exchangeable):
     def _require_dense(self, n_rows: int, way_out: str) -> None:
         job = f"A result of {n_rows:,} rows and {self.n_features_in_:,} columns"
         require_memory(3 * 8 * int(n_rows) * self.n_features_in_, job, way_out)
-
-
-class BrunoClassifier(LogProbaClassifierMixin, _Exchangeable):
-    """Gives a row to the class whose rows, as a set, predict it best. One row per class is enough.
-
-    All classes are equally likely beforehand, however many rows each has.
-
-    Parameters
-    ----------
-    pretrained : fitted Bruno or BrunoClassifier, default=None
-        Use this model as it is: `fit` then trains nothing, and only sums up each class. With
-        ``None``, a model is trained on the classes given to `fit`.
-    image_shape, process, objective, n_couplings, hidden_size, set_size, batch_size, learning_rate, max_iter
-        As in `Bruno`, for the model that is trained without ``pretrained``.
-    device, random_state, verbose
-        As in `Bruno`.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-    n_iter_ : int
-        Training steps run; 0 with ``pretrained``.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Only when ``X`` has column names.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> from skgmn import Bruno, BrunoClassifier
-    >>> X, y = load_wine(return_X_y=True)
-    >>> bruno = Bruno(random_state=0).fit(X, y)
-    >>> classifier = BrunoClassifier(pretrained=bruno).fit(X[[0, 170]], ["first", "last"])
-    >>> classifier.predict(X[[1, 171]]).tolist()
-    ['first', 'last']
-    """
-
-    @fitting
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the classes.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features) or (n_rows, height, width, ...)
-        y : array-like of shape (n_rows,)
-
-        Returns
-        -------
-        self
-        """
-        frames = as_frames(X)
-        rows = check_rows(self, frames, reset=True)
-        self.classes_, codes = check_labels(self, y, rows.shape[0])
-        sets, start = rows_by_class(codes), self._start()
-        settings = resolve_parameters(self, rows.shape[1], len(sets), start)
-        check_frame_shape(frames, settings.image_shape)
-        if start is None:
-            self._model, self.n_iter_ = learn(rows, sets, None, settings)
-        else:
-            warn_unused(self, TRAINING_ONLY, "with pretrained, which is not trained further")
-            if settings.discriminative and self.pretrained.objective != self.objective:
-                warnings.warn(
-                    "objective is set but unused with pretrained. Fine-tune with Bruno first.", stacklevel=3
-                )
-            self._model, self.n_iter_ = start, 0  # shared, since nothing changes a fitted model
-        self._class_sums = self._model.summarise(rows, self._device, "X", codes).to_arrays()
-        return self
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The log-probability of each class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_queries, n_classes)
-        """
-        rows = self._check(X)
-        predictive = self._model.process.predictive(Summary.from_arrays(self._class_sums))
-        logits = torch.cat(
-            [predictive.cross_log_prob(z) for z, _, _ in self._model.latents(rows, self._device)]
-        )
-        return finite(torch.log_softmax(logits, 1))

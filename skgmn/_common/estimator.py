@@ -133,15 +133,14 @@ class PretrainedMixin:
         twin.pretrained = self.pretrained
         return twin
 
-    def _check_pretrained(self, kinds: type | tuple[type, ...], n_features: int) -> Any:
+    def _check_pretrained(self, kind: type, names: str, n_features: int) -> Any:
         """The fitted model in ``pretrained``, unwrapped, or ``None``."""
         model = self.pretrained
         while isinstance(model, FrozenEstimator):
             model = model.estimator
         if model is None:
             return None
-        if not isinstance(model, kinds):
-            names = " or ".join(kind.__name__ for kind in (kinds if isinstance(kinds, tuple) else (kinds,)))
+        if not isinstance(model, kind):
             raise TypeError(f"pretrained must be a fitted {names}, got {type(model).__name__}.")
         fitted: Any = model
         try:

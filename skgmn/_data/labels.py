@@ -1,12 +1,15 @@
-"""Class labels, and what every classifier derives from its log-probabilities."""
+"""Class labels, and the rows of each class."""
 
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
+
+from skgmn._data.table import Scaling, identify
+from skgmn._data.validation import Rows
 
 
 def check_labels(estimator: BaseEstimator, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -54,35 +57,7 @@ def rows_by_class(codes: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
-class LogProbaClassifierMixin(ClassifierMixin):
-    """``predict`` and ``predict_proba`` for a classifier that has ``predict_log_proba`` and ``classes_``."""
-
-    classes_: np.ndarray
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_queries, n_classes)
-            The columns follow ``classes_``, and each row sums to one.
-        """
-        return np.exp(self.predict_log_proba(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_queries,)
-        """
-        likeliest = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+def distinct_rows_by_class(X: Rows, codes: np.ndarray) -> list[np.ndarray]:
+    """`rows_by_class` without copies, in an order that depends on the rows' values alone."""
+    content = identify(Scaling.fit(X, rescale=True).apply(X, np.float32))
+    return [rows[np.unique(content[rows], return_index=True)[1]] for rows in rows_by_class(codes)]

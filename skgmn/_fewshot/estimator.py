@@ -12,7 +12,9 @@ from skgmn._common.device import evaluation_device, resolve_device
 from skgmn._common.estimator import AUTO, CHAIN_CONSTRAINTS, PAPER_ONLY, Estimator, PretrainedMixin, fitting
 from skgmn._common.settings import Run, Settings
 from skgmn._common.sklearn_private import Interval, StrOptions
-from skgmn._data.labels import LogProbaClassifierMixin, check_labels
+from skgmn._data.exemplars import Exemplars
+from skgmn._data.labels import check_labels
+from skgmn._data.rejection import REJECT_CONSTRAINTS, RejectMixin
 from skgmn._data.validation import (
     auto,
     check_layer_sizes,
@@ -30,7 +32,7 @@ _LAYERS = ("n_components", "hidden_layer_sizes", "dropout", "latent_dim", "sigma
 _TRAINING = ("learning_rate", "max_iter", "batch_size", "batch_overlap", "batch_steps")
 
 
-class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
+class GMNClassifier(PretrainedMixin, RejectMixin, Estimator):
     """Classify from as little as one row per class.
 
     The model learns how rows of one class follow each other. It grows a chain from each labelled
@@ -51,6 +53,11 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
     transductive : bool, default=False
         Adapt to all the rows given to one ``predict``, so that each result depends on the others.
         The classes need not have equally many queries. ``"paper"`` fine-tunes a copy of its network.
+    reject : float or None, default=None
+        With 0.05, `predict` gives ``unknown_label`` to rows stranger, by `score_samples`, than all but 5% of
+        the known classes' own. Some class must have two rows or more.
+    unknown_label : str, number, None or "auto", default="auto"
+        ``"auto"`` is ``"unknown"`` where the classes are strings, and else -1.
     distribution : {"auto", "gaussian", "bernoulli", "student"}, default="auto"
         For ``"paper"``, the network's head, which cannot be ``"student"``. There ``"auto"`` is
         Bernoulli for rows of 0 and 1, else Gaussian. The default method is always Gaussian.
@@ -103,6 +110,7 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
         "pretrained": "no_validation",
         "chain_length": [AUTO, Interval(Integral, 0, None, closed="left")],
         "transductive": ["boolean"],
+        **REJECT_CONSTRAINTS,
         **CHAIN_CONSTRAINTS,
     }
 
@@ -113,6 +121,8 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
         pretrained: Any = None,
         chain_length: int | str = "auto",
         transductive: bool = False,
+        reject: float | None = None,
+        unknown_label: Any = "auto",
         distribution: str = "auto",
         n_components: int | str = "auto",
         hidden_layer_sizes: Any = "auto",
@@ -133,6 +143,8 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
         self.pretrained = pretrained
         self.chain_length = chain_length
         self.transductive = transductive
+        self.reject = reject
+        self.unknown_label = unknown_label
         self.distribution = distribution
         self.n_components = n_components
         self.hidden_layer_sizes = hidden_layer_sizes
@@ -166,7 +178,7 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
         run = Run(resolve_device(self.device), verbose=self.verbose)
         X = check_rows(self, X, reset=True)
         self.classes_, codes = check_labels(self, y, X.shape[0])
-        base = self._check_pretrained(GMNClassifier, X.shape[1])
+        base = self._check_pretrained(GMNClassifier, "GMNClassifier", X.shape[1])
         self.method_: str = self.method if base is None else base.method_
         if self.method not in ("auto", self.method_):
             raise ValueError(
@@ -183,7 +195,18 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
             self._model, self.n_iter_ = _METHODS[self.method](X, codes, task, settings, run)
         else:
             self._model, self.n_iter_ = base._model, 0
-        self._chains = self._model.grow(X, codes, task, settings, evaluation_device(run.device))
+        device = evaluation_device(run.device)
+        self._chains = self._model.grow(X, codes, task, settings, device)
+        # Only a model of other classes knows what else there is.
+        self._exemplars = None if task.new_classes and self.method_ == "auto" else Exemplars.fit(X, codes)
+
+        def score(kept: np.ndarray, held: np.ndarray) -> np.ndarray:
+            if self._exemplars is not None:
+                return Exemplars.fit(X[kept], codes[kept]).score(X[held])
+            chains = self._model.grow(X[kept], codes[kept], task, settings, device)
+            return self._model.log_odds(chains, X[held], device)
+
+        self._calibrate(X, codes, score)
         return self
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -200,6 +223,25 @@ class GMNClassifier(PretrainedMixin, LogProbaClassifierMixin, Estimator):
         """
         check_is_fitted(self)
         return self._model.log_proba(self._chains, check_rows(self, X), evaluation_device(self.device))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """How like some known class each row is: the higher, the more. Each row is scored on its own.
+
+        With ``pretrained`` and the default method, it is the log odds of the known classes against a new one.
+        Otherwise it is a cosine to the nearest labelled row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        check_is_fitted(self)
+        if self._exemplars is not None:
+            return self._exemplars.score(check_rows(self, X))
+        return self._model.log_odds(self._chains, check_rows(self, X), evaluation_device(self.device))
 
     @property
     def transition_(self) -> torch.nn.Module:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from scipy import sparse, special
-from sklearn.utils.sparsefuncs import mean_variance_axis
 from torch import Tensor
 
 from skgmn._common.device import CPU, as_tensor, at_rest, on_device, require_memory
@@ -18,6 +17,7 @@ from skgmn._data.hints import Hints
 from skgmn._data.labels import rows_by_class
 from skgmn._data.table import Batch, Scaling, identify
 from skgmn._data.validation import Rows, row_blocks
+from skgmn._data.variances import column_variances, swamped
 from skgmn._fewshot.adapt import Adaptation, adapt
 from skgmn._fewshot.gaussian import EPISODE_SHOTS, N_HELD_OUT, Episode, GaussianStep, draw_episodes, fit_step
 from skgmn._fewshot.task import Task
@@ -54,9 +54,6 @@ HALF_TRUST = 64
 
 HELD_CLASSES, HELD_ROWS = 4, 5
 """One class in this many, and one row in this many of the other classes, are held out to fit the steps."""
-
-SWAMPING_COLUMNS, SWAMPING_RATIO = 3, 20
-"""Columns are standardised where about this few hold the variance, at this many times the median spread."""
 
 SAMPLE = 2000
 """Rows enough to measure a typical distance, or the fit of a step."""
@@ -114,11 +111,19 @@ class ForecastModel:
 
     def log_proba(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         """The (n_queries, n_classes) log-probabilities of the classes."""
-        states = _chain_states(on_device(self.transition, device), self.coordinates(X), 0, device)
-        states = classes.step.standardise(states)
+        states = self._states(classes, X, device)
         if classes.adaptation is not None:
             return adapt(states, classes.means, classes.counts, classes.step, classes.adaptation)
         return special.log_softmax(classes.step.log_likelihood(states, classes.means, classes.counts), axis=1)
+
+    def log_odds(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
+        """How much likelier each row is under one of the classes than under a class never seen."""
+        ratios = classes.step.log_likelihood(self._states(classes, X, device), classes.means, classes.counts)
+        return special.logsumexp(ratios, axis=1) - np.log(len(classes.means))
+
+    def _states(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
+        network = on_device(self.transition, device)
+        return classes.step.standardise(_chain_states(network, self.coordinates(X), 0, device))
 
 
 def _chain_states(
@@ -172,7 +177,7 @@ def _fit_coordinates(
     order = np.lexsort((identify(table), codes))
     table = table[order]
     variances = column_variances(table)
-    if _swamped(variances):
+    if swamped(variances):
         weights = np.maximum(variances, np.finfo(np.float32).tiny) ** -0.5
         found = fit_components(table @ sparse.diags_array(weights), n_components, rng)
         return Coordinates(
@@ -186,19 +191,6 @@ def advise(X: Rows, scaling: Scaling) -> None:
     """Warn of a table that needs a step in front, as the orderer does."""
     some = X[:: max(1, X.shape[0] // SAMPLE_ROWS)]
     warn_of_units(some, Batch.of(some, scaling, Hints.none(some.shape[0])), scaling.columns)
-
-
-def column_variances(table: Rows) -> np.ndarray:
-    """The float64 variance of each column."""
-    if sparse.issparse(table) and table.shape[1]:
-        return mean_variance_axis(table.astype(np.float64), axis=0)[1]
-    return table.var(axis=0, dtype=np.float64) if table.shape[1] else np.zeros(0)
-
-
-def _swamped(variances: np.ndarray) -> bool:
-    if variances.sum() ** 2 >= SWAMPING_COLUMNS * (variances**2).sum():
-        return False
-    return bool(variances.max() > SWAMPING_RATIO**2 * np.quantile(variances, 0.5, method="lower"))
 
 
 def _hold_out(groups: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[list[np.ndarray], ...]:

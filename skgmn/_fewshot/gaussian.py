@@ -43,7 +43,7 @@ class GaussianStep:
         return counts * self.correlation / (1 + (counts - 1) * self.correlation)
 
     def log_likelihood(self, queries: np.ndarray, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """(n_queries, n_classes) log densities of standardised states, up to a term in the query alone."""
+        """(n_queries, n_classes) log densities of standardised states, over those in a class with no rows."""
         expected = self.shrinkage(counts)[:, None] * means
         return queries @ expected.T - (expected**2).sum(axis=1) / 2
 

@@ -14,7 +14,8 @@ from skgmn._common.settings import Run, Settings
 from skgmn._data.labels import rows_by_class
 from skgmn._data.table import Scaling, identify
 from skgmn._data.validation import Rows, check_unit_interval, row_blocks
-from skgmn._fewshot.forecast import advise, column_variances
+from skgmn._data.variances import column_variances
+from skgmn._fewshot.forecast import advise
 from skgmn._fewshot.gaussian import draw_episodes
 from skgmn._fewshot.task import Task
 from skgmn._transition.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes

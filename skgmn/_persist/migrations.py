@@ -45,9 +45,16 @@ ADDED_IN_2: dict[str, Fields] = {
     "within-class transition": {"input_gain": 4.0, "opening_bias": 3.0, "softness": 0.5},
     "bruno.model": {"max_log_scale": 1.0},
     "conv4": {"filters": 64},
+    "BrunoClassifier": {"_known_scores": None},
     "ImageEncoder": {"_checksum": None, "_own_processor": False, "_own_size": False},
 }
 """The values of new fields. An estimator's new attribute that gets none here asks for a refit when read."""
+
+
+def _gmn_classifier(fields: Fields) -> None:
+    fields["_known_scores"] = None
+    if fields["pretrained"] is not None and fields["method_"] == "auto":
+        fields["_exemplars"] = None
 
 
 def _class_means(fields: Fields) -> None:
@@ -81,6 +88,7 @@ def _paper_tuning(fields: Fields) -> None:
 
 
 CHANGED_IN_2: dict[str, Callable[[Fields], None]] = {
+    "GMNClassifier": _gmn_classifier,
     "class means": _class_means,
     "paper tuning": _paper_tuning,
 }

@@ -6,8 +6,9 @@ RECORDS = [
     Record("Bruno", "_bruno.estimator.Bruno", "n_features_in_ feature_names_in_ n_iter_ _model"),
     Record(
         "BrunoClassifier",
-        "_bruno.estimator.BrunoClassifier",
-        "n_features_in_ feature_names_in_ n_iter_ _model classes_ _class_sums",
+        "_bruno.classifier.BrunoClassifier",
+        """n_features_in_ feature_names_in_ n_iter_ classes_
+        _model _class_sums _in_latents _exemplars _known_scores""",
     ),
     Record(
         "bruno.model",

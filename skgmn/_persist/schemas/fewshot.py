@@ -6,7 +6,7 @@ RECORDS = [
     Record(
         "GMNClassifier",
         "_fewshot.estimator.GMNClassifier",
-        "n_features_in_ feature_names_in_ classes_ method_ n_iter_ _model _chains",
+        "n_features_in_ feature_names_in_ classes_ method_ n_iter_ _model _chains _exemplars _known_scores",
     ),
     Record("forecast model", "_fewshot.forecast.ForecastModel", "coordinates transition own_step new_steps"),
     Record("class coordinates", "_fewshot.forecast.Coordinates", "scaling components"),

@@ -4,6 +4,7 @@ from skgmn._persist.record import Record
 
 RECORDS = [
     Record("scaling", "_data.table.Scaling", "columns low span wild"),
+    Record("exemplars", "_data.exemplars.Exemplars", "centre scale columns height directions"),
     Record("components", "_geometry.components.Components", "mean axes spread"),
     Record(
         "variational transition",
