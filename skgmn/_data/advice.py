@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 
+from skgmn._data.distances import ROUNDING, asymmetric_pair
 from skgmn._data.table import Batch
 from skgmn._data.validation import BLOCK, Rows
 
@@ -42,18 +43,33 @@ def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray, as_shares: bool = 
     widest = spreads.argmax()
     if (spreads > 0).sum() > 1 and (_towers(spreads) or _hides_an_order(rows, spreads)):
         cause = f"Column {columns[widest]} of X varies so much more than the rest that it swamps them"
-        _warn(cause, "sklearn.preprocessing.StandardScaler")
+        _warn(cause, "put sklearn.preprocessing.StandardScaler")
     elif (
         d >= 4
         and not as_shares
         and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64))
     ):
         cause = "X looks like raw counts whose row totals differ widely, which distances will mostly reflect"
-        _warn(cause, "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p)")
+        steps = "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p)"
+        _warn(cause, f"pass metric='hellinger', or put {steps}")
+
+
+def warn_of_distances(X: Rows) -> None:
+    """Name the metric for a table that looks like the distances among its own rows."""
+    if sparse.issparse(X) or not X.shape[0] == X.shape[1] > 2:
+        return
+    slack = ROUNDING * float(X.max())
+    if slack > 0 and np.abs(X.diagonal().astype(np.float64)).max() <= slack and not asymmetric_pair(X, slack):
+        warnings.warn(
+            "X is square and symmetric with a zero diagonal, but its columns are taken for features. "
+            'If it holds distances, pass metric="precomputed"; if not, metric="euclidean".',
+            UserWarning,
+            stacklevel=5,
+        )
 
 
 def _warn(cause: str, step: str) -> None:
-    warnings.warn(f"{cause}. Unless that is meant, put {step} in front.", UserWarning, stacklevel=5)
+    warnings.warn(f"{cause}. Unless that is meant, {step} in front.", UserWarning, stacklevel=5)
 
 
 def _spreads(rows: Rows) -> np.ndarray:

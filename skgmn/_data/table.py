@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
-from skgmn._data.validation import BLOCK, Rows, row_blocks
+from skgmn._data.validation import BLOCK, Rows, as_dense, row_blocks
 
 LARGEST: dict[type, float] = {np.float32: 1e15, np.float64: 1e100}
 """Scaled values stay below this, so that their squares fit the type."""
@@ -33,7 +33,7 @@ class Scaling:
     @classmethod
     def fit(cls, X: Rows, rescale: bool) -> "Scaling":
         """Without ``rescale``, only the constant columns go."""
-        low, high = (np.asarray(_dense(extreme(axis=0)), np.float64).ravel() for extreme in (X.min, X.max))
+        low, high = (np.asarray(as_dense(extreme(axis=0)), np.float64).ravel() for extreme in (X.min, X.max))
         columns = np.flatnonzero(high > low)
         if not rescale or not len(columns):
             return cls(columns, np.zeros(len(columns)), 1.0)
@@ -86,10 +86,6 @@ def _trimmed(X: np.ndarray) -> np.ndarray:
     return np.partition(X, ends, axis=0)[ends].astype(np.float64)
 
 
-def _dense(values: Rows) -> np.ndarray:
-    return values.toarray() if sparse.issparse(values) else values
-
-
 def identify(table: Rows) -> np.ndarray:
     """Number the distinct rows of a float32 table in an order that depends on their values alone.
 
@@ -117,6 +113,13 @@ def identify(table: Rows) -> np.ndarray:
         for block in row_blocks(n, d):
             keys[block], hashes[block] = whole(table[block]) @ direction, bits(table[block]) @ mixer
     return _group(keys, hashes)[0]
+
+
+def distinct_rows(X: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """One row of each value, in an order that depends on the values alone, and each row's number in that."""
+    return np.unique(
+        identify(Scaling.fit(X, True).apply(X, np.float32)), return_index=True, return_inverse=True
+    )[1:]
 
 
 def _group(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The one validation layer: whatever users hold becomes a finite table, or a clear error."""
+"""The one validation layer: whatever users hold becomes a table of numbers, or a clear error."""
 
 import warnings
 from typing import Any, TypeAlias
@@ -23,12 +23,19 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
 
 
 def check_rows(
-    estimator: BaseEstimator | None, X: Any, *, reset: bool = False, name: str = "X", min_rows: int = 1
+    estimator: BaseEstimator | None,
+    X: Any,
+    *,
+    reset: bool = False,
+    name: str = "X",
+    min_rows: int = 1,
+    gaps: bool = False,
 ) -> Rows:
     """``X`` as a finite 2-D array or CSR matrix of numbers, with frames flattened.
 
     The result keeps its dtype and may share memory with ``X``: never write to it. ``reset`` records
-    the width and column names on ``estimator``; otherwise they are checked against it.
+    the width and column names on ``estimator``; otherwise they are checked against it. With ``gaps``, a
+    dense table may hold NaN.
     """
     X = as_frames(X, name)
     if isinstance(X, np.ndarray) and X.ndim > 2:
@@ -51,10 +58,20 @@ def check_rows(
         if not rows.has_canonical_format:
             rows = rows.copy()
             rows.sum_duplicates()
-    _refuse_missing(rows, name, columns)
+    _refuse_missing(rows, name, columns, gaps)
     if estimator is not None:
         validate_data(estimator, rows if columns is None else X, reset=reset, skip_check_array=True)
     return rows
+
+
+def has_gaps(rows: Rows) -> bool:
+    """Whether a checked table holds NaN."""
+    return rows.dtype.kind == "f" and not sparse.issparse(rows) and bool(np.isnan(rows.min()))
+
+
+def as_dense(rows: Rows) -> np.ndarray:
+    """An array as it is, and a sparse one filled in."""
+    return rows.toarray() if sparse.issparse(rows) else rows
 
 
 def as_frames(X: Any, name: str = "X") -> Any:
@@ -116,27 +133,39 @@ def _numeric_columns(frame: Any, name: str) -> Any:
     return frame
 
 
-def _refuse_missing(rows: Rows, name: str, columns: Any) -> None:
+def _refuse_missing(rows: Rows, name: str, columns: Any, gaps: bool) -> None:
     if rows.dtype.kind != "f":
         return
-    for block in row_blocks(*rows.shape) if isinstance(rows, np.ndarray) else [slice(0, rows.shape[0])]:
+    dense = isinstance(rows, np.ndarray)
+    for block in row_blocks(*rows.shape) if dense else [slice(0, rows.shape[0])]:
         part = rows[block]
-        if np.isfinite(part.data if sparse.issparse(part) else part).all():
+        if np.isfinite(part if dense else part.data).all():
             continue
-        entries = sparse.coo_array(part if sparse.issparse(part) else part.astype(np.float64))
+        if gaps and dense:
+            if (empty := np.isnan(part).all(axis=1)).any():
+                raise ValueError(
+                    f"Row {block.start + empty.argmax()} of {name} is all NaN: with nothing measured, it has "
+                    "no place. Drop it."
+                )
+            if not np.isinf(part).any():
+                continue
+            part = np.where(np.isnan(part), 0, part)
+        entries = sparse.coo_array(part.astype(np.float64))
         first = np.flatnonzero(~np.isfinite(entries.data))[0]
         row, column = block.start + int(entries.row[first]), int(entries.col[first])
         what = "NaN" if np.isnan(entries.data[first]) else "infinity"
+        way_out = "Drop such rows, or fill them with an imputer such as sklearn.impute.SimpleImputer."
+        if gaps:
+            way_out = "Drop such rows, or mark what was not measured as NaN in a dense table."
         raise ValueError(
             f"{name} contains {what}, first at row {row}, column "
-            f"{column if columns is None else repr(columns[column])}. Drop such rows, or fill them "
-            "with an imputer such as sklearn.impute.SimpleImputer."
+            f"{column if columns is None else repr(columns[column])}. {way_out}"
         )
 
 
 def check_unit_interval(rows: Rows, name: str = "X") -> None:
     """Refuse values that a Bernoulli head cannot have produced."""
-    low, high = rows.min(), rows.max()
+    low, high = (np.nanmin(rows), np.nanmax(rows)) if has_gaps(rows) else (rows.min(), rows.max())
     if low < 0 or high > 1:
         raise ValueError(
             f"distribution='bernoulli' needs values in 0..1, but {name} runs from {low:g} to {high:g}. "

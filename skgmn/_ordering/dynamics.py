@@ -11,7 +11,9 @@ from skgmn._common.layers import make_generator
 from skgmn._common.topology import Topology
 from skgmn._data.table import Scaling, identify
 from skgmn._data.validation import Rows
-from skgmn._transition.evaluation import Likelihood
+from skgmn._ordering.space import Mapped
+from skgmn._transition import marginal
+from skgmn._transition.evaluation import Likelihood, links_of
 
 
 @dataclasses.dataclass
@@ -22,23 +24,32 @@ class Dynamics:
     scaling: Scaling
     topology: Topology
 
-    def log_likelihood(self, X: Rows, order: np.ndarray, sequences: np.ndarray) -> tuple[float, int]:
+    def log_likelihood(self, X: Mapped, order: np.ndarray, sequences: np.ndarray) -> tuple[float, int]:
         """The total over ``order`` and its number of transitions. Each row counts at its first copy only."""
-        content = identify(self.scaling.apply(X, np.float32))
+        content = identify(self.scaling.apply(X.values, np.float32))
         _, first = np.unique(sequences[order] * (content.max() + 1) + content[order], return_index=True)
         order = order[np.sort(first)]
         order = order[np.argsort(sequences[order], kind="stable")]
         orders = np.split(order, np.flatnonzero(np.diff(sequences[order])) + 1)
-        count = sum(self.topology.n_links(len(rows)) for rows in orders)
-        return float(self._on(X).totals(orders, self.topology).sum() - count * self._log_volume()), count
+        links, likelihood, missing = links_of(orders, self.topology), self._on(X.values), self._missing(X)
+        gappy = missing.any(axis=1)[links.following]
+        total = likelihood.log_probs(links.only(~gappy)).sum()
+        if gappy.any():
+            total += marginal.log_probs(likelihood, links.only(gappy), missing).sum()
+        return float(total - self._log_volumes(missing)[links.following].sum()), len(links.following)
 
-    def pairwise(self, X_from: Rows, X_to: Rows, X_before: Rows | None) -> np.ndarray:
+    def pairwise(self, X_from: Rows, X_to: Mapped, X_before: Rows | None) -> np.ndarray:
         """The log density of each row of ``X_to`` after each of ``X_from``."""
-        n, m = X_from.shape[0], X_to.shape[0]
+        n, m = X_from.shape[0], X_to.values.shape[0]
         require_memory(8.0 * n * m, f"A {n} x {m} matrix", "Pass X_from a block of rows at a time.")
         before = None if X_before is None else self._on(X_before)
-        values = self._on(X_from).pairwise(self._on(X_to), before)
-        values -= self._log_volume()
+        origins, missing = self._on(X_from), self._missing(X_to)
+        values = origins.pairwise(self._on(X_to.values), before)
+        if len(gappy := np.flatnonzero(missing.any(axis=1))):
+            values[:, gappy] = marginal.pairwise(
+                origins, self._on(X_to.values[gappy]), before, missing[gappy]
+            )
+        values -= self._log_volumes(missing)
         return values
 
     def sample(self, past: Rows, n_steps: int, seed: int) -> np.ndarray:
@@ -74,5 +85,13 @@ class Dynamics:
     def _on(self, X: Rows) -> Likelihood:
         return Likelihood(self.transition, X, self.scaling.apply)
 
-    def _log_volume(self) -> float:
-        return len(self.scaling.columns) * float(np.log(self.scaling.span))
+    def _missing(self, X: Mapped) -> np.ndarray:
+        """For each row, which of the transition's columns were not measured; no columns, if all were."""
+        return (
+            np.zeros((X.values.shape[0], 0), bool)
+            if X.missing is None
+            else X.missing[:, self.scaling.columns]
+        )
+
+    def _log_volumes(self, missing: np.ndarray) -> np.ndarray:
+        return (len(self.scaling.columns) - missing.sum(axis=1)) * np.log(self.scaling.span)

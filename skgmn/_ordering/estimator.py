@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -11,14 +11,14 @@ import torch
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import InputTags, Tags, check_scalar
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skgmn._common.device import evaluation_device, on_device, resolve_device
 from skgmn._common.estimator import CHAIN_CONSTRAINTS, PAPER_ONLY, Estimator, fitting
 from skgmn._common.settings import Run, Settings
-from skgmn._common.sklearn_private import StrOptions, check_feature_names_in
+from skgmn._common.sklearn_private import METRIC_NAMES, StrOptions, check_feature_names_in
 from skgmn._common.topology import topology_of
 from skgmn._data import validation
 from skgmn._data.advice import warn_of_units
@@ -27,6 +27,7 @@ from skgmn._data.table import Batch, Scaling
 from skgmn._data.validation import Rows, check_rows
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.methods import METHODS, fit_chain
+from skgmn._ordering.space import Mapped, fit_space, own_columns
 
 HINTS = {"sequences": True, "times": True, "start": True, "end": True}
 
@@ -43,6 +44,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         ``"path"``: each row follows from those before it, as frames and poses do. ``"curve"``: rows are
         noisy snapshots of a smooth process, as cells are. ``"auto"`` picks one of the two from the data.
         ``"paper"``: the algorithms and network of the Generative Markov Networks paper.
+    metric : str or callable, default="auto"
+        ``"euclidean"``; ``"overlap"``, for images that show the same things in other places; ``"hellinger"``,
+        for counts; ``"precomputed"``; or what ``sklearn.metrics.pairwise_distances`` takes. ``"auto"`` is
+        Euclidean for tables. For images it chooses overlap or pixels, and sees through flicker.
     cyclic : bool, default=False
         Whether the chain closes into a loop.
     output : {"permutation", "position"}, default="permutation"
@@ -88,6 +93,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         The source of every likelihood, sample and walk.
     method_ : str
         The method used.
+    metric_ : str or callable
+        The metric used. Unless it is Euclidean, likelihoods are of coordinates that reproduce it.
     n_iter_ : int
         The rounds run.
     history_ : ndarray of shape (n_rounds,)
@@ -112,6 +119,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "method": [StrOptions({"auto", *METHODS})],
+        "metric": [StrOptions({"auto", "overlap", "hellinger", "precomputed", *METRIC_NAMES}), callable],
         "cyclic": ["boolean"],
         "output": [StrOptions({"permutation", "position"})],
         "n_jobs": [Integral, None],
@@ -122,6 +130,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self,
         *,
         method: str = "auto",
+        metric: str | Callable[..., float] = "auto",
         cyclic: bool = False,
         output: str = "permutation",
         distribution: str = "auto",
@@ -142,6 +151,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         verbose: int = 0,
     ) -> None:
         self.method = method
+        self.metric = metric
         self.cyclic = cyclic
         self.output = output
         self.distribution = distribution
@@ -177,7 +187,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, ...)
-            Rows, or frames, which are flattened.
+            Rows, or images. NaN is a value that was not measured. With ``metric="precomputed"``, the
+            distances among the rows here, and in later calls those to the fitted rows.
         y : ignored
         sequences : array-like of shape (n_samples,), optional
             Labels. Each sequence is ordered on its own, and all share one transition.
@@ -186,16 +197,19 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         start, end : boolean array-like of shape (n_samples,), optional
             One of a sequence's marked rows comes first, or last.
         """
-        rows = check_rows(self, X, reset=True)
+        X = validation.as_frames(X)
+        rows = check_rows(self, X, reset=True, gaps=True)
         hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
         run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
         settings = self._settings(rows)
-        self._scaling = Scaling.fit(
-            rows, rescale=self.method != "paper" and settings.distribution != "bernoulli"
-        )
-        batch = Batch.of(rows, self._scaling, hints)
-        fit = fit_chain(self.method, batch, settings, run)
-        warn_of_units(rows, batch, self._scaling.columns, fit.as_shares)
+        literal = self.method == "paper" or settings.distribution == "bernoulli"
+        metric = own_columns(self.metric, self.method) if literal else self.metric
+        self._space, mapped = fit_space(metric, rows, X.shape[1:] if isinstance(X, np.ndarray) else (), run)
+        self._scaling, self.metric_ = Scaling.fit(mapped.table, rescale=not literal), self._space.name
+        batch = Batch.of(mapped.table, self._scaling, hints)
+        fit = fit_chain(self._space.narrow(self.method), batch, settings, run)
+        if self._space.metric is None:
+            warn_of_units(mapped.table, batch, self._scaling.columns, fit.as_shares)
         if not fit.converged and settings.max_iter is not None:
             warnings.warn(
                 f"The order still changed in round max_iter={settings.max_iter}; the best so far was kept. "
@@ -211,7 +225,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
         self.history_, self.n_iter_ = np.array(fit.history), len(fit.history)
         del batch, fit
-        self.log_likelihood_ = self._dynamics().log_likelihood(rows, self.order_, hints.sequences)[0]
+        self.log_likelihood_ = self._dynamics().log_likelihood(mapped, self.order_, hints.sequences)[0]
         return self
 
     def transform(
@@ -233,10 +247,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         """
         rows = self._check_rows(X)
         if self.output == "position":
-            return self._chain.place(self._scaling.apply(rows, np.float32))[:, None]
-        return self._order(
-            rows, check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
-        )
+            return self._chain.place(self._scaling.apply(self._map(rows).table, np.float32))[:, None]
+        hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
+        return self._order(self._map(rows, to_order=True).table, hints)
 
     def fit_transform(
         self,
@@ -264,7 +277,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     ) -> float:
         """The mean log-likelihood per transition of the order that the chain finds; 0 with none.
 
-        It compares model sizes under one ``method`` and ``distribution``, on the same rows and columns.
+        It compares model sizes under one ``method``, ``metric`` and ``distribution``, on the same table.
         """
         rows = self._check_rows(X)
         hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
@@ -276,7 +289,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
                 UserWarning,
                 stacklevel=2,
             )
-        total, count = self._dynamics().log_likelihood(rows, self._order(rows, hints), hints.sequences)
+        mapped = self._map(rows, to_order=True)
+        total, count = self._dynamics().log_likelihood(
+            mapped, self._order(mapped.table, hints), hints.sequences
+        )
         return total / max(count, 1)
 
     def log_likelihood(
@@ -284,13 +300,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     ) -> float:
         """The total log-likelihood of ``X[order]``, or of the rows as they stand.
 
-        It is in nats and the units of ``X``. ``sequences`` labels the rows as they stand. Copies of a row
-        count once.
+        It is in nats and the units of ``X``, over the values that were measured. ``sequences`` labels the
+        rows as they stand. Copies of a row count once.
         """
         rows = self._check_rows(X)
         n = rows.shape[0]
         places = np.arange(n) if order is None else validation.check_permutation(order, n)
-        return self._dynamics().log_likelihood(rows, places, check_hints(n, sequences=sequences).sequences)[0]
+        labels = check_hints(n, sequences=sequences).sequences
+        return self._dynamics().log_likelihood(self._map(rows), places, labels)[0]
 
     def transition_log_proba(
         self, X_from: ArrayLike, X_to: ArrayLike, *, X_before: ArrayLike | None = None
@@ -305,12 +322,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             raise ValueError(
                 f"X_before has {before.shape[0]} rows and X_from has {origins.shape[0]}. Give one for each."
             )
-        return self._dynamics().pairwise(origins, targets, before)
+        before = None if before is None else self._map(before).values
+        return self._dynamics().pairwise(self._map(origins).values, self._map(targets), before)
 
     def sample(self, x: ArrayLike, n_steps: int, *, random_state: Any = None) -> np.ndarray:
         """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
         check_is_fitted(self)
-        past = self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")
+        self._space.check_sampling()
+        past = self._map(self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")).values
         check_scalar(n_steps, "n_steps", Integral, min_val=0)
         return self._dynamics().sample(past, n_steps, validation.draw_seed(random_state))
 
@@ -322,7 +341,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         rows = self._check_rows(X, min_rows=2)
         check_scalar(start, "start", Integral, min_val=-rows.shape[0], max_val=rows.shape[0] - 1)
         check_scalar(n_steps, "n_steps", Integral, min_val=0)
-        return self._dynamics().walk(rows, int(start) % rows.shape[0], n_steps)
+        return self._dynamics().walk(self._map(rows).values, int(start) % rows.shape[0], n_steps)
 
     @property
     def transition_(self) -> torch.nn.Module:
@@ -345,6 +364,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = self.method != "paper"
+        if self.metric == "precomputed":
+            tags.input_tags = InputTags(pairwise=True, positive_only=True)
         tags.transformer_tags.preserves_dtype = ["float64"] if self.output == "position" else []
         return tags
 
@@ -354,6 +376,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             raise ValueError(
                 "method='paper' has no Student-t head. Use distribution='gaussian' or 'bernoulli'."
             )
+        if paper and validation.has_gaps(rows):
+            raise ValueError("method='paper' takes no NaN. Use another method, or put an imputer in front.")
         if distribution == "auto" and paper:
             distribution = "bernoulli" if rows.min() >= 0 and rows.max() <= 1 else "gaussian"
         if distribution == "bernoulli":
@@ -374,13 +398,16 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
     def _check_rows(self, X: Any, name: str = "X", min_rows: int = 1) -> Rows:
         check_is_fitted(self)
-        rows = check_rows(self, X, name=name, min_rows=min_rows)
+        rows = check_rows(self, X, name=name, min_rows=min_rows, gaps=self.method_ != "paper")
         if self._chain.settings.distribution == "bernoulli":
             validation.check_unit_interval(rows, name)
         return rows
 
-    def _order(self, rows: Rows, hints: Hints) -> np.ndarray:
-        batch = Batch.of(rows, self._scaling, hints)
+    def _map(self, rows: Rows, to_order: bool = False) -> Mapped:
+        return self._space.map(rows, Run(n_jobs=self.n_jobs, verbose=self.verbose), to_order)
+
+    def _order(self, table: Rows, hints: Hints) -> np.ndarray:
+        batch = Batch.of(table, self._scaling, hints)
         run = Run(evaluation_device(self.device), self.n_jobs, self.verbose)
         return batch.expand([found.order for found in self._chain.order(batch, run)])
 

@@ -87,8 +87,14 @@ def _paper_tuning(fields: Fields) -> None:
     fields.update(learning_rate=given.get("learning_rate", 0.001), seed=given["seed"])
 
 
+def _orderer_space(fields: Fields) -> None:
+    fields["metric_"] = "euclidean"
+    fields["_space"] = record("space", name="euclidean", filler=None, metric=None, flicker=None)
+
+
 CHANGED_IN_2: dict[str, Callable[[Fields], None]] = {
     "GMNClassifier": _gmn_classifier,
+    "GenerativeMarkovOrderer": _orderer_space,
     "class means": _class_means,
     "paper tuning": _paper_tuning,
 }

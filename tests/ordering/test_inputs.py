@@ -124,12 +124,15 @@ def test_a_gap_or_an_outlier_is_the_weakest_link(fault):
     assert abs(np.diff(t[model.order_])[model.confidence_[:-1].argmin()]) != 1
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
-@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_missing_values_are_located(form, value, word):
+@pytest.mark.parametrize(
+    ("form", "value", "word"),
+    [(form, np.inf, "infinity") for form in (np.asarray, sparse.csr_array, pd.DataFrame)]
+    + [(sparse.csr_array, np.nan, "NaN")],
+)
+def test_refused_values_are_located(form, value, word):
     X = helix(10)[0]
     X[4, 2] = X[7, 0] = value
-    with pytest.raises(ValueError, match=f"{word}, first at row 4, column 2.*imputer"):
+    with pytest.raises(ValueError, match=f"{word}, first at row 4, column 2.*dense table"):
         fit(form(X))
 
 
@@ -141,7 +144,7 @@ def test_dataframes():
     with pytest.raises(ValueError, match="Column 'note'"):
         fit(frame.assign(note="a"))
     with pytest.raises(ValueError, match="row 0, column 'count'"):
-        fit(frame.assign(count=pd.array([pd.NA, *range(9)], "Int64")))
+        fit(frame.assign(count=pd.array([np.inf, pd.NA, *range(8)], "Float64")))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,20 @@ RECORDS = [
         "_ordering.estimator.GenerativeMarkovOrderer",
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
         order_ position_ confidence_
-        _scaling _chain _longest""",
+        metric_ _space _scaling _chain _longest""",
+    ),
+    Record("space", "_ordering.space.Space", "name filler metric flicker"),
+    Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
+    Record("flicker", "_geometry.flicker.Flicker", "pixels slopes intercept"),
+    Record("embedding", "_geometry.embedding.Embedding", "power offsets axes"),
+    Record("hellinger", "_geometry.metrics.Hellinger", ""),
+    Record("precomputed", "_geometry.metrics.Precomputed", "landmarks embedding"),
+    Record("pairwise", "_geometry.metrics.Pairwise", "metric options landmarks embedding"),
+    Record("overlap", "_geometry.overlap.Overlap", "album own squares embedding"),
+    Record("album", "_geometry.overlap.Album", "shape matcher keypoints words shortlist"),
+    Record("keypoints", "_geometry.keypoints.Keypoints", "poses descriptors"),
+    Record(
+        "matcher", "_geometry.keypoints.Matcher", "area most_zoom n_keypoints contrast tolerance same_spot"
     ),
     Record("path chain", "_ordering.path.chain.PathChain", "transition settings several timed anchors"),
     Record(

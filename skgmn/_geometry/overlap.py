@@ -1,0 +1,200 @@
+"""Distances between photos that show the same things in other places, from the keypoints that they share.
+
+A step from one photo to another has the length ``log(own keypoints / shared keypoints)``. As in a random
+walk, the squares of steps add up: two photos lie as far apart as the shortest chain of steps between them.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse import csgraph
+from sklearn.preprocessing import normalize
+
+from skgmn._common.settings import Run
+from skgmn._data.table import distinct_rows
+from skgmn._data.validation import Rows, as_dense
+from skgmn._geometry.clusters import k_means
+from skgmn._geometry.embedding import LANDMARKS, Embedding, classical_scaling
+from skgmn._geometry.keypoints import Keypoints, Matcher
+from skgmn._geometry.pictures import Shape, alignment, grey, shorter_side
+
+SMALLEST = 32
+"""Pictures with a shorter side than this have too few keypoints."""
+
+ALIGNED = 0.5
+"""Down to this `alignment` pixels order frames as well as keypoints do, and far faster."""
+
+SHORTLIST = 16
+"""Each photo is matched with only this many others, those likest by their summaries."""
+
+N_WORDS, WORD_SAMPLE, WORD_ROUNDS = 128, 8000, 5
+"""The summaries' vocabulary, and the descriptors and rounds of k-means that find it."""
+
+PROBES = 30
+"""Photos that show whether they overlap at all."""
+
+CHANCE = 10.0
+"""Unrelated photos share fewer keypoints than this."""
+
+
+@dataclasses.dataclass
+class Album:
+    """Distinct photos in canonical order, as ``keypoints``, and the ``words`` that summarise them."""
+
+    shape: Shape
+    matcher: Matcher
+    keypoints: list[Keypoints]
+    words: np.ndarray
+    shortlist: int = SHORTLIST
+
+    @classmethod
+    def of(cls, shape: Shape, matcher: Matcher, keypoints: list[Keypoints]) -> "Album":
+        rng, roots = np.random.default_rng(0), np.zeros((0, 128), np.float32)
+        if len(keypoints) > SHORTLIST + 1:
+            each = 1 + WORD_SAMPLE // len(keypoints)
+            roots = np.concatenate([rng.permutation(photo.roots())[:each] for photo in keypoints])
+        words = k_means(roots, N_WORDS, WORD_ROUNDS, rng)[0] if len(roots) > N_WORDS else roots
+        return cls(shape, matcher, keypoints, words)
+
+    def likest(self, photos: Sequence[Keypoints]) -> np.ndarray:
+        """For each photo, the numbers of those here that are worth matching. One of these finds itself."""
+        if not len(self.words):
+            return np.tile(np.arange(len(self.keypoints)), (len(photos), 1))
+        own = np.array([self._summary(photo) for photo in self.keypoints])
+        centre = own.mean(axis=0)
+        own = normalize(own - centre)
+        likeness = np.array([own @ (self._summary(photo) - centre) for photo in photos])
+        return np.argsort(-likeness, axis=1, kind="stable")[:, : self.shortlist + 1]
+
+    def overlaps(self) -> bool:
+        """Whether a typical photo shares more than chance with another."""
+        probes = np.arange(0, len(self.keypoints), 1 + len(self.keypoints) // PROBES)
+        best = [
+            max(self.matcher.match(self.keypoints[i], self.keypoints[j]) for j in others if j != i)
+            for i, others in zip(probes, self.likest([self.keypoints[i] for i in probes]), strict=True)
+        ]
+        return bool(np.median(best) > CHANCE)
+
+    def _summary(self, photo: Keypoints) -> np.ndarray:
+        """VLAD: for each word, the direction in which the descriptors nearest to it miss it."""
+        roots, misses = photo.roots(), np.zeros_like(self.words)
+        if len(roots):
+            nearest = (roots @ self.words.T - np.vecdot(self.words, self.words) / 2).argmax(axis=1)
+            np.add.at(misses, nearest, roots - self.words[nearest])
+        return normalize(misses).ravel()
+
+
+@dataclasses.dataclass
+class Overlap:
+    """The fitted photos, what each shares with itself (``own``), and their squared distances."""
+
+    album: Album
+    own: np.ndarray
+    squares: np.ndarray
+    embedding: Embedding
+
+    @classmethod
+    def fit(cls, rows: Rows, shape: Shape, run: Run) -> tuple["Overlap", np.ndarray]:
+        if shorter_side(shape) < SMALLEST:
+            raise ValueError(
+                f"metric='overlap' needs images of {SMALLEST} pixels a side or more, as (n, h, w) or "
+                f"(n, h, w, channels), but each row of X has the shape {shape}. skgmn.read gives such an "
+                "array; or reshape an ImageEncoder's rows to its image_shape_."
+            )
+        photos, owner = _keypoints(rows, shape, Matcher(), run, LANDMARKS)
+        fitted, table = cls.of(Album.of(shape, Matcher(), photos), run)
+        if len(photos) > 1 and not fitted.own.any():
+            raise ValueError(
+                "metric='overlap' finds no detail to match in these images. Use metric='euclidean'."
+            )
+        return fitted, table[owner]
+
+    @classmethod
+    def of(cls, album: Album, run: Run) -> tuple["Overlap", np.ndarray]:
+        photos, n = album.keypoints, len(album.keypoints)
+        listed = np.eye(n, dtype=bool)
+        np.put_along_axis(listed, album.likest(photos), True, axis=1)
+        pairs = np.triu(listed | listed.T)
+        tasks = [(album.matcher, photos[i], [photos[j] for j in np.flatnonzero(pairs[i])]) for i in range(n)]
+        shared = np.zeros((n, n))
+        shared[pairs] = np.concatenate(run.map(_shared, tasks, "matching"))
+        own = shared.diagonal().copy()
+        steps = np.where(pairs, _squared_steps(shared, own[:, None], own), np.inf)
+        chains = csgraph.dijkstra(csgraph.csgraph_from_dense(steps, null_value=np.inf), directed=False)
+        squares = np.minimum(chains, _unrelated(album.matcher))
+        embedding = classical_scaling(squares, 1)[0]
+        return cls(album, own, squares, embedding), embedding.project(squares)
+
+    def coordinates(self, rows: Rows, run: Run) -> np.ndarray:
+        """Each photo's place, from the shortest chains that begin with a step to a fitted photo."""
+        photos, owner = _keypoints(rows, self.album.shape, self.album.matcher, run)
+        return self._place(photos, run)[owner]
+
+    def among_themselves(self, rows: Rows, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        """The photos laid out by their own overlaps and turned to suit their `coordinates`; and those.
+
+        Photos of another walk share nothing with the fitted ones, and would all get one place.
+        """
+        photos, owner = _keypoints(rows, self.album.shape, self.album.matcher, run, LANDMARKS)
+        placed = self._place(photos, run)
+        album = Album.of(self.album.shape, self.album.matcher, photos)
+        own, centre = Overlap.of(album, run)[1][:, : placed.shape[1]], placed.mean(axis=0)
+        left, _, right = linalg.svd(own.T @ (placed - centre), full_matrices=False)
+        return (own @ left @ right + centre)[owner], placed[owner]
+
+    def _place(self, photos: list[Keypoints], run: Run) -> np.ndarray:
+        matcher, likest = self.album.matcher, self.album.likest(photos)
+        tasks = [
+            (matcher, photo, [photo, *(self.album.keypoints[j] for j in others)])
+            for photo, others in zip(photos, likest, strict=True)
+        ]
+        shared = np.array(run.map(_shared, tasks, "matching"))
+        steps = _squared_steps(shared[:, 1:], shared[:, :1], self.own[likest])
+        chains = [
+            (step[:, None] + self.squares[via]).min(axis=0) for step, via in zip(steps, likest, strict=True)
+        ]
+        return self.embedding.project(np.minimum(chains, _unrelated(matcher)))
+
+
+def fit_if_photos(rows: np.ndarray, shape: Shape, run: Run) -> tuple[Overlap, np.ndarray] | None:
+    """`Overlap.fit`, if the pictures' pixels do not line up and their keypoints do."""
+    if shorter_side(shape) < SMALLEST or len(rows) > LANDMARKS or alignment(rows, shape) >= ALIGNED:
+        return None
+    photos, owner = _keypoints(rows, shape, Matcher(), run)
+    album = Album.of(shape, Matcher(), photos)
+    if not album.overlaps():
+        return None
+    fitted, table = Overlap.of(album, run)
+    return fitted, table[owner]
+
+
+def _keypoints(
+    rows: Rows, shape: Shape, matcher: Matcher, run: Run, most: float = np.inf
+) -> tuple[list[Keypoints], np.ndarray]:
+    """The keypoints of the distinct photos, in canonical order, and each row's number among those."""
+    first, owner = distinct_rows(rows)
+    if len(first) > most:
+        raise ValueError(
+            f"metric='overlap' orders up to {most} distinct images at once, and X has {len(first)}. "
+            "Order them in parts, or use metric='euclidean'."
+        )
+
+    def find(i: int) -> Keypoints:
+        return matcher.keypoints(grey(as_dense(rows[[i]]), shape))
+
+    return run.map(find, [(i,) for i in first], "keypoints"), owner
+
+
+def _shared(matcher: Matcher, photo: Keypoints, others: list[Keypoints]) -> list[float]:
+    return [matcher.match(photo, other) for other in others]
+
+
+def _squared_steps(shared: np.ndarray, own: np.ndarray, other_own: np.ndarray) -> np.ndarray:
+    """The richer photo sets the scale, or a blank one would lie near to all."""
+    return np.log((1 + np.maximum(own, other_own)) / (1 + shared)) ** 2
+
+
+def _unrelated(matcher: Matcher) -> float:
+    return float(np.log1p(matcher.n_keypoints) ** 2)
