@@ -30,3 +30,13 @@ def strokes(n_sequences, n=16, seed=0):
     X = np.c_[u**2, u**3 - u] * rng.normal(1, 0.05, (n_sequences, 2))[sequences]
     rows = rng.permutation(len(X))
     return X[rows], t[rows], sequences[rows]
+
+
+def fork(n, noise=0.05, seed=0, parents=(-1, 0, 0), n_columns=12):
+    """Snapshots of straight branches of length 1, at right angles: the rows, their times and branches."""
+    rng, ends = np.random.default_rng(seed), np.eye(len(parents), n_columns)
+    for child, parent in enumerate(parents[1:], 1):
+        ends[child] += ends[parent]
+    branch, left = np.arange(n) % len(parents), rng.random(n)
+    X = ends[branch] - left[:, None] * np.eye(n_columns)[branch]
+    return X + rng.normal(0, noise, X.shape), X.sum(axis=1), branch

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skgmn
-from shapes import helix, ring, snapshots, strokes
+from shapes import fork, helix, ring, snapshots, strokes
 from skgmn import Bruno, BrunoClassifier, GenerativeMarkovOrderer, GMNClassifier, ImageEncoder
 from skgmn._persist.migrations import FORMAT
 
@@ -61,6 +61,11 @@ def _counts():
     return _orderer(1.0 * rng.poisson(rates * rng.uniform(20, 200, (40, 1))), method="curve")
 
 
+def _tree():
+    X, t, _ = fork(90)
+    return _orderer(X, {"start": t < 0.1}, method="tree")
+
+
 def _noisy_ring():
     return ring(40)[0] + np.random.default_rng(0).normal(0, 0.1, (40, 3))
 
@@ -92,6 +97,7 @@ MODELS = {
     "curve": lambda: _orderer(snapshots(30)[0][:, :5], method="curve", output="position"),
     "curve_loop": lambda: _orderer(_noisy_ring(), method="curve", cyclic=True),
     "counts": _counts,
+    "tree": _tree,
     "data_frame": lambda: _orderer(pd.DataFrame(helix(20, noise=0.02)[0], columns=list("xyz"))),
     "pipeline": _pipeline,
     "paper": lambda: _orderer(helix(20)[0], method="paper"),

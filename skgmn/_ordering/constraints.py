@@ -87,16 +87,20 @@ def agreement(order: np.ndarray, hints: Hints) -> float:
 
 
 def impose(
-    order: np.ndarray, hints: Hints, topology: Topology, points: np.ndarray | None = None
+    order: np.ndarray,
+    hints: Hints,
+    topology: Topology,
+    points: np.ndarray | None = None,
+    may_turn: bool = True,
 ) -> np.ndarray:
-    """The nearest order that obeys the hints.
+    """The nearest order that obeys the hints. It may be nearest to the reverse, if that ``may_turn``.
 
     Given the rows' ``points``, whole stretches move, and keep their short links. Otherwise only the rows
     that the hints name move, as suits an order whose links mean little.
     """
     if not hints.binding:
         return order
-    ways = both_ways(order, hints, topology)
+    ways = both_ways(order, hints, topology) if may_turn else [order]
     order = max(ways, key=lambda way: (obeys(way, hints), agreement(way, hints)))
     if obeys(order, hints):
         return order

@@ -1,6 +1,7 @@
 """What a fitted transition says about rows in the user's units: likelihoods, samples and walks."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from skgmn._common.layers import make_generator
 from skgmn._common.topology import Topology
 from skgmn._data.table import Scaling, identify
 from skgmn._data.validation import Rows
+from skgmn._ordering.branches import Branches, links_along
 from skgmn._ordering.space import Mapped
 from skgmn._transition import marginal
 from skgmn._transition.evaluation import Likelihood, links_of
@@ -18,11 +20,15 @@ from skgmn._transition.evaluation import Likelihood, links_of
 
 @dataclasses.dataclass
 class Dynamics:
-    """A transition on its device, and the scaling of the rows that it was fitted to."""
+    """A transition on its device, and the scaling of the rows that it was fitted to.
+
+    In a tree, ``branches`` places scaled rows, and each row follows the one before it on its own way.
+    """
 
     transition: Any
     scaling: Scaling
     topology: Topology
+    branches: Callable[[Rows], Branches] | None = None
 
     def log_likelihood(self, X: Mapped, order: np.ndarray, sequences: np.ndarray) -> tuple[float, int]:
         """The total over ``order`` and its number of transitions. Each row counts at its first copy only."""
@@ -31,7 +37,11 @@ class Dynamics:
         order = order[np.sort(first)]
         order = order[np.argsort(sequences[order], kind="stable")]
         orders = np.split(order, np.flatnonzero(np.diff(sequences[order])) + 1)
-        links, likelihood, missing = links_of(orders, self.topology), self._on(X.values), self._missing(X)
+        if self.branches is None:
+            links = links_of(orders, self.topology)
+        else:
+            links = links_along(orders, self.branches(self.scaling.apply(X.table, np.float32)))
+        likelihood, missing = self._on(X.values), self._missing(X)
         gappy = missing.any(axis=1)[links.following]
         total = likelihood.log_probs(links.only(~gappy)).sum()
         if gappy.any():

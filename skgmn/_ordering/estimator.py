@@ -25,6 +25,7 @@ from skgmn._data.advice import warn_of_units
 from skgmn._data.hints import Hints, check_hints
 from skgmn._data.table import Batch, Scaling
 from skgmn._data.validation import Rows, check_rows
+from skgmn._ordering.branches import branches_of
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.methods import METHODS, fit_chain
 from skgmn._ordering.space import Mapped, fit_space, own_columns
@@ -40,9 +41,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
     Parameters
     ----------
-    method : {"auto", "path", "curve", "paper"}, default="auto"
+    method : {"auto", "path", "curve", "tree", "paper"}, default="auto"
         ``"path"``: each row follows from those before it, as frames and poses do. ``"curve"``: rows are
-        noisy snapshots of a smooth process, as cells are. ``"auto"`` picks one of the two from the data.
+        noisy snapshots of a smooth process, as cells are. ``"tree"``: snapshots of a process that branches,
+        from the root that ``start`` marks. ``"auto"`` picks one of the three from the data.
         ``"paper"``: the algorithms and network of the Generative Markov Networks paper.
     metric : str or callable, default="auto"
         ``"euclidean"``; ``"overlap"``, for images that show the same things in other places; ``"hellinger"``,
@@ -84,9 +86,16 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         The permutation: ``X[order_]`` is in order. Sequences are listed in sorted label order.
     position_ : ndarray of shape (n_samples,)
         Each input row's rank in its sequence, scaled to 0..1 (below 1 in a loop). Copies share one.
+        In a tree, it ranks the distance from the root.
     confidence_ : ndarray of shape (n_samples,)
         The probability that the link leaving ``order_[i]`` joins true neighbours. A sequence's last entry
-        is its closing link in a loop, else 0.
+        is its closing link in a loop, else 0. In a tree, the link leads to the next row on a way to a tip.
+    branch_ : ndarray of shape (n_samples,)
+        Each row's branch, a stretch between forks. A line or a loop is one branch, 0.
+    branch_parents_ : ndarray of shape (n_branches,)
+        The branch before each branch, and -1 for the root's.
+    fate_proba_ : ndarray of shape (n_samples, n_tips)
+        The probability that a row leads to each tip, in the order of their branch numbers.
     log_likelihood_ : float
         ``log_likelihood(X, order_)``, with the same ``sequences``.
     transition_ : torch.nn.Module
@@ -195,7 +204,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         times : array-like of shape (n_samples,), optional
             What is known, NaN elsewhere. Within a sequence, rows with different known times keep that order.
         start, end : boolean array-like of shape (n_samples,), optional
-            One of a sequence's marked rows comes first, or last.
+            One of a sequence's marked rows comes first, or last. A tree's root is where ``start`` marks.
         """
         X = validation.as_frames(X)
         rows = check_rows(self, X, reset=True, gaps=True)
@@ -223,6 +232,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.order_ = batch.expand(orders)
         self.position_ = batch.positions(orders, topology_of(settings.cyclic))[batch.owner]
         self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
+        self.branch_, self.branch_parents_, self.fate_proba_ = branches_of(fit.branches, batch.owner)
         self.history_, self.n_iter_ = np.array(fit.history), len(fit.history)
         del batch, fit
         self.log_likelihood_ = self._dynamics().log_likelihood(mapped, self.order_, hints.sequences)[0]
@@ -413,4 +423,5 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
     def _dynamics(self) -> Dynamics:
         transition = on_device(self._chain.transition, evaluation_device(self.device))
-        return Dynamics(transition, self._scaling, topology_of(self._chain.settings.cyclic))
+        topology = topology_of(self._chain.settings.cyclic)
+        return Dynamics(transition, self._scaling, topology, getattr(self._chain, "branches", None))

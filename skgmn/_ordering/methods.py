@@ -1,5 +1,7 @@
 """The one place where a method is chosen."""
 
+import warnings
+
 import numpy as np
 
 from skgmn._common.settings import Run, Settings
@@ -11,25 +13,52 @@ from skgmn._ordering.path.chain import PathChain, rank_each
 from skgmn._ordering.path.linear import CandidateOrders
 from skgmn._ordering.result import Chain, Fit
 from skgmn._ordering.selection import prefers_curve
+from skgmn._ordering.tree.chain import TreeChain, check_tree, forking_tree
 
 MEMORY = 1.2
 """Snapshots in true order lie no farther apart at lag 2 than at lag 1: below this ratio of squares."""
 
+MIDDLE = 0.2
+"""Rows marked ``start`` that lie this much later than they might are in the middle of a curve."""
 
-METHODS: dict[str, type[Chain]] = {"path": PathChain, "curve": CurveChain, "paper": PaperChain}
+METHODS: dict[str, type[Chain]] = {
+    "path": PathChain,
+    "curve": CurveChain,
+    "tree": TreeChain,
+    "paper": PaperChain,
+}
 
 
 def fit_chain(method: str, batch: Batch, settings: Settings, run: Run) -> Fit:
-    """Fit the chain of ``method``; for ``"auto"``, of whichever of path and curve suits the rows."""
-    if method in ("auto", "curve") and _too_few(batch):
+    """Fit the chain of ``method``; for ``"auto"``, of whichever of path, curve and tree suits the rows."""
+    if method == "tree":
+        check_tree(batch.hints, settings)
+    if method in ("auto", "curve", "tree") and _too_few(batch):
         method = "path"
-    if method != "auto":
-        return METHODS[method].fit(batch, settings, run)
+    fit = _choose(batch, settings, run) if method == "auto" else METHODS[method].fit(batch, settings, run)
+    if fit.method == "curve" and not settings.cyclic and batch.hints.start.any():
+        _warn_of_middle(fit.chain.place(batch.table[batch.hints.start]), batch.hints.start.mean())
+    return fit
+
+
+def _choose(batch: Batch, settings: Settings, run: Run) -> Fit:
     own = rank_each(batch, settings, run)
     if not _snapshots(batch, own):
         return PathChain.fit(batch, settings, run, own)
+    if tree := forking_tree(batch, settings):
+        return TreeChain.fit(batch, settings, run, tree)
     path = own[0].ranked[0] if len(own) == 1 else None
     return CurveChain.fit(batch, settings, run, path, [found.cloud for found in own])
+
+
+def _warn_of_middle(marked: np.ndarray, share: float) -> None:
+    if (middle := np.median(marked)) > MIDDLE + share / 2:
+        warnings.warn(
+            f"The rows marked start lie in the middle of the curve, at position {middle:.2f}, so the order "
+            "cannot begin with them all. If the process grows both ways from them, use method='tree'.",
+            UserWarning,
+            stacklevel=5,
+        )
 
 
 def _too_few(batch: Batch) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from skgmn._common.settings import Run, Settings
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
+from skgmn._ordering.branches import Branches
 
 
 @dataclasses.dataclass
@@ -36,6 +37,7 @@ class Fit:
     history: list[float]
     converged: bool
     as_shares: bool = False  # whether each row was divided by its total
+    branches: Branches | None = None  # of the batch's rows, where there may be several
 
 
 class Chain(Protocol):

@@ -7,6 +7,8 @@ whatever the code uses today.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 FORMAT = 2
 
 KIND = "__skgmn__"
@@ -87,14 +89,18 @@ def _paper_tuning(fields: Fields) -> None:
     fields.update(learning_rate=given.get("learning_rate", 0.001), seed=given["seed"])
 
 
-def _orderer_space(fields: Fields) -> None:
+def _orderer(fields: Fields) -> None:
+    n_rows = len(fields["order_"])
+    fields.update(
+        branch_=np.zeros(n_rows, np.int64), branch_parents_=np.array([-1]), fate_proba_=np.ones((n_rows, 1))
+    )
     fields["metric_"] = "euclidean"
     fields["_space"] = record("space", name="euclidean", filler=None, metric=None, flicker=None)
 
 
 CHANGED_IN_2: dict[str, Callable[[Fields], None]] = {
     "GMNClassifier": _gmn_classifier,
-    "GenerativeMarkovOrderer": _orderer_space,
+    "GenerativeMarkovOrderer": _orderer,
     "class means": _class_means,
     "paper tuning": _paper_tuning,
 }

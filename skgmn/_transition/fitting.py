@@ -78,7 +78,21 @@ class TransitionFitter:
 
     def fit(self, orders: Sequence[np.ndarray], size: Size, *, curve: bool = False) -> StepTransition:
         """A new transition, at rest."""
-        settings, rng, (n, d), k = self.settings, self.rng, self.table.shape, self.points.shape[1]
+        topology = topology_of(self.settings.cyclic)
+        knots = _trace(self.points, orders, topology) if curve else np.zeros((0, self.points.shape[1]))
+        lead = max(len(knots) - 1, 0) * len(orders) / len(self.points)
+        return self.fit_links(links_of(orders, topology), size, knots, lead)
+
+    def fit_links(
+        self,
+        links: Links,
+        size: Size,
+        knots: np.ndarray,
+        lead: float | np.ndarray,
+        kind: type[StepTransition] = StepTransition,
+    ) -> StepTransition:
+        """A new transition of this ``kind``, which follows the ``knots`` if there are any."""
+        settings, rng, d, k = self.settings, self.rng, self.table.shape[1], self.points.shape[1]
         size = dataclasses.replace(
             size,
             hidden=settings.get("hidden_layer_sizes", size.hidden),
@@ -87,15 +101,12 @@ class TransitionFitter:
         )
         n_weights = np.dot((2.0 * k, *size.hidden), (*size.hidden, 2 * d))
         require_memory(40 * n_weights, "The network", "Lower hidden_layer_sizes.")
-        topology = topology_of(settings.cyclic)
-        knots = _trace(self.points, orders, topology) if curve else np.zeros((0, k))
         transition = at_rest(
-            StepTransition(d, k, settings.distribution, size.hidden, size.n_modes, size.dropout, len(knots))
+            kind(d, k, settings.distribution, size.hidden, size.n_modes, size.dropout, len(knots))
         )
         spread = self.components.spread
         _assign(transition, mean=self.components.mean, axes=self.components.axes, knots=knots)
-        _assign(transition, reach=np.sqrt(spread * spread[:1]), lead=max(len(knots) - 1, 0) * len(orders) / n)
-        links = links_of(orders, topology)
+        _assign(transition, reach=np.sqrt(spread * spread[:1]), lead=lead)
         held = _held_out(links, rng)
         some = np.sort(rng.permutation(len(held))[: min(MOST_EXAMPLES, max(100, MOST_ENTRIES // max(d, 1)))])
         if len(held) and k:

@@ -23,6 +23,7 @@ class StepTransition(nn.Module):
     ``lead`` of a segment beyond the current row's projection, and the row before is ignored.
     """
 
+    paired = False  # whether the knots are the two ends of each segment
     mean: Tensor
     axes: Tensor
     reach: Tensor
@@ -80,7 +81,7 @@ class StepTransition(nn.Module):
         self.register_buffer("first_drift", zeros(1 + k, k))  # an intercept, then slopes
         self.register_buffer("drift", zeros(1 + 2 * k, k))
         self.register_buffer("knots", zeros(n_knots, k))
-        self.register_buffer("lead", zeros())
+        self.register_buffer("lead", zeros(n_knots // 2) if self.paired else zeros())
 
     def split(self, x: Tensor) -> Split:
         centred = x - self.mean
@@ -140,8 +141,24 @@ class StepTransition(nn.Module):
 
     def ahead(self, inside: Tensor) -> Tensor:
         """The point of the curve one step beyond the projection of each row."""
-        origins, segments = self.knots[:-1], self.knots.diff(dim=0)
+        origins, segments, leads = self.segments()
         shares, misses = project(inside, origins, segments)
         nearest = misses.argmin(-1)
         share = shares.gather(1, nearest[:, None]).clamp(0, 1)
-        return origins[nearest] + (share + self.lead) * segments[nearest]
+        return origins[nearest] + (share + leads[nearest, None]) * segments[nearest]
+
+    def segments(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Where each segment begins, where it goes, and the share of it that one step covers."""
+        return self.knots[:-1], self.knots.diff(dim=0), self.lead.expand(len(self.knots) - 1)
+
+
+class BranchingTransition(StepTransition):
+    """The same on a tree: each pair of knots is a segment, with a ``lead`` of its own.
+
+    At a fork, the noise of the last step decides which branch is nearest, and so which is taken.
+    """
+
+    paired = True
+
+    def segments(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.knots[::2], self.knots[1::2] - self.knots[::2], self.lead

@@ -7,7 +7,7 @@ RECORDS = [
         "GenerativeMarkovOrderer",
         "_ordering.estimator.GenerativeMarkovOrderer",
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
-        order_ position_ confidence_
+        order_ position_ confidence_ branch_ branch_parents_ fate_proba_
         metric_ _space _scaling _chain _longest""",
     ),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
@@ -29,6 +29,13 @@ RECORDS = [
         "_ordering.curve.chain.CurveChain",
         "transition settings curve sign origin keys positions",
     ),
+    Record("tree chain", "_ordering.tree.chain.TreeChain", "transition settings tree distances positions"),
+    Record(
+        "tree",
+        "_ordering.tree.fitting.Tree",
+        "power axes offset skeleton distances labels parents births fates",
+    ),
+    Record("skeleton", "_ordering.tree.skeleton.Skeleton", "nodes parents"),
     Record("paper chain", "_ordering.paper.PaperChain", "transition settings directed components anchors"),
     Record("curve", "_ordering.curve.fitting.Curve", "power axes offset nodes cyclic"),
     Record("anchors", "_ordering.placing.Anchors", "points positions following"),
@@ -38,13 +45,16 @@ RECORDS = [
         """cyclic distribution seed n_components hidden_layer_sizes dropout learning_rate max_iter tol
         latent_dim sigma batch_size batch_overlap batch_steps""",
     ),
-    Record(
-        "step transition",
-        "_transition.step.StepTransition",
-        """n_features n_components distribution hidden n_modes dropout n_knots
+    *(
+        Record(
+            f"{name.lower()} transition",
+            f"_transition.step.{name}Transition",
+            """n_features n_components distribution hidden n_modes dropout n_knots
         soft_limit scale_range outside_tail certainty""",
-        weights="""mean axes reach stride momentum first_drift drift knots lead
+            weights="""mean axes reach stride momentum first_drift drift knots lead
         heads.#.network.hidden.layers.# heads.#.network.output
         heads.#.log_tail heads.#.factor heads.#.outside_scale heads.#.centre heads.#.gain""",
+        )
+        for name in ("Step", "Branching")
     ),
 ]

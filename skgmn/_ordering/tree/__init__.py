@@ -1,0 +1,1 @@
+"""The tree method: snapshots of a process that branches."""
