@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from skgmn._fewshot.estimator import GMNClassifier
     from skgmn._files.reading import read
     from skgmn._ordering.estimator import GenerativeMarkovOrderer
+    from skgmn._ordering.significance import order_test
+    from skgmn._ordering.trends import trends
     from skgmn._persist.archive import load, save
     from skgmn._vision.estimator import ImageEncoder
 
@@ -19,8 +21,10 @@ __all__ = [
     "GenerativeMarkovOrderer",
     "ImageEncoder",
     "load",
+    "order_test",
     "read",
     "save",
+    "trends",
 ]
 
 __version__ = "0.1.0"
@@ -34,6 +38,8 @@ _HOMES = {
     "load": "_persist.archive",
     "read": "_files.reading",
     "save": "_persist.archive",
+    "order_test": "_ordering.significance",
+    "trends": "_ordering.trends",
 }
 """Each public name is imported on first use, since torch takes seconds."""
 

@@ -49,6 +49,14 @@ def _timed():
     return _orderer(X, {"sequences": sequences, "times": np.where(t % 5, np.nan, t)}, method="path")
 
 
+def _mixed():
+    X, t = helix(20, noise=0.02)
+    days = np.datetime64("2020-01-01") + t // 4
+    return _orderer(
+        np.r_[X, X + 30], {"times": np.r_[days, days + 100]}, n_sequences="auto", strict_times=False
+    )
+
+
 def _wild():
     X = helix(30, noise=0.02)[0]
     X[3, 1] = 1e12
@@ -90,6 +98,7 @@ MODELS = {
     "path_wide": lambda: _orderer(snapshots(20, noise=0.02)[0], method="path", n_components=3),
     "sequences": lambda: _orderer(strokes(3)[0], {"sequences": strokes(3)[2]}, method="path"),
     "timed": _timed,
+    "mixed": _mixed,
     "wild": _wild,
     "bernoulli": lambda: _orderer(
         1.0 * (snapshots(20)[0][:, :8] > 0), method="path", distribution="bernoulli"
@@ -145,6 +154,8 @@ def answers(model, X):
         rows = pd.DataFrame(X, columns=model.feature_names_in_) if hasattr(model, "feature_names_in_") else X
         found["log_likelihood"] = model.log_likelihood(rows, model.order_)
         found |= {name: getattr(model, name) for name in ("order_", "position_", "confidence_")}
+        if not model.strict_times:
+            found["times"] = np.c_[model.predict_times(unseen(X), return_interval=True)].astype(float)
     if hasattr(model, "predict_log_proba"):
         found["log_proba"] = model.predict_log_proba(unseen(X))
     if getattr(model, "reject", None):

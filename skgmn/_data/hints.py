@@ -1,6 +1,7 @@
 """What a user knows about the order, checked and in one form."""
 
 import dataclasses
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ from skgmn._data.validation import as_array
 class Hints:
     """An entry per row. A hint that was not given is neutral: zeros, NaN or ``False``.
 
-    ``sequences`` holds codes 0, 1, ... in sorted label order, and ``times`` ranks.
+    ``sequences`` holds codes 0, 1, ... in sorted label order, and ``times`` ranks that bind. Ranks that
+    are only evidence are ``dates`` instead.
     """
 
     sequences: np.ndarray
     times: np.ndarray
     start: np.ndarray
     end: np.ndarray
+    dates: np.ndarray
 
     @classmethod
     def none(cls, n_rows: int) -> "Hints":
@@ -29,7 +32,7 @@ class Hints:
         return len(self.sequences)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Hints":
-        return Hints(self.sequences[rows], self.times[rows], self.start[rows], self.end[rows])
+        return Hints(*(column[rows] for column in vars(self).values()))
 
     @property
     def known(self) -> np.ndarray:
@@ -39,8 +42,17 @@ class Hints:
     @property
     def timed(self) -> bool:
         """Whether two rows have different known times."""
-        times = self.times[self.known]
-        return len(times) > 1 and bool(times.min() < times.max())
+        return _differ(self.times)
+
+    @property
+    def dated(self) -> bool:
+        """Whether two rows have different rough dates."""
+        return _differ(self.dates)
+
+    @property
+    def any_times(self) -> np.ndarray:
+        """Each row's time, whether it binds or not."""
+        return np.fmin(self.times, self.dates)
 
     @property
     def binding(self) -> bool:
@@ -53,16 +65,67 @@ class Hints:
         return np.split(rows, np.flatnonzero(np.diff(self.sequences[rows])) + 1)
 
 
+def _differ(times: np.ndarray) -> bool:
+    return bool(np.fmin.reduce(times, initial=np.inf) < np.fmax.reduce(times, initial=-np.inf))
+
+
+def aligned_hints(X: Any, **hints: Any) -> dict[str, Any]:
+    """Each of the hints, `aligned`."""
+    return {name: aligned(hint, X, name) for name, hint in hints.items()}
+
+
+def aligned(hint: Any, X: Any, name: str) -> Any:
+    """A Series in the order of the rows of the DataFrame ``X``, by their labels. All else passes through."""
+    if not (hasattr(hint, "iloc") and hasattr(X, "iloc")) or hint.index.equals(X.index):
+        return hint
+    own, wanted = hint.index, X.index
+    if len(own) == len(wanted):
+        moved = own.to_numpy(object, na_value=None) != wanted.to_numpy(object, na_value=None)
+        if not own[moved].isin(wanted).any():  # no label names another row
+            return hint
+    if own.dtype.kind in "iu" or wanted.dtype.kind in "iu":
+        if len(own) == len(wanted) and own.isin(wanted).all():
+            warnings.warn(
+                f"{name} has the index of X in another order. Integer labels may be mere row numbers, so it "
+                f"is read by position. To align it, pass {name}.loc[X.index]; if not, {name}.to_numpy().",
+                UserWarning,
+                stacklevel=2,
+            )
+        return hint
+    unknown = own[~own.isin(wanted)]
+    if own.has_duplicates or (len(unknown) and not wanted.isin(own).all()):
+        fault = f"repeats {own[own.duplicated()][0]!r}" if own.has_duplicates else f"has {unknown[0]!r}"
+        raise ValueError(
+            f"{name} cannot be aligned with X, whose labels differ: its index {fault}. Correct them and "
+            f"pass {name}.reindex(X.index), or pass {name}.to_numpy() if it is in the order of the rows."
+        )
+    return hint.reindex(wanted)
+
+
 def check_hints(
-    n_rows: int, *, sequences: Any = None, times: Any = None, start: Any = None, end: Any = None
+    n_rows: int,
+    *,
+    sequences: Any = None,
+    times: Any = None,
+    start: Any = None,
+    end: Any = None,
+    strict_times: bool = True,
+    labelled: bool = True,
 ) -> Hints:
-    """Check the four hints against each other. Marks that the times rule out are cleared."""
-    hints = Hints(
-        np.zeros(n_rows, np.int64) if sequences is None else encode_sequences(sequences, n_rows),
-        np.full(n_rows, np.nan) if times is None else rank_times(times, n_rows),
-        _mask(start, n_rows, "start"),
-        _mask(end, n_rows, "end"),
-    )
+    """Check the four hints against each other. Marks that the times rule out are cleared.
+
+    Unless the rows are ``labelled`` with their sequences yet, that is left to `check_ends`.
+    """
+    unknown = np.full(n_rows, np.nan)
+    ranks = unknown if times is None else rank_times(times, n_rows)
+    marks = _mask(start, n_rows, "start"), _mask(end, n_rows, "end")
+    codes = np.zeros(n_rows, np.int64) if sequences is None else encode_sequences(sequences, n_rows)
+    hints = Hints(codes, ranks, *marks, unknown) if strict_times else Hints(codes, unknown, *marks, ranks)
+    return check_ends(hints, sequences) if labelled else hints
+
+
+def check_ends(hints: Hints, sequences: Any) -> Hints:
+    """Check and clear, in place, the marks of each sequence. ``sequences`` names them in a message."""
     if hints.start.any() or hints.end.any():
         for rows in hints.members():
             where = "" if sequences is None else f" in sequence {as_array(sequences).ravel()[rows[0]]}"
@@ -107,12 +170,19 @@ def encode_sequences(sequences: Any, n_rows: int) -> np.ndarray:
 
 
 def rank_times(times: Any, n_rows: int) -> np.ndarray:
-    """Numbers, dates or an ordered categorical as ranks 0, 1, ..., with NaN where unknown."""
+    """Numbers, dates or a categorical as ranks 0, 1, ..., with NaN where unknown."""
+    return time_levels(times, n_rows)[0]
+
+
+def time_levels(times: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rank of each row's time, with NaN where unknown, and the time that each rank stands for."""
     if hasattr(getattr(times, "dtype", None), "categories"):
-        if not times.dtype.ordered:
-            raise TypeError("times is a categorical with no order. Give it one, with ordered=True.")
-        codes = np.asarray(getattr(times, "cat", times).codes)
-        times = np.where(codes < 0, np.nan, codes)
+        codes, categories = np.asarray(getattr(times, "cat", times).codes), np.asarray(times.dtype.categories)
+        if times.dtype.ordered:
+            ranks, levels = time_levels(np.where(codes < 0, np.nan, codes), n_rows)
+            return ranks, categories[levels.astype(np.int64)]
+        if any(isinstance(category, str) for category in categories):
+            raise TypeError("times is a categorical of text with no order. Give it one, with ordered=True.")
     values = _column(times, n_rows, "times")
     known = ~_missing(values)
     values = values[known]
@@ -123,10 +193,10 @@ def rank_times(times: Any, n_rows: int) -> np.ndarray:
         )
     ranks = np.full(n_rows, np.nan)
     try:
-        ranks[known] = np.unique(values, return_inverse=True)[1]
+        levels, ranks[known] = np.unique(values, return_inverse=True)
     except TypeError:
         raise TypeError("times mixes values that cannot be compared. Use one type for all.") from None
-    return ranks
+    return ranks, levels
 
 
 def _mask(marks: Any, n_rows: int, name: str) -> np.ndarray:
@@ -155,7 +225,7 @@ def _column(values: Any, n_rows: int, name: str) -> np.ndarray:
 
 def _unmasked(values: Any) -> np.ndarray:
     """An array in which masked entries are missing."""
-    if np.ma.is_masked(values):
+    if np.ma.isMaskedArray(values) and values.mask.any():
         return np.where(values.mask, np.array(None), values.data.astype(object))
     return as_array(values)
 

@@ -152,12 +152,20 @@ class Batch:
         content, _ = _group(hints.sequences, identify(table))
         owner, first = _group(content, *_partings(content, hints))
         m = len(first)
-        times = np.full(m, np.nan)
+        times, dates = np.full((2, m), np.nan)
         np.fmin.at(times, owner, hints.times)
+        np.fmin.at(dates, owner, hints.dates)
         start, end = (np.bincount(owner, marks, m) > 0 for marks in (hints.start, hints.end))
-        merged = Hints(hints.sequences[first], times, start, end)
+        merged = Hints(hints.sequences[first], times, start, end, dates)
         spans = [slice(rows[0], rows[-1] + 1) for rows in merged.members()]
         return cls(table[first], merged, spans, owner, content[first], hints)
+
+    def only(self, span: slice) -> "Batch":
+        """One sequence, as a batch by itself."""
+        m = span.stop - span.start
+        hints = dataclasses.replace(self.hints[span], sequences=np.zeros(m, np.int64))
+        rows = {"table": self.table[span], "content": self.content[span], "owner": np.arange(m)}
+        return dataclasses.replace(self, hints=hints, given=hints, spans=[slice(0, m)], **rows)
 
     def join(self, orders: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Orders within each sequence, as row numbers of the whole table."""

@@ -77,10 +77,10 @@ class Cloud:
         if not self.dense:
             return _local_affinities(self.points / width, self.near[0], ridges)
         gram = np.exp(-((distances(self.points) / width) ** 2))
-        return [_affinity(gram + ridge * np.eye(len(self))) for ridge in ridges]
+        return [partial_correlations(gram + ridge * np.eye(len(self))) for ridge in ridges]
 
 
-def _affinity(gram: np.ndarray) -> np.ndarray:
+def partial_correlations(gram: np.ndarray) -> np.ndarray:
     precision = np.linalg.inv(gram)
     scale = np.sqrt(np.abs(precision.diagonal()))
     return np.clip(-(precision + precision.T) / (2 * scale * scale[:, None]), -1, 1)

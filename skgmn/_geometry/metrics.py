@@ -101,6 +101,13 @@ class Pairwise:
         return np.concatenate(run.map(place, tasks, "distances"))[owner]
 
 
+def distances_among(metric: str | Callable[..., float], rows: Rows) -> np.ndarray:
+    """The checked distances of all pairs of ``rows``."""
+    distances = _measure(metric, _options(metric, rows), rows, rows)
+    check_square(distances, _name(metric))
+    return distances
+
+
 def _spaced(n_rows: int) -> np.ndarray:
     return np.linspace(0, n_rows - 1, min(n_rows, LANDMARKS)).round().astype(int)
 

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
+from scipy.stats import rankdata
 
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
@@ -62,27 +63,37 @@ def both_ways(order: np.ndarray, hints: Hints, topology: Topology) -> list[np.nd
 
 
 def allowed_ways(order: np.ndarray, hints: Hints, topology: Topology) -> list[np.ndarray]:
-    """Those of `both_ways` that obey the hints."""
-    return [way for way in both_ways(order, hints, topology) if obeys(way, hints)]
+    """Those of `both_ways` that obey the hints. Rough dates choose between two."""
+    ways = [way for way in both_ways(order, hints, topology) if obeys(way, hints)]
+    return sorted(ways, key=lambda way: -agreement(way, hints))[:1] if hints.dated else ways
 
 
 def _cut(loop: np.ndarray, hints: Hints) -> np.ndarray:
     """Begin at the marked row that follows the longest unmarked stretch, or finish at the one before it."""
     marks = np.flatnonzero((hints.start if hints.start.any() else hints.end)[loop])
     if not len(marks):
-        return loop
+        return np.roll(loop, -_new_year(hints.dates[loop])) if hints.dated else loop
     widest = np.diff(marks, prepend=marks[-1] - len(loop)).argmax()
     return np.roll(loop, -marks[widest] if hints.start.any() else -marks[widest - 1] - 1)
+
+
+def _new_year(dates: np.ndarray) -> int:
+    """The place in a loop from which its dates rise most steadily: midway between two dated rows."""
+    places = np.flatnonzero(~np.isnan(dates))
+    ranks = rankdata(dates[places])
+    last = np.cumsum(ranks - ranks.mean()).argmax()
+    return (places[last] + np.r_[places, places[0] + len(dates)][last + 1] + 1) // 2
 
 
 def agreement(order: np.ndarray, hints: Hints) -> float:
     """Positive where ``order`` runs the way that the hints say, and negative where it runs against them."""
     place = np.argsort(order) / max(len(order) - 1, 1) - 0.5
     votes = place[hints.end].sum() - place[hints.start].sum()
-    if hints.timed:
-        times = hints.times[hints.known]
+    if hints.timed or hints.dated:
+        known = ~np.isnan(hints.any_times)
+        times = hints.any_times[known]
         ranks = np.searchsorted(np.sort(times), times) + np.searchsorted(np.sort(times), times, "right")
-        votes += place[hints.known] @ (ranks / len(times) - 1)
+        votes += place[known] @ (ranks / len(times) - 1)
     return float(votes)
 
 
@@ -98,7 +109,7 @@ def impose(
     Given the rows' ``points``, whole stretches move, and keep their short links. Otherwise only the rows
     that the hints name move, as suits an order whose links mean little.
     """
-    if not hints.binding:
+    if not (hints.binding or hints.dated):
         return order
     ways = both_ways(order, hints, topology) if may_turn else [order]
     order = max(ways, key=lambda way: (obeys(way, hints), agreement(way, hints)))

@@ -41,11 +41,11 @@ def orient(
     hints = for_shape(hints, topology)
     order = impose(order, hints, topology)
     confidence = trust(order)
-    if topology.closed and not (hints.start.any() or hints.end.any() or hints.timed):
+    if topology.closed and not (hints.start.any() or hints.end.any() or hints.timed or hints.dated):
         shift = -1 - confidence.argmin()
         order, confidence = np.roll(order, shift), np.roll(confidence, shift)
     ways = both_ways(order, hints, topology)
-    if len(order) > 1 and obeys(ways[1], hints):
+    if len(order) > 1 and obeys(ways[1], hints) and not hints.dated:
         lead = 0.0 if prefer is None else float(np.subtract(*prefer(ways)))
         if lead < -1e-9 or (lead <= 1e-9 and not ascends(rows, ways[:1])):
             leaving = confidence[np.argsort(order)]

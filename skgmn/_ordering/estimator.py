@@ -16,18 +16,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skgmn._common.device import evaluation_device, on_device, resolve_device
-from skgmn._common.estimator import CHAIN_CONSTRAINTS, PAPER_ONLY, Estimator, fitting
+from skgmn._common.estimator import AUTO, CHAIN_CONSTRAINTS, COUNT, PAPER_ONLY, Estimator, fitting
 from skgmn._common.settings import Run, Settings
 from skgmn._common.sklearn_private import METRIC_NAMES, StrOptions, check_feature_names_in
 from skgmn._common.topology import topology_of
 from skgmn._data import validation
 from skgmn._data.advice import warn_of_units
-from skgmn._data.hints import Hints, check_hints
-from skgmn._data.table import Batch, Scaling
+from skgmn._data.hints import Hints, aligned_hints, check_hints
+from skgmn._data.table import Scaling
 from skgmn._data.validation import Rows, check_rows
 from skgmn._ordering.branches import branches_of
+from skgmn._ordering.dating import Calendar
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.methods import METHODS, fit_chain
+from skgmn._ordering.mixture.chain import check_mixture, fit_mixture, labels_of, parted_batch
 from skgmn._ordering.space import Mapped, fit_space, own_columns
 
 HINTS = {"sequences": True, "times": True, "start": True, "end": True}
@@ -52,6 +54,11 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         Euclidean for tables. For images it chooses overlap or pixels, and sees through flicker.
     cyclic : bool, default=False
         Whether the chain closes into a loop.
+    n_sequences : int or "auto", default=1
+        How many unrelated sequences the rows mix. They are told apart, and each is ordered as if alone.
+        ``"auto"`` finds their number, and sets strays aside. Not with the ``sequences`` hint.
+    strict_times : bool, default=True
+        With ``False``, ``times`` are evidence and no constraint, as rough dates and collection days are.
     output : {"permutation", "position"}, default="permutation"
         What `transform` returns.
     distribution : {"auto", "student", "gaussian", "bernoulli"}, default="auto"
@@ -87,6 +94,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     position_ : ndarray of shape (n_samples,)
         Each input row's rank in its sequence, scaled to 0..1 (below 1 in a loop). Copies share one.
         In a tree, it ranks the distance from the root.
+    labels_ : ndarray of shape (n_samples,)
+        Each row's sequence, counted from 0 as ``order_`` lists them: under ``n_sequences``, the longest
+        first. Under ``"auto"`` a stray is -1. Strays come last, and each counts as a sequence of one.
     confidence_ : ndarray of shape (n_samples,)
         The probability that the link leaving ``order_[i]`` joins true neighbours. A sequence's last entry
         is its closing link in a loop, else 0. In a tree, the link leads to the next row on a way to a tip.
@@ -130,6 +140,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         "method": [StrOptions({"auto", *METHODS})],
         "metric": [StrOptions({"auto", "overlap", "hellinger", "precomputed", *METRIC_NAMES}), callable],
         "cyclic": ["boolean"],
+        "n_sequences": [AUTO, COUNT],
+        "strict_times": ["boolean"],
         "output": [StrOptions({"permutation", "position"})],
         "n_jobs": [Integral, None],
         **CHAIN_CONSTRAINTS,
@@ -141,6 +153,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         method: str = "auto",
         metric: str | Callable[..., float] = "auto",
         cyclic: bool = False,
+        n_sequences: int | str = 1,
+        strict_times: bool = True,
         output: str = "permutation",
         distribution: str = "auto",
         n_components: int | str = "auto",
@@ -162,6 +176,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.method = method
         self.metric = metric
         self.cyclic = cyclic
+        self.n_sequences = n_sequences
+        self.strict_times = strict_times
         self.output = output
         self.distribution = distribution
         self.n_components = n_components
@@ -191,7 +207,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
     ) -> Self:
-        """Learn the chain and the order of ``X``.
+        """Learn the chain and the order of ``X``. A Series hint is aligned with ``X`` by non-integer labels.
 
         Parameters
         ----------
@@ -206,17 +222,19 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         start, end : boolean array-like of shape (n_samples,), optional
             One of a sequence's marked rows comes first, or last. A tree's root is where ``start`` marks.
         """
+        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
         X = validation.as_frames(X)
         rows = check_rows(self, X, reset=True, gaps=True)
-        hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
+        hints = self._check_hints(rows, given)
         run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
         settings = self._settings(rows)
         literal = self.method == "paper" or settings.distribution == "bernoulli"
         metric = own_columns(self.metric, self.method) if literal else self.metric
         self._space, mapped = fit_space(metric, rows, X.shape[1:] if isinstance(X, np.ndarray) else (), run)
         self._scaling, self.metric_ = Scaling.fit(mapped.table, rescale=not literal), self._space.name
-        batch = Batch.of(mapped.table, self._scaling, hints)
-        fit = fit_chain(self._space.narrow(self.method), batch, settings, run)
+        batch = parted_batch(mapped.table, self._scaling, hints, self.n_sequences, settings.seed)
+        hints, fit_all = batch.given, fit_chain if self.n_sequences == 1 else fit_mixture
+        fit = fit_all(self._space.narrow(self.method), batch, settings, run)
         if self._space.metric is None:
             warn_of_units(mapped.table, batch, self._scaling.columns, fit.as_shares)
         if not fit.converged and settings.max_iter is not None:
@@ -228,8 +246,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             )
         orders = [found.order for found in fit.ordered]
         self._chain, self.method_ = fit.chain, fit.method
-        self._longest = max(map(len, hints.members())) if len(orders) > 1 else None
-        self.order_ = batch.expand(orders)
+        self._longest = max(map(len, hints.members())) if len(orders) > 1 and self.n_sequences == 1 else None
+        self._calendar = Calendar.fit(batch, given["times"], fit.chain.place, settings.rng("calendar"))
+        self.order_, self.labels_ = batch.expand(orders), labels_of(batch, self.n_sequences)
         self.position_ = batch.positions(orders, topology_of(settings.cyclic))[batch.owner]
         self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
         self.branch_, self.branch_parents_, self.fate_proba_ = branches_of(fit.branches, batch.owner)
@@ -258,8 +277,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         rows = self._check_rows(X)
         if self.output == "position":
             return self._chain.place(self._scaling.apply(self._map(rows).table, np.float32))[:, None]
-        hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
-        return self._order(self._map(rows, to_order=True).table, hints)
+        hints = self._check_hints(
+            rows, aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        )
+        return self._order(self._map(rows, to_order=True).table, hints)[0]
 
     def fit_transform(
         self,
@@ -290,7 +311,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         It compares model sizes under one ``method``, ``metric`` and ``distribution``, on the same table.
         """
         rows = self._check_rows(X)
-        hints = check_hints(rows.shape[0], sequences=sequences, times=times, start=start, end=end)
+        hints = self._check_hints(
+            rows, aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        )
         if sequences is None and self._longest is not None and len(hints) > FAR_LONGER * self._longest:
             warnings.warn(
                 f"score got {len(hints)} rows and no sequences, but fit saw at most {self._longest} in one. "
@@ -300,10 +323,25 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
                 stacklevel=2,
             )
         mapped = self._map(rows, to_order=True)
-        total, count = self._dynamics().log_likelihood(
-            mapped, self._order(mapped.table, hints), hints.sequences
-        )
+        total, count = self._dynamics().log_likelihood(mapped, *self._order(mapped.table, hints))
         return total / max(count, 1)
+
+    def predict_times(self, X: ArrayLike, *, return_interval: bool = False) -> Any:
+        """Date each row by itself, in the units of the ``times`` that `fit` was given.
+
+        Returns
+        -------
+        times : ndarray of shape (n_samples,)
+            Numbers, dates, durations or categories. Unknown for a row of a sequence without two times.
+        interval : ndarray of shape (n_samples, 2)
+            With ``return_interval``: the bounds that held 90% of the given times, when each was left out.
+        """
+        rows = self._check_rows(X)
+        if self._calendar is None:
+            raise ValueError("predict_times needs a fit with times, of which two in one sequence differ.")
+        table = self._scaling.apply(self._map(rows).table, np.float32)
+        times, interval = self._calendar.predict(table, self._chain.place)
+        return (times, interval) if return_interval else times
 
     def log_likelihood(
         self, X: ArrayLike, order: ArrayLike | None = None, *, sequences: ArrayLike | None = None
@@ -316,7 +354,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         rows = self._check_rows(X)
         n = rows.shape[0]
         places = np.arange(n) if order is None else validation.check_permutation(order, n)
-        labels = check_hints(n, sequences=sequences).sequences
+        labels = check_hints(n, **aligned_hints(X, sequences=sequences)).sequences
         return self._dynamics().log_likelihood(self._map(rows), places, labels)[0]
 
     def transition_log_proba(
@@ -416,10 +454,17 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     def _map(self, rows: Rows, to_order: bool = False) -> Mapped:
         return self._space.map(rows, Run(n_jobs=self.n_jobs, verbose=self.verbose), to_order)
 
-    def _order(self, table: Rows, hints: Hints) -> np.ndarray:
-        batch = Batch.of(table, self._scaling, hints)
+    def _check_hints(self, rows: Rows, given: dict[str, Any]) -> Hints:
+        check_mixture(self.n_sequences, given["sequences"], self.method)
+        return check_hints(
+            rows.shape[0], **given, strict_times=self.strict_times, labelled=self.n_sequences == 1
+        )
+
+    def _order(self, table: Rows, hints: Hints) -> tuple[np.ndarray, np.ndarray]:
+        """The permutation, and each row's sequence."""
+        batch = parted_batch(table, self._scaling, hints, self.n_sequences, self._chain.settings.seed)
         run = Run(evaluation_device(self.device), self.n_jobs, self.verbose)
-        return batch.expand([found.order for found in self._chain.order(batch, run)])
+        return batch.expand([found.order for found in self._chain.order(batch, run)]), batch.given.sequences
 
     def _dynamics(self) -> Dynamics:
         transition = on_device(self._chain.transition, evaluation_device(self.device))

@@ -1,6 +1,7 @@
 """The one place where a method is chosen."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -29,23 +30,23 @@ METHODS: dict[str, type[Chain]] = {
 }
 
 
-def fit_chain(method: str, batch: Batch, settings: Settings, run: Run) -> Fit:
+def fit_chain(method: str, batch: Batch, settings: Settings, run: Run, may_fork: bool = True) -> Fit:
     """Fit the chain of ``method``; for ``"auto"``, of whichever of path, curve and tree suits the rows."""
     if method == "tree":
         check_tree(batch.hints, settings)
     if method in ("auto", "curve", "tree") and _too_few(batch):
         method = "path"
-    fit = _choose(batch, settings, run) if method == "auto" else METHODS[method].fit(batch, settings, run)
+    fit = (partial(_choose, may_fork) if method == "auto" else METHODS[method].fit)(batch, settings, run)
     if fit.method == "curve" and not settings.cyclic and batch.hints.start.any():
         _warn_of_middle(fit.chain.place(batch.table[batch.hints.start]), batch.hints.start.mean())
     return fit
 
 
-def _choose(batch: Batch, settings: Settings, run: Run) -> Fit:
+def _choose(may_fork: bool, batch: Batch, settings: Settings, run: Run) -> Fit:
     own = rank_each(batch, settings, run)
     if not _snapshots(batch, own):
         return PathChain.fit(batch, settings, run, own)
-    if tree := forking_tree(batch, settings):
+    if may_fork and (tree := forking_tree(batch, settings)):
         return TreeChain.fit(batch, settings, run, tree)
     path = own[0].ranked[0] if len(own) == 1 else None
     return CurveChain.fit(batch, settings, run, path, [found.cloud for found in own])

@@ -56,7 +56,7 @@ def sample_rows(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray
     if len(hints) <= size:
         return np.arange(len(hints))
     draw = rng.random(len(hints))
-    for marks in (hints.known, hints.start, hints.end):
+    for marks in (~np.isnan(hints.any_times), hints.start, hints.end):
         draw[rng.permutation(np.flatnonzero(marks))[: size // 10]] = -1
     return np.sort(np.argpartition(draw, size)[:size])
 

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from skgmn._data.validation import row_blocks
 from skgmn._transition.evaluation import Likelihood, Links
 from skgmn._transition.heads import BernoulliHead, ContinuousHead, Split
+from skgmn._transition.mixture import MixtureTransition
 from skgmn._transition.step import StepTransition
 
 N_RATIOS = 161
@@ -47,17 +48,26 @@ def pairwise(
 
 
 def _blocks(likelihood: Likelihood, n_rows: int) -> list[slice]:
-    transition = likelihood.transition
-    return row_blocks(n_rows, transition.axes.numel() + N_RATIOS * transition.pair_width)
+    steps = [part for part in likelihood.transition.modules() if isinstance(part, StepTransition)]
+    return row_blocks(n_rows, max(step.axes.numel() + N_RATIOS * step.pair_width for step in steps))
 
 
 def _log_prob(
-    transition: StepTransition, x: Tensor, y: Tensor, before: Tensor | None, missing: Tensor
+    transition: StepTransition | MixtureTransition,
+    x: Tensor,
+    y: Tensor,
+    before: Tensor | None,
+    missing: Tensor,
 ) -> Tensor:
     """The (n,) log densities of what is not ``missing`` in ``y[i]``, or in a lone ``y``, after ``x[i]``.
 
     ``y`` holds any plausible value where it is missing.
     """
+    if isinstance(transition, MixtureTransition):
+        y, missing = y.expand_as(x), missing.expand_as(x)
+        return transition.by_part(
+            x, before, lambda part, i, past: _log_prob(part, x[i], y[i], past, missing[i])
+        )
     head, features, expected = transition.expect(x, before)
     if isinstance(head, BernoulliHead):
         logits = head.logits(features, expected.whole())

@@ -17,6 +17,7 @@ from skgmn._geometry.components import supported_components
 from skgmn._ordering.confidence import link_confidence
 from skgmn._ordering.constraints import agreement, both_ways, for_shape
 from skgmn._ordering.curve.fitting import Curve, fit_curve
+from skgmn._ordering.curve.hints import dated_keys
 from skgmn._ordering.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.direction import ascends, orient
 from skgmn._ordering.result import Fit, Ordered
@@ -58,7 +59,8 @@ class CurveChain:
         curve, history, converged = fit_curve(batch.table, batch.hints, settings, path, tuning)
         places = curve.project(batch.table)
         sign = _sign(batch, places, topology)
-        ordered = _order(batch, sign * places, settings, run, clouds)
+        weighed = dated_keys(sign * places, curve.nodes, batch.hints, topology)
+        ordered = _order(batch, weighed, settings, run, clouds)
         orders = [found.order for found in ordered]
         fitter = TransitionFitter(batch.table, settings, supported_components(len(places)), run)
         transition = fitter.fit(batch.join(orders), SMALL, curve=True)
@@ -69,7 +71,8 @@ class CurveChain:
         return Fit("curve", chain, ordered, history, converged, as_shares=curve.power is not None)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        return _order(batch, self.sign * self.curve.project(batch.table), self.settings, run)
+        keys, topology = self.sign * self.curve.project(batch.table), topology_of(self.settings.cyclic)
+        return _order(batch, dated_keys(keys, self.curve.nodes, batch.hints, topology), self.settings, run)
 
     def place(self, rows: Rows) -> np.ndarray:
         keys = self.sign * self.curve.project(rows) - self.origin

@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
 from skgmn._ordering.curve.starts import affinities
+from skgmn._ordering.rough_dates import weigh_dates
 
 MOST_TIMES = 60
 """Known times count as at most this many independent witnesses, so that several orders keep a vote."""
@@ -19,6 +20,9 @@ HINT_VOTE = 2.5
 
 RIDGES = (0.03, 0.5)
 """Penalties of the regressions on known times: one that follows them closely, one that trusts them little."""
+
+NOISY = 0.002
+"""A curve follows the noise too, so a place varies more than the fit implies: from this variance, twice."""
 
 
 class HintEvidence:
@@ -33,14 +37,15 @@ class HintEvidence:
         self.start, self.end = (
             np.flatnonzero(marks & (not topology.closed)) for marks in (hints.start, hints.end)
         )
-        known = np.flatnonzero(hints.known)
+        times, self.strict = hints.any_times, hints.timed
+        known = np.flatnonzero(~np.isnan(times))
         self.rows, self.labels, self.times = np.zeros(0, int), np.zeros(0, int), np.zeros(0)
         groups = [known[rows] for rows in hints[known].members()]
-        groups = [rows for rows in groups if len(np.unique(hints.times[rows])) > 1 + topology.closed]
+        groups = [rows for rows in groups if len(np.unique(times[rows])) > 1 + topology.closed]
         if groups:
             self.rows = np.concatenate(groups)
             self.labels = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
-            self.times = np.concatenate([(rankdata(hints.times[rows]) - 0.5) / len(rows) for rows in groups])
+            self.times = np.concatenate([(rankdata(times[rows]) - 0.5) / len(rows) for rows in groups])
 
     def first_orders(self, scores: np.ndarray) -> list[np.ndarray]:
         """Starts: regressions on the known times, and distances from the marked rows."""
@@ -101,13 +106,25 @@ class HintEvidence:
     def mend(self, places: np.ndarray) -> np.ndarray:
         """One order's quantiles, with the rows of known time dealt their own places again, in time order."""
         places = places.copy()
-        if len(self.rows):
+        if len(self.rows) and self.strict:
             known = places[self.rows]
             origin = np.angle(self._phases(known))[self.labels] / (2 * np.pi) * self.topology.closed
             known = (known - origin) % 1
             dealt = known[np.lexsort((known, self.labels))]
             places[self.rows[np.lexsort((known, self.times, self.labels))]] = (dealt + origin) % 1
         return places
+
+
+def dated_keys(keys: np.ndarray, nodes: np.ndarray, hints: Hints, topology: Topology) -> np.ndarray:
+    """Places on the curve, moved towards their rough dates.
+
+    The noise about the ``nodes`` is a unit sphere, so a place is the surer, the faster the curve moves.
+    """
+    if not hints.dated or len(nodes) < 3:
+        return keys
+    steps = np.linalg.norm(topology.steps(nodes, np.arange(len(nodes))), axis=1)
+    variance = (len(steps) * np.median(steps) + 1e-20) ** -2
+    return weigh_dates(keys, variance * (1 + variance / NOISY), hints, topology)
 
 
 def _diffusion_map(points: np.ndarray) -> np.ndarray:

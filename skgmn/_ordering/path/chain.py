@@ -21,6 +21,7 @@ from skgmn._ordering.path.steering import SteeredSearch
 from skgmn._ordering.path.tuning import TUNING, PathTuning
 from skgmn._ordering.placing import Anchors
 from skgmn._ordering.result import Fit, Ordered
+from skgmn._ordering.rough_dates import rejoin_by_dates
 from skgmn._transition.evaluation import Likelihood
 from skgmn._transition.fitting import LARGE, ROUGH, SMALL, TransitionFitter
 from skgmn._transition.step import StepTransition
@@ -102,6 +103,7 @@ class PathChain:
             return nats + steered.tuning.position_nats * rising
 
         order = steered.search() if self.several else own.ranked[0]
+        order = rejoin_by_dates(order, own.cloud.points, own.hints, own.topology)
         trust = partial(link_confidence, own.cloud, own.topology, own.hints, own.proposals)
         return orient(order, rows, own.hints, own.topology, trust, prefer)
 

@@ -17,6 +17,7 @@ from skgmn._geometry.components import supported_components
 from skgmn._ordering.branches import Branches, ancestry, links_along, places_before
 from skgmn._ordering.constraints import dictated, impose
 from skgmn._ordering.result import Fit, Ordered
+from skgmn._ordering.rough_dates import weigh_dates
 from skgmn._ordering.tree.fitting import Places, Tree, TreeFit, fit_tree, unconnected_groups
 from skgmn._ordering.tree.tuning import TUNING, TreeTuning
 from skgmn._transition.fitting import SMALL, TransitionFitter
@@ -105,7 +106,7 @@ def _order(batch: Batch, places: Places) -> list[Ordered]:
     ordered = []
     for span in batch.spans:
         hints, branches = batch.hints[span], places.branches.only(span)
-        order = _sorted(places.distances[span], hints)
+        order = _sorted(weigh_dates(places.distances[span], places.errors[span] ** 2, hints, LINE), hints)
         before = places_before(branches.labels[order], branches.parents)
         entering = _confidence(
             places.distances[span][order], places.errors[span][order], branches.only(order)

@@ -7,8 +7,8 @@ RECORDS = [
         "GenerativeMarkovOrderer",
         "_ordering.estimator.GenerativeMarkovOrderer",
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
-        order_ position_ confidence_ branch_ branch_parents_ fate_proba_
-        metric_ _space _scaling _chain _longest""",
+        order_ position_ confidence_ labels_ branch_ branch_parents_ fate_proba_
+        metric_ _space _scaling _chain _longest _calendar""",
     ),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
@@ -37,6 +37,11 @@ RECORDS = [
     ),
     Record("skeleton", "_ordering.tree.skeleton.Skeleton", "nodes parents"),
     Record("paper chain", "_ordering.paper.PaperChain", "transition settings directed components anchors"),
+    Record("mixture chain", "_ordering.mixture.chain.MixtureChain", "chains landmarks settings"),
+    Record("landmarks", "_geometry.landmarks.Landmarks", "components points labels"),
+    Record("calendar", "_ordering.dating.Calendar", "units landmarks dated weights margin"),
+    Record("time units", "_ordering.dating.Units", "dtype names"),
+    Record("dated rows", "_ordering.dating.DatedRows", "labels positions points times sign n_neighbours"),
     Record("curve", "_ordering.curve.fitting.Curve", "power axes offset nodes cyclic"),
     Record("anchors", "_ordering.placing.Anchors", "points positions following"),
     Record(

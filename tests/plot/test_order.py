@@ -1,7 +1,6 @@
-import sys
-
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.exceptions import NotFittedError
@@ -10,15 +9,6 @@ from sklearn.preprocessing import StandardScaler
 
 import skgmn
 from skgmn import plot
-
-figure = pytest.importorskip("matplotlib.figure")
-
-
-@pytest.fixture
-def ax():
-    drawing = figure.Figure(figsize=(3, 2))
-    yield drawing.subplots()
-    drawing.draw_without_rendering()
 
 
 def test_a_filmstrip_shows_even_steps_along_the_order(ax):
@@ -92,8 +82,52 @@ def test_flattened_frames_are_refused(ax):
         plot.filmstrip(np.ones((3, 4)), ax=ax)
 
 
-def test_without_matplotlib_the_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    for draw in (plot.filmstrip, plot.path):
-        with pytest.raises(ImportError, match=r"skgmn\[plot\]"):
-            draw(np.ones((3, 2, 2)), [0, 1, 2])
+def fitted(**attributes):
+    """An orderer with these results."""
+    model = skgmn.GenerativeMarkovOrderer(cyclic=attributes.pop("cyclic", False))
+    attributes = {"branch": [0] * len(attributes["order"]), "branch_parents": [-1]} | attributes
+    vars(model).update({f"{name}_": np.array(value) for name, value in attributes.items()})
+    return model
+
+
+def test_only_the_files_that_are_shown_are_read(ax, tmp_path):
+    files = [tmp_path / f"{i}.png" for i in range(5)]
+    for i, size in ((0, (3, 2)), (2, (3, 2)), (4, (6, 4))):
+        Image.new("L", size, 51 * i).save(files[i])
+    strip = plot.filmstrip(files, [4, 1, 0, 3, 2], n_frames=3, ax=ax)
+    np.testing.assert_allclose(strip.get_array(), [np.repeat([0.8, 0, 0.4], 3)] * 2, atol=1e-6)
+    with pytest.raises(ValueError, match=r"1\.png"):
+        plot.filmstrip([str(file) for file in files], ax=ax)
+    with pytest.raises(TypeError, match="glob"):
+        plot.filmstrip(tmp_path, ax=ax)
+
+
+@pytest.mark.parametrize(("cyclic", "pairs"), [(False, [[0, 3], [1, 4]]), (True, [[1, 4], [2, 3]])])
+def test_joins_are_the_least_confident_links_within_sequences(ax, cyclic, pairs):
+    model = fitted(
+        order=[2, 0, 1, 3, 4],
+        labels=[0, 0, 0, 1, 1],
+        position=[0.4, 0.8, 0, 0, 0.5],
+        confidence=[0.9, 0.2, 0, 0.3, 0.1 * cyclic],
+        cyclic=cyclic,
+    )
+    images = np.arange(5).reshape(5, 1, 1)
+    assert plot.joins(images, model, n_joins=2, ax=ax).get_array().tolist() == pairs
+    with pytest.raises(ValueError, match="4 pictures"):
+        plot.joins(images[:4], model, ax=ax)
+
+
+def test_joins_follow_a_trees_branches(ax):
+    tree = {"branch": [0, 1, 2, 1, 2], "branch_parents": [-1, 0, 0], "confidence": [0.9, 0.2, 0.1, 0, 0]}
+    model = fitted(order=range(5), labels=[0] * 5, **tree)
+    assert plot.joins(np.arange(5).reshape(5, 1, 1), model, ax=ax).get_array().tolist() == [
+        [2, 1, 0],
+        [4, 3, 1],
+    ]
+
+
+def test_an_interval_that_wraps_round_a_loop_gets_two_bars(ax):
+    interval = [[0.2, 0.7], [0.9, 0.1]]
+    model = fitted(order=[1, 0], position=[0.5, 0], position_interval=interval, reliability=0.5, cyclic=True)
+    boxes = [path.get_extents() for path in plot.intervals(model, ax=ax).get_paths()]
+    assert [(box.x0 + 0.5, box.y0, box.y1) for box in boxes] == [(0, 0.9, 1), (1, 0.2, 0.7), (0, 0, 0.1)]

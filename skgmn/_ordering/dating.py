@@ -1,0 +1,161 @@
+"""Dating rows in the units of the times that were given for some.
+
+A row's date is read off twice: from its position, by a monotone curve through the dated rows, and from the
+dated rows that are most like it. The first is sharp where the order is right, and the second is safe where it
+is not. Cross-validation on the dated rows weighs the two, and its errors give the interval.
+"""
+
+import dataclasses
+import datetime
+from collections.abc import Callable
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.spatial.distance import cdist
+from sklearn.utils import gen_batches
+
+from skgmn._data.hints import time_levels
+from skgmn._data.table import Batch
+from skgmn._data.validation import BLOCK, Rows
+from skgmn._geometry.landmarks import MOST_LANDMARKS, Landmarks, even_sample
+
+NEIGHBOURS, FOLDS, COVERAGE = 3, 10, 0.9
+
+Place = Callable[[Rows], np.ndarray]
+
+
+@dataclasses.dataclass
+class Units:
+    """What numbers stand for: themselves, ticks of a date or duration ``dtype``, or ranks among ``names``."""
+
+    dtype: str
+    names: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, levels: np.ndarray) -> tuple["Units", np.ndarray]:
+        """The units of these times, and the times as numbers."""
+        if levels.dtype == object:
+            if all(isinstance(level, Number) for level in levels):
+                levels = levels.astype(np.float64)
+            elif all(isinstance(level, datetime.date | np.datetime64) for level in levels):
+                levels = np.array([_in_utc(level) for level in levels], "datetime64")
+            elif all(isinstance(level, datetime.timedelta) for level in levels):
+                levels = levels.astype("timedelta64[us]")
+        if levels.dtype.kind in "biufMm":
+            numbers = (levels.astype(np.int64) if levels.dtype.kind in "Mm" else levels).astype(np.float64)
+            return cls(str(levels.dtype) if levels.dtype.kind in "Mm" else "float64"), numbers
+        return cls("object", np.array([str(level) for level in levels])), np.arange(len(levels), dtype=float)
+
+    def restore(self, numbers: np.ndarray) -> np.ndarray:
+        """Times of these units. NaN becomes NaT, or ``None`` among names."""
+        known, whole = ~np.isnan(numbers), np.rint(np.nan_to_num(numbers)).clip(-9e18, 9e18).astype(np.int64)
+        if self.names is not None:
+            return np.where(known, self.names.astype(object).take(whole, mode="clip"), np.array(None))
+        if self.dtype == "float64":
+            return numbers
+        return np.where(known, whole.astype(self.dtype), np.array("NaT", self.dtype))
+
+
+def _in_utc(date: Any) -> Any:
+    return date.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(date, "tzinfo", None) else date
+
+
+@dataclasses.dataclass
+class DatedRows:
+    """Rows of known ``times`` with their ``labels``, ``positions`` and ``points``.
+
+    Times rise along the order if ``sign`` is 1, and fall if it is -1, as a categorical's numbers may.
+    """
+
+    labels: np.ndarray
+    positions: np.ndarray
+    points: np.ndarray
+    times: np.ndarray
+    sign: int
+    n_neighbours: int = NEIGHBOURS
+
+    def only(self, kept: np.ndarray) -> "DatedRows":
+        columns = {name: getattr(self, name)[kept] for name in ("labels", "positions", "points", "times")}
+        return dataclasses.replace(self, **columns)
+
+    def readings(self, labels: np.ndarray, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The (n, 2) dates by position and by likeness; NaN in a sequence that has no dated row."""
+        dates = np.full((len(labels), 2), np.nan)
+        for label in np.intersect1d(labels, self.labels):
+            rows, own = np.flatnonzero(labels == label), self.only(self.labels == label)
+            dates[rows, 0] = self.sign * _rising(own.positions, self.sign * own.times, positions[rows])
+            for block in gen_batches(len(rows), max(1, BLOCK // len(own.times))):
+                dates[rows[block], 1] = own._by_likeness(points[rows[block]])
+        return dates
+
+    def _by_likeness(self, points: np.ndarray) -> np.ndarray:
+        """The mean time of the nearest dated rows, weighted by their inverse squared distances."""
+        squares, k = (
+            cdist(points, self.points, "sqeuclidean") + 1e-100,
+            min(self.n_neighbours, len(self.times)),
+        )
+        near = np.argpartition(squares, k - 1, axis=1)[:, :k]
+        return np.average(self.times[near], axis=1, weights=1 / np.take_along_axis(squares, near, axis=1))
+
+
+def _rising(positions: np.ndarray, times: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Centred isotonic regression: a line through the middle of each step, continued at the mean pace."""
+    places, which, counts = np.unique(positions, return_inverse=True, return_counts=True)
+    fit = isotonic_regression(np.bincount(which, times) / counts, weights=counts)
+    knots, values = np.add.reduceat(places * counts, fit.blocks[:-1]) / fit.weights, fit.x[fit.blocks[:-1]]
+    pace = np.ptp(values) / np.ptp(knots) if len(knots) > 1 else 0.0
+    return np.interp(at, knots, values) + pace * (at - at.clip(places[0], places[-1]))
+
+
+@dataclasses.dataclass
+class Calendar:
+    """The ``dated`` rows, the ``weights`` of their two readings, and half the width of an interval."""
+
+    units: Units
+    landmarks: Landmarks
+    dated: DatedRows
+    weights: np.ndarray
+    margin: float
+
+    @classmethod
+    def fit(cls, batch: Batch, times: Any, place: Place, rng: np.random.Generator) -> "Calendar | None":
+        """``None`` unless some sequence has two different finite times."""
+        if times is None or np.isnan(batch.hints.any_times).all():
+            return None
+        units, numbers = Units.of(time_levels(times, len(batch.owner))[1])
+        ranks, labels = batch.hints.any_times, batch.hints.sequences
+        values = np.where(np.isnan(ranks), np.nan, numbers[np.nan_to_num(ranks).astype(np.int64)])
+        groups = [span.start + np.flatnonzero(np.isfinite(values[span])) for span in batch.spans]
+        groups = [rows for rows in groups if len(np.unique(values[rows])) > 1]
+        if not groups:
+            return None
+        rows = np.concatenate(groups)
+        rows = rows[even_sample(labels[rows], MOST_LANDMARKS, rng)]
+        landmarks, table = Landmarks.of(batch.table, labels, rng), batch.table[rows]
+        sign = 1 if numbers[0] <= numbers[-1] else -1
+        dated = DatedRows(labels[rows], place(table), landmarks.project(table), values[rows], sign)
+        errors = _held_out_errors(dated, landmarks.label(dated.points, skip=1))
+        squares = np.mean(errors**2, axis=0) + 1e-100
+        weights = squares[::-1] / squares.sum()
+        share = min(COVERAGE * (1 + 1 / len(errors)), 1)
+        margin = float(np.quantile(np.abs(errors @ weights), share, method="higher"))
+        return cls(units, landmarks, dated, weights, margin)
+
+    def predict(self, rows: Rows, place: Place) -> tuple[np.ndarray, np.ndarray]:
+        """The times of scaled rows, and their (n, 2) intervals."""
+        points = self.landmarks.project(rows)
+        times = self.dated.readings(self.landmarks.label(points), place(rows), points) @ self.weights
+        return self.units.restore(times), self.units.restore(times[:, None] + [-self.margin, self.margin])
+
+
+def _held_out_errors(dated: DatedRows, taken_for: np.ndarray) -> np.ndarray:
+    """The (n, 2) errors of both readings of each row, left out and ``taken_for`` some sequence's."""
+    folds = np.argsort(np.lexsort((dated.positions, dated.labels))) % FOLDS
+    labels, errors = np.where(np.isin(taken_for, dated.labels), taken_for, dated.labels), []
+    for fold in np.unique(folds):
+        test = dated.only(folds == fold)
+        dates = dated.only(folds != fold).readings(labels[folds == fold], test.positions, test.points)
+        errors.append(dates - test.times[:, None])
+    return np.concatenate(errors)

@@ -1,0 +1,129 @@
+"""What changes along an order."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg, sparse
+from sklearn.preprocessing import SplineTransformer
+from sklearn.utils import Bunch
+
+from skgmn._data.hints import aligned
+from skgmn._data.validation import Rows, as_array, as_dense, check_rows, row_blocks
+
+GRID = 101
+"""Places at which each curve is given."""
+
+MOST_KNOTS, ROWS_PER_KNOT = 20, 3
+"""Enough for a column that lives for a tenth of the time. The penalty smooths the others."""
+
+PENALTIES = np.logspace(-4, 3, 15)
+"""On a curve's bends, for each row that a knot has. Every column takes its own."""
+
+CAUTION = 1.4
+"""A degree of freedom counts this much in generalised cross-validation, which otherwise follows noise."""
+
+
+def trends(X: Any, position: ArrayLike, *, cyclic: bool = False) -> Bunch:
+    """Smooth each column along an order, to see which ones change, and when.
+
+    Each column gets a cubic spline, as smooth as cross-validation says. There are no p-values: an order that
+    was found from these columns makes some of them look smooth, even in noise. See `order_test`.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        NaN means not measured.
+    position : array-like of shape (n_samples,)
+        Each row's place, such as ``position_``, or its time as a number. Rows with NaN are left out.
+    cyclic : bool, default=False
+        Whether the positions lie on a loop of length 1.
+
+    Returns
+    -------
+    Bunch
+        ``grid`` (101,) holds even positions, and ``curves`` (101, n_features) each column's value there.
+        ``explained`` is the share of a column's variance that its curve explains, less what chance would.
+        ``peak`` is the position of a curve's highest point, and ``column_order`` lists the columns by it.
+        ``names`` holds the columns' names, or their numbers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skgmn import trends
+    >>> t = np.linspace(0, 1, 50)
+    >>> found = trends(np.c_[t, np.exp(-30 * (t - 0.3) ** 2)], t)
+    >>> found.peak, found.column_order
+    (array([1. , 0.3]), array([1, 0]))
+    """
+    table = check_rows(None, X, gaps=True)
+    places = _check_position(aligned(position, X, "position"), table.shape[0], cyclic)
+    placed = np.flatnonzero(~np.isnan(places))
+    if len(placed) < len(places):
+        table, places = table[placed], places[placed]
+    low, high = (0.0, 1.0) if cyclic else (places.min(), places.max())
+    grid = np.linspace(low, high, GRID)
+    n_knots = int(np.clip(len(np.unique(places)) // ROWS_PER_KNOT + 1, 5, MOST_KNOTS))
+    splines = SplineTransformer(
+        knots=np.linspace(low, high, n_knots)[:, None], extrapolation="periodic" if cyclic else "constant"
+    )
+    basis = splines.fit_transform(places[:, None])
+    eye = np.eye(basis.shape[1])
+    bends = np.diff(np.r_[eye, eye[:2]] if cyclic else eye, 2, axis=0)
+    table = table.tocsc() if sparse.issparse(table) else table
+    fits = [_smooth(basis, bends, table[:, block]) for block in row_blocks(table.shape[1], len(places))]
+    weights, explained = (np.concatenate(part, axis=-1) for part in zip(*fits, strict=True))
+    curves = splines.transform(grid[:, None]) @ weights
+    searched = curves[: GRID - cyclic]
+    peak = np.where(explained > 0, grid[np.nan_to_num(searched).argmax(axis=0)], np.nan)
+    names = np.asarray(X.columns, object) if hasattr(X, "columns") else np.arange(table.shape[1])
+    order = np.argsort(peak, kind="stable")
+    return Bunch(grid=grid, curves=curves, explained=explained, peak=peak, column_order=order, names=names)
+
+
+def _check_position(position: Any, n_rows: int, cyclic: bool) -> np.ndarray:
+    places = as_array(position)
+    if places.dtype.kind not in "iuf" or places.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"position must hold a number for each of the {n_rows} rows, as position_ does, but holds "
+            f"{places.dtype} values in shape {places.shape}."
+        )
+    places = places.astype(np.float64).ravel()
+    known = np.unique(places[~np.isnan(places)])
+    if len(known) < 2 or np.isinf(known).any():
+        raise ValueError("position must be finite, and differ between two rows at least.")
+    if cyclic and (known[0] < 0 or known[-1] > 1):
+        raise ValueError("With cyclic=True, position must lie in 0..1. Divide it by the period.")
+    return places
+
+
+def _smooth(basis: np.ndarray, bends: np.ndarray, columns: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The splines' (k, d) weights and the shares explained. Columns with the same gaps are fitted at once."""
+    columns = as_dense(columns).astype(np.float64)
+    weights, explained = np.full((basis.shape[1], columns.shape[1]), np.nan), np.zeros(columns.shape[1])
+    alike: dict[bytes, list[int]] = {}
+    for column, gaps in enumerate(np.packbits(np.isnan(columns.T), axis=1)):
+        alike.setdefault(gaps.tobytes(), []).append(column)
+    for group in alike.values():
+        rows = ~np.isnan(columns[:, group[0]])
+        if rows.any():
+            weights[:, group], explained[group] = _fit(basis[rows], bends, columns[np.ix_(rows, group)])
+    return weights, explained
+
+
+def _fit(basis: np.ndarray, bends: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Penalised least squares under all `PENALTIES` at once, in the basis that makes both terms diagonal."""
+    n, k = basis.shape
+    mean, varies = columns.mean(axis=0), np.ptp(columns, axis=0) > 0
+    centred = (columns - mean) * varies
+    gram, rough = basis.T @ basis, n / k * bends.T @ bends
+    seen, modes = linalg.eigh(gram, gram + rough + 1e-9 * np.eye(k))
+    seen, moments = seen.clip(0, 1), modes.T @ (basis.T @ centred)
+    gains = 1 / (seen + PENALTIES[:, None] * (1 - seen))
+    total, freedom = (centred**2).sum(axis=0), gains @ seen
+    residual = np.maximum(total - (2 * gains - gains**2 * seen) @ moments**2, 1e-12 * total)
+    best = (residual / np.maximum(n - CAUTION * freedom, 1e-3)[:, None] ** 2)[::-1].argmin(axis=0)
+    best = len(PENALTIES) - 1 - best
+    noise = residual[best, np.arange(len(best))] / np.maximum(n - freedom[best], 1e-3)
+    explained = np.where(varies, 1 - noise * (n - 1) / np.where(varies, total, 1), 0).clip(0, 1)
+    return mean + modes @ (gains[best].T * moments), explained
