@@ -4,12 +4,15 @@
 
 The batch settings are the paper's. Frey's faces stand in for SenseCam, which is not available. Each set
 gives one picture and a line of figures. On MNIST the paper's method orders all 60,000 training rows.
+
+Each finished fit is kept in the output folder. Run the same command again to go on with the others.
 """
 
 import argparse
 import time
 from pathlib import Path
 
+import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -27,7 +30,7 @@ PAPER = {
     "mnist": {"batch_overlap": 50, "batch_size": 500, "batch_steps": 600, "max_iter": 10},
     "horses": {"batch_overlap": 328, "batch_size": 328, "batch_steps": 1, "max_iter": 2000},
     "faces": {"batch_overlap": 362, "batch_size": 362, "batch_steps": 1, "max_iter": 2000},
-    "moving": {"batch_overlap": 0, "batch_size": 20, "batch_steps": 10, "max_iter": 1000},
+    "moving": {"batch_overlap": 0, "batch_size": 20, "batch_steps": 10, "max_iter": 6000},
 }
 WIDE = {"hidden_layer_sizes": (1024,), "latent_dim": 256}
 NETWORKS = {"faces": {**WIDE, "distribution": "gaussian"}, "moving": WIDE}
@@ -70,18 +73,28 @@ def quality(name, truth, X, order):
     return f"τ {kendall_score(truth, order=order):.2f}"
 
 
+def fit_and_keep(model, training, sequences, path):
+    clock = time.process_time if model.device == "cpu" else time.perf_counter
+    began = clock()
+    model.fit(training, sequences=sequences)
+    if not np.array_equal(np.sort(model.order_), np.arange(len(training))):
+        raise RuntimeError("The order is no permutation.")
+    joblib.dump((model, clock() - began), path.with_suffix(".part"))
+    path.with_suffix(".part").replace(path)
+
+
 def run(name, options):
     training, sequences, images, truth = load(name, options.data)
     X, found, seconds = images.reshape(len(images), -1), {}, {}
     paper = PAPER[name] | NETWORKS.get(name, {})
     paper["max_iter"] = max(1, round(options.budget * paper["max_iter"]))
     for method, settings in {"paper": paper, "path": {}}.items():
-        began = time.perf_counter()
-        model = GenerativeMarkovOrderer(method=method, device=options.device, random_state=0, **settings)
-        model.fit(training, sequences=sequences)
-        if not np.array_equal(np.sort(model.order_), np.arange(len(training))):
-            raise RuntimeError("The order is no permutation.")
-        seconds[method] = f"{time.perf_counter() - began:.0f} s on {len(training):,} rows"
+        path = options.out / f"paper_{name}_{method}_{settings.get('max_iter', 'auto')}.joblib"
+        if not path.exists():
+            model = GenerativeMarkovOrderer(method=method, device=options.device, random_state=0, **settings)
+            fit_and_keep(model, training, sequences, path)
+        model, spent = joblib.load(path)
+        seconds[method] = f"{spent:.0f} s on {len(training):,} rows"
         found[method] = model.transform(X), [0, *model.walk(X, 0, SHOWN - 1)]
     found["nearest neighbour"] = nearest(X)
     height = 6 * (0.3 + 0.55 * images.shape[1] / images.shape[2])

@@ -36,6 +36,10 @@ class Settings:
         """A fresh stream for one step, so that no step's draws depend on which others ran."""
         return np.random.default_rng([self.seed, *purpose.encode()])
 
+    def in_units_of(self, span: float) -> "Settings":
+        """The settings for rows that were divided by ``span``."""
+        return self if self.sigma is None else dataclasses.replace(self, sigma=self.sigma / span)
+
     def get(self, name: str, default: T) -> T:
         """A parameter, or ``default`` where it was left at ``"auto"``."""
         value = getattr(self, name)

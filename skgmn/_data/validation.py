@@ -163,13 +163,13 @@ def _refuse_missing(rows: Rows, name: str, columns: Any, gaps: bool) -> None:
         )
 
 
-def check_unit_interval(rows: Rows, name: str = "X") -> None:
+def check_unit_interval(rows: Rows, name: str = "X", unit: float = 1) -> None:
     """Refuse values that a Bernoulli head cannot have produced."""
     low, high = (np.nanmin(rows), np.nanmax(rows)) if has_gaps(rows) else (rows.min(), rows.max())
-    if low < 0 or high > 1:
+    if low < 0 or high > unit:
         raise ValueError(
-            f"distribution='bernoulli' needs values in 0..1, but {name} runs from {low:g} to {high:g}. "
-            "Scale the values, or use another distribution."
+            f"distribution='bernoulli' needs values in 0..{unit:g}, but {name} runs from {low:g} to "
+            f"{high:g}. Scale the values, or use another distribution."
         )
 
 

@@ -30,6 +30,7 @@ from skgmn._ordering.dating import Calendar
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.methods import METHODS, fit_chain
 from skgmn._ordering.mixture.chain import check_mixture, fit_mixture, labels_of, parted_batch
+from skgmn._ordering.paper import paper_distribution, paper_scaling
 from skgmn._ordering.space import Mapped, fit_space, own_columns
 
 HINTS = {"sequences": True, "times": True, "start": True, "end": True}
@@ -63,7 +64,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         What `transform` returns.
     distribution : {"auto", "student", "gaussian", "bernoulli"}, default="auto"
         The density of a step. ``"auto"`` is ``"student"``; under ``"paper"``, which has no Student-t head,
-        it is ``"bernoulli"`` for values in 0..1 and otherwise ``"gaussian"``.
+        it is ``"bernoulli"`` for bytes or values in 0..1, else ``"gaussian"``.
     n_components : int or "auto", default="auto"
         The principal components that the search and the network work in. Not for ``"paper"``.
     hidden_layer_sizes : sequence of int or "auto", default="auto"
@@ -231,7 +232,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         literal = self.method == "paper" or settings.distribution == "bernoulli"
         metric = own_columns(self.metric, self.method) if literal else self.metric
         self._space, mapped = fit_space(metric, rows, X.shape[1:] if isinstance(X, np.ndarray) else (), run)
-        self._scaling, self.metric_ = Scaling.fit(mapped.table, rescale=not literal), self._space.name
+        self._scaling = (
+            paper_scaling(rows) if self.method == "paper" else Scaling.fit(mapped.table, not literal)
+        )
+        settings, self.metric_ = settings.in_units_of(self._scaling.span), self._space.name
         batch = parted_batch(mapped.table, self._scaling, hints, self.n_sequences, settings.seed)
         hints, fit_all = batch.given, fit_chain if self.n_sequences == 1 else fit_mixture
         fit = fit_all(self._space.narrow(self.method), batch, settings, run)
@@ -427,8 +431,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         if paper and validation.has_gaps(rows):
             raise ValueError("method='paper' takes no NaN. Use another method, or put an imputer in front.")
         if distribution == "auto" and paper:
-            distribution = "bernoulli" if rows.min() >= 0 and rows.max() <= 1 else "gaussian"
-        if distribution == "bernoulli":
+            distribution = paper_distribution(rows, validation.auto(self.sigma, None))
+        elif distribution == "bernoulli":
             validation.check_unit_interval(rows)
         unused = (
             ("n_components", *(["sigma"] if distribution == "bernoulli" else [])) if paper else PAPER_ONLY
@@ -448,7 +452,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         check_is_fitted(self)
         rows = check_rows(self, X, name=name, min_rows=min_rows, gaps=self.method_ != "paper")
         if self._chain.settings.distribution == "bernoulli":
-            validation.check_unit_interval(rows, name)
+            validation.check_unit_interval(rows, name, self._scaling.span)
         return rows
 
     def _map(self, rows: Rows, to_order: bool = False) -> Mapped:

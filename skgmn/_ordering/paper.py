@@ -1,6 +1,7 @@
 """The paper's method: train by its Algorithm 2, and order by its Algorithm 1."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -12,7 +13,7 @@ from skgmn._common.device import at_rest, on_device
 from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import Topology, topology_of
 from skgmn._data.hints import Hints
-from skgmn._data.table import Batch
+from skgmn._data.table import Batch, Scaling
 from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.components import STEP_COMPONENTS, Components, fit_components
@@ -37,6 +38,7 @@ class PaperTuning:
     whole_rows: int = 2000  # Algorithm 1 orders this many rows at once, or batch_size if that is more
     patience: int = 10  # training on one batch ends when its order has stood for so many steps,
     tolerance: float = 1e-4  # and the bound rose by no more than this
+    largest: float = 10.0  # a table with larger values is centred, and divided by its spread
 
 
 TUNING = PaperTuning()
@@ -44,7 +46,10 @@ TUNING = PaperTuning()
 
 @dataclasses.dataclass
 class PaperChain:
-    """The paper's network, and the fitted sequences as principal ``components``."""
+    """The paper's network, and the fitted sequences as principal ``components``.
+
+    ``directed`` lets the network's direction stand. Only a file of format 1 can say otherwise.
+    """
 
     transition: VariationalTransition
     settings: Settings
@@ -59,12 +64,12 @@ class PaperChain:
         sigma = None if settings.distribution == "bernoulli" else settings.get("sigma", _spread(batch.table))
         latent_dim = settings.get("latent_dim", max(1, min(hidden, default=0) // 4))
         network = new_network(d, hidden, latent_dim, settings.get("dropout", DROPOUT), sigma, rng)
-        arranger = _Arranger(batch.hints, settings)
+        arranger, schedule = _Arranger(batch, settings), _schedule(settings, groups)
         history = train_episodes(
             network,
             batch.table,
             groups,
-            _schedule(settings, groups),
+            schedule,
             learning_rate=settings.get("learning_rate", LEARNING_RATE),
             device=run.device,
             rng=rng,
@@ -73,37 +78,48 @@ class PaperChain:
             stop=arranger.converged,
             verbose=run.verbose,
         )
-        directed = sum(len(rows) > 1 for rows in groups) > 1 or batch.hints.timed
         components = fit_components(batch.table, STEP_COMPONENTS, rng)
-        chain = cls(at_rest(network), settings, directed, components)
-        ordered = chain.order(batch, run)
+        chain = cls(at_rest(network), settings, True, components)
+        ordered = chain._order(batch, run, [arranger.orders.get(span.start) for span in batch.spans])
         orders, topology = [found.order for found in ordered], topology_of(settings.cyclic)
         positions = batch.positions(orders, topology)
         chain.anchors = Anchors.of(components.project(batch.table), positions, batch.join(orders), topology)
-        return Fit("paper", chain, ordered, history or [0.0], not arranger.changing)
+        if min(map(len, groups)) <= _most_rows(settings):  # where sequences share rows, places are ambiguous
+            ordered = chain.order(batch, run)
+        converged = arranger.n_stood > schedule.batch_steps  # the last episode, and the check that follows it
+        return Fit("paper", chain, ordered, history or [0.0], converged)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
+        """The order of the rows' fitted positions competes, so the rows of `fit` get its order again."""
+        places = self.place(batch.table)
+        return self._order(batch, run, [np.argsort(places[span], kind="stable") for span in batch.spans])
+
+    def _order(self, batch: Batch, run: Run, incumbents: Sequence[np.ndarray | None]) -> list[Ordered]:
         network = on_device(self.transition, run.device)
-        tasks = [(Likelihood(network, batch.table[span]), batch.hints[span]) for span in batch.spans]
+        tasks = [
+            (Likelihood(network, batch.table[span]), batch.hints[span], incumbent)
+            for span, incumbent in zip(batch.spans, incumbents, strict=True)
+        ]
         return run.map(self._order_one, tasks, "ordering")
 
     def place(self, rows: Rows) -> np.ndarray:
         assert self.anchors is not None
         return self.anchors.place(self.components.project(rows))
 
-    def _order_one(self, likelihood: Likelihood, hints: Hints) -> Ordered:
-        rows, topology, prefer = likelihood.X, topology_of(self.settings.cyclic), None
+    def _order_one(self, likelihood: Likelihood, hints: Hints, incumbent: np.ndarray | None) -> Ordered:
+        rows, topology = likelihood.X, topology_of(self.settings.cyclic)
         trust = partial(link_confidence, Cloud.of(rows, None, self.settings.seed), topology, hints, ())
-        if self.anchors is not None:
-            prefer = partial(concordance, lambda some: self.place(rows[some]), topology)
-        order = self._search(likelihood, hints, topology)
+        prefer = partial(concordance, lambda some: self.place(rows[some]), topology)
+        order = self._search(likelihood, hints, topology, incumbent)
         return orient(order, rows, hints, topology, trust, _as_found if self.directed else prefer)
 
-    def _search(self, likelihood: Likelihood, hints: Hints, topology: Topology) -> np.ndarray:
+    def _search(
+        self, likelihood: Likelihood, hints: Hints, topology: Topology, incumbent: np.ndarray | None
+    ) -> np.ndarray:
         """Algorithm 1 on the whole sequence; on a long one, on a block of similar rows at a time."""
         size = self.settings.get("batch_size", TUNING.batch_size)
-        if len(hints) <= max(TUNING.whole_rows, size):
-            return _greedy(-likelihood.pairwise(likelihood), hints, topology, None)
+        if len(hints) <= _most_rows(self.settings):
+            return _greedy(-likelihood.pairwise(likelihood), hints, topology, incumbent)
         parts: list[np.ndarray] = []
         for block in _blocks(self.components.project(likelihood.X), np.arange(len(hints)), size):
             rows = np.r_[parts[-1][-1], block] if parts else block  # a block goes on from the one before
@@ -111,6 +127,29 @@ class PaperChain:
             order = greedy_order(-part.pairwise(part), starts=np.zeros(1, int) if parts else None)
             parts.append(rows[order[bool(parts) :]])
         return np.concatenate(parts)
+
+
+def paper_distribution(rows: Rows, sigma: float | None) -> str:
+    """The head for ``distribution="auto"``."""
+    pixels = rows.dtype == np.uint8 and sigma is None
+    return "bernoulli" if pixels or (rows.min() >= 0 and rows.max() <= 1) else "gaussian"
+
+
+def paper_scaling(rows: Rows) -> Scaling:
+    """Bytes become pixels in 0..1. Other rows stay as they are, unless they would overflow the network."""
+    plain, peak = Scaling.fit(rows, rescale=False), max(float(rows.max()), -float(rows.min()))
+    if rows.dtype == np.uint8 and peak > 1:
+        return dataclasses.replace(plain, span=255.0)
+    if peak <= TUNING.largest or not len(plain.columns):
+        return plain
+    shrunk = dataclasses.replace(plain, span=peak).apply(rows)
+    centre = plain.low if sparse.issparse(rows) else peak * shrunk.mean(axis=0)
+    return Scaling(plain.columns, centre, peak * _spread(shrunk))
+
+
+def _most_rows(settings: Settings) -> int:
+    """The longest sequence that Algorithm 1 orders at once."""
+    return max(TUNING.whole_rows, settings.get("batch_size", TUNING.batch_size))
 
 
 def _as_found(ways: Sequence[np.ndarray]) -> np.ndarray:
@@ -157,15 +196,21 @@ def _blocks(points: np.ndarray, rows: np.ndarray, size: int) -> list[np.ndarray]
 class _Arranger:
     """Algorithm 1 under the hints, keeping track of how long the order of one batch has stood."""
 
-    def __init__(self, hints: Hints, settings: Settings) -> None:
-        self.hints, self.settings = hints, settings
+    def __init__(self, batch: Batch, settings: Settings) -> None:
+        self.hints, self.settings = batch.hints, settings
+        self.lengths = {span.start: span.stop - span.start for span in batch.spans}
+        self.orders: dict[int, np.ndarray] = {}  # the last of each whole sequence, by its first row
         self.costs: list[float] = []  # at each step since the order last changed
-        self.changing = False
+        self.n_stood = math.inf  # steps since then
 
     def __call__(self, rows: np.ndarray, costs: np.ndarray, last: np.ndarray | None) -> np.ndarray:
+        whole = self.lengths.get(rows[0]) == len(rows)
+        last = self.orders.get(rows[0]) if whole else last
         order = _greedy(costs, self.hints[rows], topology_of(self.settings.cyclic), last)
-        self.changing = last is None or not np.array_equal(order, last)
-        if self.changing or len(rows) < len(self.hints):
+        if whole:
+            self.orders[rows[0]] = order
+        self.n_stood = self.n_stood + 1 if last is not None and np.array_equal(order, last) else 0
+        if not self.n_stood or len(rows) < len(self.hints):
             self.costs.clear()
         self.costs.append(float(costs[order[:-1], order[1:]].mean()))
         return order

@@ -60,13 +60,17 @@ def new_network(
 def draw_batches(
     groups: Sequence[np.ndarray], schedule: Schedule, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """Endless batches of row numbers, each from one group, which overlap that group's last batch."""
+    """Endless batches of row numbers, each from one group, which overlap that group's last batch.
+
+    The overlap leaves room for one new row at least, or a large group would never get past its first batch.
+    """
+    overlap = min(schedule.batch_overlap, schedule.batch_size - 1)
     last: dict[int, np.ndarray] = {}
     while True:
         which = int(rng.integers(len(groups)))
         rows = groups[which]
         if len(rows) > schedule.batch_size:
-            held = rng.permutation(last.get(which, rows[:0]))[: schedule.batch_overlap]
+            held = rng.permutation(last.get(which, rows[:0]))[:overlap]
             drawn = rng.choice(rows, schedule.batch_size, replace=False)
             rows = last[which] = np.r_[held, drawn[~np.isin(drawn, held)]][: schedule.batch_size]
         yield rows
@@ -88,7 +92,8 @@ def train_episodes(
 ) -> list[float]:
     """Train ``network`` in place, on ``device`` in float32, on batches from the row numbers in ``groups``.
 
-    Returns the mean bound per transition in each episode. ``arrange`` replaces Algorithm 1.
+    Returns the mean bound per transition in each episode. ``arrange`` replaces Algorithm 1, and gets costs
+    without dropout or a drawn code. Without it, the order is greedy under the step's own noise.
     """
     groups = [rows for rows in groups if len(rows) > 1]
     if not groups:
@@ -105,11 +110,11 @@ def train_episodes(
         if step % schedule.batch_steps == 0 and not np.array_equal(drawn := next(batches), rows):
             rows, x, order = drawn, as_tensor(X[drawn], device, torch.float32), None
         bounds = network.crossed(network.natural(x, generator), x)
-        costs = np.nan_to_num(-bounds.detach().cpu().numpy())
         if arrange is None:
-            order = greedy_order(costs, cyclic=cyclic, incumbent=order)
+            order = greedy_order(_costs(bounds), cyclic=cyclic, incumbent=order)
         else:
-            order = arrange(rows, costs, order)
+            with torch.no_grad():
+                order = arrange(rows, _costs(network.crossed(network.central(x), x)), order)
         links = torch.from_numpy(np.r_[order, order[: int(cyclic)]]).to(device)
         return -bounds[links[:-1], links[1:]].mean()
 
@@ -125,3 +130,7 @@ def train_episodes(
     )
     steps = schedule.batch_steps
     return [-float(np.mean(losses[first : first + steps])) for first in range(0, len(losses), steps)]
+
+
+def _costs(bounds: Tensor) -> np.ndarray:
+    return np.nan_to_num(-bounds.detach().cpu().numpy())

@@ -77,7 +77,13 @@ class VariationalTransition(nn.Module):
     def natural(self, x: Tensor, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
         """``(a, b)``, such that the bound for a next ``y`` is ``a @ y + b`` plus a term in ``y`` alone."""
         noise = self.noise if generator is None else self._fresh_noise(x, generator)
-        means, divergence = self.location(x, noise, generator)
+        return self._natural(*self.location(x, noise, generator))
+
+    def central(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """`natural` at the code's mean: as free of noise, for the work of one draw."""
+        return self._natural(*self.location(x, torch.zeros_like(self.noise[:1]), None))
+
+    def _natural(self, means: Tensor, divergence: Tensor) -> tuple[Tensor, Tensor]:
         if self.sigma is None:
             means = means.clamp(self.certainty, 1 - self.certainty)
             return means.logit().mean(0), (-means).log1p().mean(0).sum(-1) - divergence

@@ -2,7 +2,6 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy import sparse
 from scipy.stats import kendalltau
 from sklearn.metrics import adjusted_rand_score
 
