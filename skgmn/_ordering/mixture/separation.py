@@ -92,6 +92,14 @@ class Tree:
                     costliest[pieces[link + 1]], cuts[link] = sorted(joined)[-COSTLIEST:], False
         return cuts
 
+    def coherent(self, cuts: np.ndarray) -> np.ndarray:
+        """Whether each piece's links cost clearly less than its cuts. Those of a heap of strays do not."""
+        pieces, n_pieces = self.pieces(cuts), cuts.sum() + 1
+        ends, cheapest = np.c_[pieces[1:], pieces[self.parents]], np.full(n_pieces, np.inf)
+        np.minimum.at(cheapest, ends[cuts], self.costs[cuts, None])
+        within = ends[~cuts, 0]
+        return np.bincount(within, self.costs[~cuts] + MARGIN - cheapest[within], n_pieces) <= 0
+
     def best_cut(self) -> tuple[float, np.ndarray]:
         """The evidence for the likeliest cut, however weak, and the mask of the rows beyond it."""
         beyond = self.stops - np.arange(1, len(self.rows))
@@ -104,13 +112,13 @@ class Tree:
 
 def _evidence(cost: float, sides: list[tuple[int, list[float]]]) -> float:
     """Positive for a cut between two pieces, each given by its size and its costliest links."""
-    sides = [(size, links) for size, links in sides if size >= FEWEST_ROWS]
+    sides = sorted((size, links) for size, links in sides if size >= FEWEST_ROWS)
     if not sides:
         return 0.0
     excess = [cost - sum(links) / len(links) for _, links in sides]
-    if min(excess) < 0:  # no more than a step: the other side is a pause
-        return min(excess)
-    return sum(excess) / len(excess) - MARGIN - DOUBT / min(size for size, _ in sides) ** 0.5
+    if excess[-1] < 0:  # no more than a step of the larger piece: the smaller is a pause in it
+        return excess[-1]
+    return sum(excess) / len(excess) - MARGIN - DOUBT / sides[0][0] ** 0.5
 
 
 def separate(table: Rows, n_sequences: int | None, seed: int) -> np.ndarray:
@@ -133,8 +141,11 @@ def _parts(table: Rows, rows: np.ndarray, seed: int) -> list[np.ndarray]:
     if len(rows) <= FEWEST_ROWS:
         return [rows]
     tree, owners = _tree_of(table[rows], seed)
-    pieces = tree.pieces(tree.gaps())[np.argsort(tree.rows)][owners]
-    parts = [rows[pieces == piece] for piece in np.flatnonzero(np.bincount(pieces) >= FEWEST_ROWS)]
+    cuts = tree.gaps()
+    pieces = tree.pieces(cuts)[np.argsort(tree.rows)][owners]
+    sizes = np.bincount(pieces)
+    kept = (sizes >= FEWEST_ROWS) & ((sizes == sizes.max()) | tree.coherent(cuts))
+    parts = [rows[pieces == piece] for piece in np.flatnonzero(kept)]
     if len(parts) == 1 and len(parts[0]) > 0.9 * len(rows):  # but for strays, it was just seen alone
         return parts
     return [part for piece in parts for part in _parts(table, piece, seed)]
