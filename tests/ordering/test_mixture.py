@@ -10,7 +10,7 @@ import skgmn
 from shapes import helix, ring, snapshots, strokes
 from skgmn import GenerativeMarkovOrderer, datasets
 from skgmn._ordering.mixture import separation
-from skgmn._ordering.mixture.separation import Tree, separate
+from skgmn._ordering.mixture.separation import separate
 from skgmn.metrics import kendall_score
 
 
@@ -97,18 +97,17 @@ def test_many_rows_are_parted_by_exemplars(monkeypatch):
     assert adjusted_rand_score(labels > 0, separate(X, 2, 0)) == 1
 
 
-def test_a_links_cost_is_its_length_over_the_strongest_partial_correlation_across_it():
-    X = np.random.default_rng(0).normal(size=(12, 4))
-    tree = Tree.through(X)
-    apart = pairwise_distances(X[tree.rows])
-    apart /= np.median(apart[apart > 0])
-    noise = separation.RIDGE * np.sort(apart)[:, 1:3].mean(axis=1) ** 2
-    precision = np.linalg.inv(np.exp(-(apart**2)) + np.diag(noise))
-    partial = -precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
-    for link, cost in enumerate(tree.costs):
-        beyond = tree.pieces(np.arange(11) == link) > 0
-        across = max(partial[beyond][:, ~beyond].max(), 0) + separation.FLOOR
-        assert cost == pytest.approx(np.log(apart[beyond][:, ~beyond].min() / across), abs=1e-4)
+def test_a_links_cost_counts_the_cheapest_pair_across_it():
+    costs = np.random.default_rng(0).normal(size=(9, 9))
+    expected = [0.75 * costs[i - 1, i] + 0.25 * costs[:i, i:].min() for i in range(1, 9)]
+    np.testing.assert_allclose(separation._link_costs(costs), expected)
+
+
+def test_a_spoilt_frame_does_not_cut_its_clip_and_a_heap_of_strays_is_no_clip(clips):
+    rng, bird = np.random.default_rng(0), table(clips[0][:60])
+    bird[30] += rng.normal(0, 1, bird.shape[1])
+    labels = separate(np.r_[bird, rng.random((8, bird.shape[1])), table(clips[1][50:70])], None, 0)
+    assert labels.tolist() == [0] * 30 + [-1] + [0] * 29 + [-1] * 8 + [1] * 20
 
 
 def test_transform_and_score_part_a_batch_afresh(mixed):

@@ -1,124 +1,47 @@
-"""Telling mixed sequences apart, by cutting the shortest tree through their rows.
+"""Telling mixed sequences apart, by cutting the cheapest path through their rows.
 
-A link's cost is the log of its length over the partial correlation across it. Given all other rows, only true
+A link's cost is the log of its length over its rows' partial correlation. Given all other rows, only true
 neighbours correlate, so a gap in one scene is costly even where it is hardly longer than a step. As in
 Felzenszwalb and Huttenlocher's segmentation of images, pieces grow along their cheapest links, and a link is
 cut where it costs clearly more than the costliest ones within the pieces on its two sides.
 """
 
-import dataclasses
-
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
+from scipy.cluster.hierarchy import DisjointSet, cut_tree, linkage
+from scipy.spatial.distance import squareform
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 
 from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import partial_correlations
 from skgmn._geometry.components import fit_components
-from skgmn._geometry.vectors import TINY, typical
+from skgmn._geometry.vectors import typical
+from skgmn._search.symmetric import shortest_path
 
 STRAY = -1
 
 FEWEST_ROWS = 5
 """A piece with fewer rows is no sequence: they are strays."""
 
-RIDGE, FLOOR = 0.4, 0.02
+RIDGE, FLOOR = 0.3, 0.02
 """The noise allowed for, in squared distances to a row's nearest rows; and the correlation that is chance."""
+
+FROZEN = 0.01
+"""Rows within this share of a typical distance count as one. A heap of them would split each correlation."""
+
+ACROSS = 0.25
+"""This share of a link's cost is that of the cheapest pair across it: a path may just be wrongly joined."""
 
 COSTLIEST = 3
 """A piece is judged by the mean of so many links, so that one stray within it does not hide a gap."""
 
-MARGIN, DOUBT = 0.6, 3.0
+MARGIN, DOUBT = 1.0, 3.0
 """A cut exceeds those links by the first, plus the second over the root of the smaller piece's rows.
 
-Chosen with `RIDGE` on mixtures of real clips, against single clips, motion and noisy tables.
+Chosen with `RIDGE` and `ACROSS` on mixtures of real clips, against single clips, motion and noisy tables.
 """
 
 EXEMPLARS, POOL, COMPONENTS = 2500, 12_000, 64
-"""The most rows in the tree. Of more, they are spread evenly over a random pool, in so many components."""
-
-
-@dataclasses.dataclass
-class Tree:
-    """A spanning tree in depth-first order, which lists the ``rows``.
-
-    Link ``e`` joins place ``e + 1`` to place ``parents[e]``. The places from ``e + 1`` up to ``stops[e]`` lie
-    beyond it.
-    """
-
-    rows: np.ndarray
-    parents: np.ndarray
-    stops: np.ndarray
-    costs: np.ndarray
-
-    @classmethod
-    def through(cls, table: Rows) -> "Tree":
-        n = table.shape[0]
-        apart = euclidean_distances(table).astype(np.float64)
-        apart = (apart + 1e-7 * typical(apart)) / typical(apart)  # to scipy, a length of zero is no link
-        rows, parents = depth_first_order(minimum_spanning_tree(np.triu(apart, 1)), 0, directed=False)
-        apart, parents = apart[np.ix_(rows, rows)], np.argsort(rows)[parents[rows[1:]]]
-        stops = np.arange(1, n + 1)
-        for place in range(n - 1, 0, -1):
-            stops[parents[place - 1]] = max(stops[parents[place - 1]], stops[place])
-        spacing = np.sort(apart, axis=1)[:, 1:3].mean(axis=1)
-        affinity = partial_correlations(np.exp(-(apart**2)) + np.diag(RIDGE * spacing**2 + 1e-10))
-        before = np.maximum.accumulate(affinity, axis=1)
-        after = np.c_[np.maximum.accumulate(affinity[:, ::-1], axis=1)[:, ::-1], np.zeros(n)]
-        across = [max(before[a:b, a - 1].max(), after[a:b, b].max(), 0) for a, b in enumerate(stops[1:], 1)]
-        lengths = apart[np.arange(1, n), parents]
-        return cls(rows, parents, stops[1:], np.log(lengths / (np.array(across) + FLOOR) + TINY))
-
-    def pieces(self, cuts: np.ndarray) -> np.ndarray:
-        """The piece of each place, when the links of the mask ``cuts`` are taken out."""
-        pieces = np.zeros(len(self.rows), np.int64)
-        for number, link in enumerate(np.flatnonzero(cuts), 1):
-            pieces[link + 1 : self.stops[link]] = number
-        return pieces
-
-    def gaps(self) -> np.ndarray:
-        """The mask of links to cut."""
-        pieces, cuts = DisjointSet(range(len(self.rows))), np.ones(len(self.costs), bool)
-        costliest: list[list[float]] = [[] for _ in self.rows]
-        n_cuts = len(self.rows)
-        while cuts.sum() < n_cuts:  # a piece that has grown may take a link that it refused
-            n_cuts = cuts.sum()
-            for link in np.flatnonzero(cuts)[np.argsort(self.costs[cuts], kind="stable")].tolist():
-                sides, cost = (pieces[link + 1], pieces[int(self.parents[link])]), float(self.costs[link])
-                if _evidence(cost, [(pieces.subset_size(side), costliest[side]) for side in sides]) <= 0:
-                    pieces.merge(*sides)
-                    joined = [cost, *costliest[sides[0]], *costliest[sides[1]]]
-                    costliest[pieces[link + 1]], cuts[link] = sorted(joined)[-COSTLIEST:], False
-        return cuts
-
-    def coherent(self, cuts: np.ndarray) -> np.ndarray:
-        """Whether each piece's links cost clearly less than its cuts. Those of a heap of strays do not."""
-        pieces, n_pieces = self.pieces(cuts), cuts.sum() + 1
-        ends, cheapest = np.c_[pieces[1:], pieces[self.parents]], np.full(n_pieces, np.inf)
-        np.minimum.at(cheapest, ends[cuts], self.costs[cuts, None])
-        within = ends[~cuts, 0]
-        return np.bincount(within, self.costs[~cuts] + MARGIN - cheapest[within], n_pieces) <= 0
-
-    def best_cut(self) -> tuple[float, np.ndarray]:
-        """The evidence for the likeliest cut, however weak, and the mask of the rows beyond it."""
-        beyond = self.stops - np.arange(1, len(self.rows))
-        smaller = np.minimum(beyond, len(self.rows) - beyond)
-        usual = np.sort(self.costs)[-COSTLIEST - 1 :][:COSTLIEST].mean()
-        evidence = self.costs - usual - DOUBT / np.sqrt(smaller) - 100 * (smaller < FEWEST_ROWS)
-        link = evidence.argmax()
-        return evidence[link], np.isin(np.arange(len(self.rows)), self.rows[link + 1 : self.stops[link]])
-
-
-def _evidence(cost: float, sides: list[tuple[int, list[float]]]) -> float:
-    """Positive for a cut between two pieces, each given by its size and its costliest links."""
-    sides = sorted((size, links) for size, links in sides if size >= FEWEST_ROWS)
-    if not sides:
-        return 0.0
-    excess = [cost - sum(links) / len(links) for _, links in sides]
-    if excess[-1] < 0:  # no more than a step of the larger piece: the smaller is a pause in it
-        return excess[-1]
-    return sum(excess) / len(excess) - MARGIN - DOUBT / sides[0][0] ** 0.5
+"""The most rows on the path. Of more, they are spread evenly over a random pool, in so many components."""
 
 
 def separate(table: Rows, n_sequences: int | None, seed: int) -> np.ndarray:
@@ -130,91 +53,132 @@ def separate(table: Rows, n_sequences: int | None, seed: int) -> np.ndarray:
     parts = _parts(table, np.arange(table.shape[0]), seed)
     if n_sequences is not None:
         parts = _exactly(table, parts, n_sequences, seed)
-    labels = np.full(table.shape[0], STRAY)
-    for label, rows in enumerate(sorted(parts, key=lambda rows: (-len(rows), rows.min()))):
+    return _labels(sorted(parts, key=lambda rows: (-len(rows), rows.min())), table.shape[0])
+
+
+def _labels(parts: list[np.ndarray], n_rows: int) -> np.ndarray:
+    labels = np.full(n_rows, STRAY)
+    for label, rows in enumerate(parts):
         labels[rows] = label
     return labels
 
 
-def _parts(table: Rows, rows: np.ndarray, seed: int) -> list[np.ndarray]:
+def _parts(table: Rows, rows: np.ndarray, seed: int, sifted: bool = False) -> list[np.ndarray]:
     """The sequences among ``rows``. Each piece is looked at again, as it would be alone."""
     if len(rows) <= FEWEST_ROWS:
         return [rows]
-    tree, owners = _tree_of(table[rows], seed)
-    cuts = tree.gaps()
-    pieces = tree.pieces(cuts)[np.argsort(tree.rows)][owners]
-    sizes = np.bincount(pieces)
-    kept = (sizes >= FEWEST_ROWS) & ((sizes == sizes.max()) | tree.coherent(cuts))
-    parts = [rows[pieces == piece] for piece in np.flatnonzero(kept)]
-    if len(parts) == 1 and len(parts[0]) > 0.9 * len(rows):  # but for strays, it was just seen alone
-        return parts
-    return [part for piece in parts for part in _parts(table, piece, seed)]
+    places, costs = _path_through(table[rows], seed)
+    cuts = _gaps(costs)
+    pieces = np.r_[0, np.cumsum(cuts)][places]
+    sizes = np.bincount(pieces, minlength=cuts.sum() + 1)
+    kept = (sizes == sizes.max()) | ((sizes >= FEWEST_ROWS) & _coherent(costs, cuts))
+    if kept.sum() == 1 and sizes.max() > 0.9 * len(rows):  # but for strays, it was just seen alone
+        return [rows[kept[pieces]]]
+    if not (kept.all() or sifted):  # the path may have left a sequence only to visit a stray
+        return _parts(table, rows[kept[pieces]], seed, sifted=True)
+    return [part for piece in np.flatnonzero(kept) for part in _parts(table, rows[pieces == piece], seed)]
+
+
+def _gaps(costs: np.ndarray) -> np.ndarray:
+    """The mask of the links of a path to cut."""
+    pieces, cuts = DisjointSet(range(len(costs) + 1)), np.ones(len(costs), bool)
+    costliest: list[list[float]] = [[] for _ in pieces]
+    n_cuts = len(pieces)
+    while cuts.sum() < n_cuts:  # a piece that has grown may take a link that it refused
+        n_cuts = cuts.sum()
+        for link in np.flatnonzero(cuts)[np.argsort(costs[cuts], kind="stable")].tolist():
+            sides, cost = (pieces[link], pieces[link + 1]), float(costs[link])
+            if not _is_gap(cost, [(pieces.subset_size(side), costliest[side]) for side in sides]):
+                pieces.merge(*sides)
+                joined = [cost, *costliest[sides[0]], *costliest[sides[1]]]
+                costliest[pieces[link]], cuts[link] = sorted(joined)[-COSTLIEST:], False
+    return cuts
+
+
+def _is_gap(cost: float, sides: list[tuple[int, list[float]]]) -> bool:
+    """Whether to cut a link between two pieces, each given by its size and its costliest links."""
+    sides = sorted((size, links) for size, links in sides if size >= FEWEST_ROWS)
+    excess = [cost - sum(links) / len(links) for _, links in sides]
+    if not sides or excess[-1] < 0:  # no more than a step of the larger piece: the smaller is a pause in it
+        return False
+    # The larger piece has more say in favour of a cut: the smaller may be a heap of strays.
+    weighted = sum(size * value for (size, _), value in zip(sides, excess, strict=True)) / sum(
+        s for s, _ in sides
+    )
+    return max(sum(excess) / len(excess), weighted) > MARGIN + DOUBT / sides[0][0] ** 0.5
+
+
+def _coherent(costs: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """Whether each piece's links cost clearly less than its cuts. Those of a heap of strays do not."""
+    ends, within = np.r_[np.inf, costs[cuts], np.inf], np.cumsum(cuts)[~cuts]
+    cheaper = np.minimum(ends[:-1], ends[1:])
+    return np.bincount(within, costs[~cuts] + MARGIN - cheaper[within], len(cheaper)) <= 0
 
 
 def _exactly(table: Rows, parts: list[np.ndarray], n_parts: int, seed: int) -> list[np.ndarray]:
-    """Give each stray to the nearest part. Then join the nearest parts, or cut at the likeliest gaps."""
-    labels = np.full(table.shape[0], STRAY)
-    for label, rows in enumerate(parts):
-        labels[rows] = label
-    strays, kept = np.flatnonzero(labels == STRAY), np.flatnonzero(labels != STRAY)
-    if len(strays):
-        labels[strays] = labels[kept[pairwise_distances_argmin(table[strays], table[kept])]]
-    parts = [np.flatnonzero(labels == label) for label in range(len(parts))]
+    """Join the nearest parts, or cut at the likeliest gaps. Then give each stray to the nearest part."""
+    if sum(map(len, parts)) < n_parts:
+        parts = [np.arange(table.shape[0])]
     if len(parts) > n_parts:
-        return _joined(table, labels, n_parts, seed)
-    cuts = [_best_cut(table, rows, seed) for rows in parts] if len(parts) < n_parts else []
+        parts = _joined(table, parts, n_parts)
+    cuts = [_best_cut(table[rows], seed) for rows in parts if len(parts) < n_parts]
     while len(parts) < n_parts:
         best = int(np.argmax([evidence for evidence, _ in cuts]))
         rows, beyond = parts.pop(best), cuts.pop(best)[1]
         parts += [rows[beyond], rows[~beyond]]
-        cuts += [_best_cut(table, rows, seed) for rows in parts[-2:]]
-    return parts
+        cuts += [_best_cut(table[rows], seed) for rows in parts[-2:] if len(parts) < n_parts]
+    labels = _labels(parts, table.shape[0])
+    strays, kept = np.flatnonzero(labels == STRAY), np.flatnonzero(labels != STRAY)
+    if len(strays):
+        labels[strays] = labels[kept[pairwise_distances_argmin(table[strays], table[kept])]]
+    return [np.flatnonzero(labels == label) for label in range(n_parts)]
 
 
-def _best_cut(table: Rows, rows: np.ndarray, seed: int) -> tuple[float, np.ndarray]:
-    if len(rows) < 2:
+def _best_cut(table: Rows, seed: int) -> tuple[float, np.ndarray]:
+    """The evidence for the likeliest cut, however weak, and the mask of the rows beyond it."""
+    if table.shape[0] < 2:
         return -np.inf, np.zeros(1, bool)
-    tree, owners = _tree_of(table[rows], seed)
-    evidence, beyond = tree.best_cut()
-    return evidence, beyond[owners]
+    places, costs = _path_through(table, seed)
+    smaller = np.minimum(np.arange(len(costs)), np.arange(len(costs))[::-1]) + 1
+    usual = np.sort(costs)[-COSTLIEST - 1 :][:COSTLIEST].mean()
+    evidence = costs - usual - DOUBT / np.sqrt(smaller) - 100 * (smaller < FEWEST_ROWS)
+    return evidence.max(), places > evidence.argmax()
 
 
-def _joined(table: Rows, labels: np.ndarray, n_parts: int, seed: int) -> list[np.ndarray]:
-    """Join parts until ``n_parts`` are left: first those whose gap is least like a cut."""
-    tree, owners = _tree_of(table, seed)
-    at = np.empty(len(tree.rows), np.int64)
-    at[np.argsort(tree.rows)[owners]] = labels
-    tails, heads, sizes = at[1:], at[tree.parents], np.bincount(labels)
-    within = [np.sort(tree.costs[(tails == p) & (heads == p)])[-COSTLIEST:] for p in range(len(sizes))]
-    links = np.flatnonzero(tails != heads)
-    evidence = [
-        _evidence(
-            tree.costs[e], [(sizes[p], list(within[p])) for p in (tails[e], heads[e]) if len(within[p])]
-        )
-        for e in links
-    ]
-    pairs = [(tails[e], heads[e]) for e in links[np.argsort(evidence, kind="stable")]]
-    pairs += zip(
-        at[np.argsort(tree.rows)[owners]], labels, strict=True
-    )  # parts too small to have an exemplar
-    groups = DisjointSet(range(len(sizes)))
-    for pair in pairs:
-        if groups.n_subsets == n_parts:
-            break
-        groups.merge(*pair)
-    return [np.flatnonzero(np.isin(labels, list(group))) for group in groups.subsets()]
+def _joined(table: Rows, parts: list[np.ndarray], n_parts: int) -> list[np.ndarray]:
+    """Single linkage of the parts."""
+    some = [rows[:: 1 + len(rows) * len(parts) // EXEMPLARS] for rows in parts]
+    apart, firsts = euclidean_distances(table[np.concatenate(some)]), np.cumsum([0, *map(len, some[:-1])])
+    gaps = np.minimum.reduceat(np.minimum.reduceat(apart, firsts), firsts, axis=1)
+    groups = cut_tree(linkage(squareform(gaps, checks=False), "single"), n_parts)[:, 0]
+    return [np.concatenate([parts[i] for i in np.flatnonzero(groups == group)]) for group in range(n_parts)]
 
 
-def _tree_of(table: Rows, seed: int) -> tuple[Tree, np.ndarray]:
-    """The tree through the rows, or through exemplars of them, and the one that stands for each row."""
-    n = table.shape[0]
-    if n <= EXEMPLARS:
-        return Tree.through(table), np.arange(n)
-    rng = np.random.default_rng(seed)
-    points = fit_components(table, COMPONENTS, rng).project(table)
-    pool = np.sort(rng.permutation(n)[:POOL])
-    chosen = pool[_farthest_first(points[pool], EXEMPLARS)]
-    return Tree.through(table[chosen]), pairwise_distances_argmin(points, points[chosen])
+def _path_through(table: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's place on a cheap path, and the costs of its links. Many rows share an exemplar's place."""
+    rng, owners = np.random.default_rng(seed), np.arange(table.shape[0])
+    if len(owners) > EXEMPLARS:
+        points = fit_components(table, COMPONENTS, rng).project(table)
+        pool = np.sort(rng.permutation(owners)[:POOL])
+        chosen = pool[_farthest_first(points[pool], EXEMPLARS)]
+        table, owners = table[chosen], pairwise_distances_argmin(points, points[chosen])
+        owners[chosen] = np.arange(EXEMPLARS)
+    apart = euclidean_distances(table).astype(np.float64)
+    apart = (apart + apart.T) / (2 * typical(apart))
+    distinct, copied = np.unique((apart < FROZEN).argmax(axis=1), return_inverse=True)
+    if len(distinct) >= 4 * FEWEST_ROWS:
+        apart, owners = apart[np.ix_(distinct, distinct)], copied[owners]
+    spacing = np.sort(apart, axis=1)[:, 1:3].mean(axis=1)
+    affinity = partial_correlations(np.exp(-(apart**2)) + np.diag(RIDGE * spacing**2 + 1e-10))
+    costs = np.log((apart + 1e-9) / (np.maximum(affinity, 0) + FLOOR))
+    order = shortest_path(costs, cyclic=False, rng=rng, effort=0.3)
+    return np.argsort(order)[owners], _link_costs(costs[np.ix_(order, order)])
+
+
+def _link_costs(costs: np.ndarray) -> np.ndarray:
+    """Of the path that visits the rows of this matrix in turn."""
+    across = np.minimum.accumulate(np.minimum.accumulate(costs[:, ::-1], axis=1)[:, ::-1], axis=0)
+    return (1 - ACROSS) * costs.diagonal(1) + ACROSS * across.diagonal(1)
 
 
 def _farthest_first(points: np.ndarray, count: int) -> np.ndarray:
