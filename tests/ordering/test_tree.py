@@ -2,6 +2,7 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.stats import kendalltau
 from sklearn.metrics import adjusted_rand_score
 
@@ -127,6 +128,21 @@ def test_a_marked_stage_is_no_branch():
     model = fit(X, t < 0.9)
     assert len(model.branch_parents_) == 3
     assert tau(model.position_, t) > 0.88
+
+
+def test_sparse_counts_of_unequal_depth():
+    X, t, branch = fork(240, noise=0)
+    rng = np.random.default_rng(0)
+    rates = np.exp(X @ rng.normal(size=(12, 80)) - 1) * rng.uniform(0.5, 5, (240, 1))
+    model = fit(sparse.csr_array(rng.poisson(rates)), t < 0.1)
+    assert tau(model.position_, t) > 0.75
+    assert adjusted_rand_score(branch[t > 1.4], model.branch_[t > 1.4]) > 0.95
+
+
+def test_a_broad_cell_type_is_not_split():
+    X, t, branch = fork(600, noise=0.03)
+    X[:, -1] += (branch == 1) * (t - 1) * np.random.default_rng(0).uniform(-0.4, 0.4, 600)
+    assert len(fit(X, t < 0.1).branch_parents_) == 3
 
 
 @pytest.mark.parametrize("n", [1, 3, 4, 7, 30])

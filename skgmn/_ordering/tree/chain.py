@@ -84,10 +84,15 @@ class TreeChain:
         return _order(batch, self.tree.locate(batch.table))
 
     def place(self, rows: Rows) -> np.ndarray:
-        return np.interp(self.tree.locate(rows).distances, self.distances, self.positions)
+        return self.locate(rows)[0]
 
     def branches(self, rows: Rows) -> Branches:
         return self.tree.locate(rows).branches
+
+    def locate(self, rows: Rows) -> tuple[np.ndarray, Branches]:
+        """`place` and `branches` in one pass."""
+        places = self.tree.locate(rows)
+        return np.interp(places.distances, self.distances, self.positions), places.branches
 
 
 def _warn_of_groups(sizes: np.ndarray) -> None:

@@ -89,7 +89,7 @@ class TreeFit:
     """A ``tree``, its ``rivals`` from other starts and how far each ``trails`` it, and how the fit went.
 
     ``rows`` are those that it was fitted to, and ``points`` their components. ``clearance`` is that of its
-    second clearest tip, or 0 for a line.
+    second clearest tip among those with enough rows, or 0.
     """
 
     tree: Tree
@@ -115,7 +115,7 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
     )
 
     some = sample_rows(hints, tuning.searched_rows, rng)
-    shapes = find_shapes(points[some], hints.start[some], tuning, rng)
+    shapes = find_shapes(points[some], hints[some], tuning, rng)
     mixture, history, converged = (
         Mixture.on(_merge_forks(shapes[0], tuning), shapes[0].mixture.noise, tuning),
         [],
@@ -131,7 +131,7 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
         for found in [mixture, *(shape.mixture for shape in shapes[1:])]
     ]
     trails = np.array([shapes[0].merit - shape.merit for shape in shapes[1:]])
-    clearance = float(np.sort(np.r_[0, 0, shapes[0].clearances])[-2])
+    clearance = float(np.sort(np.r_[0, 0, shapes[0].clearances[shapes[0].sizes >= tuning.fork_rows]])[-2])
     return TreeFit(trees[0], trees[1:], trails, rows, points, clearance, history, converged)
 
 

@@ -61,7 +61,7 @@ def em_round(points: np.ndarray, start: np.ndarray, mixture: Mixture, tuning: Tr
     members += (np.vecdot(nodes, nodes) + mixture.doubts + tuning.tail)[:, None]
     members += np.vecdot(rows, rows) + tuning.least_noise**2 * (1 / levels).sum()
     precisions = (tuning.tail + k) / members
-    members = precisions ** ((tuning.tail + k) / 2) * mixture.weights[:, None]
+    members = np.exp(np.log(precisions) * ((tuning.tail + k) / 2)) * mixture.weights[:, None]
     densities = members.sum(axis=0) + 1e-300
     members /= densities
     pulls = members * precisions
@@ -78,11 +78,12 @@ def em_round(points: np.ndarray, start: np.ndarray, mixture: Mixture, tuning: Tr
     freedom, cross = covariance.diagonal() @ counts, sums.T @ moved
     scatter = (points.T * pulls.sum(axis=0)) @ points - cross - cross.T + (moved.T * counts) @ moved
     scatter /= counts.sum() * max(1 - freedom / n, 1 / 3)
+    n_noisy = k - tuning.least_noise**2 * (1 / levels).sum()  # directions in which a node can follow noise
     return Mixture(
         Skeleton(moved, skeleton.parents),
         rounded(scatter, min(tuning.roundness + tuning.round_rows / (n + tuning.round_rows), 1), tuning),
         tuning.evenness / g + (1 - tuning.evenness) * members.mean(axis=1),
-        k * np.minimum(covariance.diagonal(), 1),
-        k * freedom,
+        n_noisy * np.minimum(covariance.diagonal(), 1),
+        n_noisy * freedom,
         float(np.log(densities).mean() - np.log(levels).sum() / 2),
     )

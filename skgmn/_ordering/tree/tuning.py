@@ -15,8 +15,8 @@ class TreeTuning:
     searched_rows: int = 700  # among those, for the choice of shape
     wild: float = 4.0  # a row this many times as far out as nine rows in ten is left out of the fit
     components: int = 14  # each shrinks by its share of variance beyond the next one's
-    profile_power: float = 0.5  # abundances become shares, to this power
-    rarity_power: float = 0.0
+    profile_power: float = 0.65  # abundances become shares, to this power
+    rarity_power: float = 0.15
 
     # The model
     spacing: float = 0.15  # of the nodes,
@@ -39,15 +39,18 @@ class TreeTuning:
     fewest_rows: int = 5  # on a branch that ends in a tip
     tip_share: float = 1 / 3  # of its rows are the tip
     tip_rows: int = 10  # a branch of this many rows counts for 1 / √2 of its clearance
+    most_strangers: float = 0.15  # the share of a tip's nearest rows that may lie on other branches
     slight: float = 2.0  # clearances, in noise deviations: below this many tips go at once,
     least_clearance: float = 3.3  # no tip has less,
     clear: float = 5.0  # and none with more is cut
-    parameter_cost: float = 0.4  # nats for each degree of freedom
-    tip_gain: float = 0.04  # nats per row, for each deviation by which a tip is clear
+    parameter_cost: float = 0.5  # nats for each degree of freedom
+    tip_gain: float = 0.08  # nats per row, for each deviation by which a tip is clear
     tip_par: float = 3.8  # of this
+    vote: float = 1.0  # nats per row, for a correlation of 1 with the other trees, or with known times
 
     # What is said about the tree
-    fork_clearance: float = 4.5  # for "auto" to prefer a tree, one fork must be this clear
+    fork_clearance: float = 4.5  # for "auto" to prefer a tree, two tips must be this clear,
+    fork_rows: int = 20  # each with this many rows on its branch
     neighbours: int = 12  # rows are connected through so many nearest rows
     n_plausible: int = 8  # orders in the spread
     temperature: float = 0.1  # nats per row by which a rival tree may trail, and still be among them
