@@ -1,67 +1,85 @@
-"""What each stage of the default adds on the suite, as mean |Kendall's tau|.
+"""What each stage of the path adds on the corpus's frames and motion, as mean |Kendall's tau|.
 
-python benchmarks/ablation.py [--data FOLDER] [--shuffles N] [--jobs N]
+python benchmarks/ablation.py [--data FOLDER] [--jobs N]
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import expit
 
 import suite
-from skgmn import GenerativeMarkovOrderer
 from skgmn._common.settings import Run, Settings
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch, Scaling
-from skgmn._ordering.path.chain import PathChain, rank_each
+from skgmn._geometry.components import supported_components
+from skgmn._ordering import weights
+from skgmn._ordering.evidence import log_odds
+from skgmn._ordering.joins import rejoinings
 from skgmn._ordering.path.linear import LinearTransition
+from skgmn._ordering.path.ranking import rank_orders
 from skgmn._ordering.path.steering import SteeredSearch
 from skgmn._ordering.path.tuning import TUNING
 from skgmn._transition.evaluation import Likelihood
+from skgmn._transition.fitting import ROUGH, TransitionFitter
 from skgmn.metrics import kendall_score
 
+DOUBTFUL, N_REJOININGS = 0.02, 40
 
-def stages(case, seed):
-    case = suite.shuffled(case, seed)
-    settings = Settings(case.cyclic, "student", seed)
+
+def rejoined_by_network(table, own, settings):
+    """Train on the sure stretches, run both ways, and let the network choose among the ways to join them."""
+    order, odds = own.ranked[0], log_odds(own.evidence.features, weights.JUMP)
+    doubtful = np.flatnonzero(expit(odds[: len(order) - 1]) > DOUBTFUL)
+    stretches = [stretch for stretch in np.split(order, doubtful + 1) if len(stretch) > 2]
+    if own.topology.closed or not len(doubtful) or not stretches:
+        return order
+    fitter = TransitionFitter(table, settings, supported_components(len(order)), Run())
+    transition = fitter.fit([stretch[::step] for stretch in stretches for step in (1, -1)], ROUGH)
+    sure = np.where(expit(odds) > DOUBTFUL, odds, -1e3)
+    orders = [
+        order,
+        *rejoinings(own.evidence.whitened, order, sure, own.topology, N_REJOININGS, own.cloud.rng(9)),
+    ]
+    search = SteeredSearch(Likelihood(transition, table), own, TUNING)
+    return orders[np.argmax(search.totals(orders) + search.totals([one[::-1] for one in orders]))]
+
+
+def stages(case):
+    case, settings = suite.shuffled(case), Settings(case.cyclic, "student", 0)
     batch = Batch.of(case.X, Scaling.fit(case.X, rescale=True), Hints.none(len(case.X)))
-    (own,) = rank_each(batch, settings, Run())
-    linear, fit = (
-        LinearTransition(own.cloud, own.topology, own.hints, TUNING),
-        PathChain.fit(batch, settings, Run(), [own]),
-    )
+    own = rank_orders(batch.table, batch.hints, settings, Run())
+    linear = LinearTransition(own.cloud, own.topology, own.hints, TUNING)
     orders = {
         "the shortest Euclidean path": own.proposals[0],
         "+ whitening by its steps": own.proposals[1],
-        "+ four more costs, chosen by momentum": min(own.proposals, key=lambda order: linear.fit(order).loss),
-        "+ annealing": own.ranked[0],
+        "+ four more costs, chosen by the linear transition": min(
+            own.proposals, key=lambda o: linear.fit(o).loss
+        ),
+        "+ annealing: the path": own.ranked[0],
+        "not used: the network rates the joins that it never saw": rejoined_by_network(
+            batch.table, own, settings
+        ),
     }
-    orders = {name: batch.expand([order]) for name, order in orders.items()}
-    model = GenerativeMarkovOrderer(cyclic=case.cyclic, device="cpu", random_state=seed)
-    orders["+ the curve for snapshots: the default"] = model.fit_transform(case.X)
-    steered = SteeredSearch(Likelihood(fit.chain.transition, batch.table), own, TUNING).search()
-    orders["not used: the network steers one sequence's path"] = batch.expand([steered])
-    return {
-        name: kendall_score(case.times, order=order, cyclic=case.cyclic) for name, order in orders.items()
+    taus = {
+        name: kendall_score(case.times, order=batch.expand([o]), cyclic=case.cyclic)
+        for name, o in orders.items()
     }
+    return {"sets": f"{case.family}, {case.variant}"} | taus
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=suite.DATA)
-    parser.add_argument("--shuffles", type=int, default=3)
-    parser.add_argument("--jobs", type=int, default=1)
-    options = parser.parse_args()
-    runs = [(case, seed) for case in suite.load_suite(options.data) for seed in range(options.shuffles)]
-    results = Parallel(options.jobs)(delayed(stages)(*run) for run in runs)
-    families = np.array([case.family for case, _ in runs])
-    print("| stage |", " | ".join(suite.FAMILIES), "| all |\n|---|---|---|---|---|")
-    for name in results[0]:
-        taus = np.array([result[name] for result in results])
-        means = [taus[families == family].mean() for family in suite.FAMILIES] + [taus.mean()]
-        print(f"| {name} |", " | ".join(f"{mean:.3f}" for mean in means), "|")
+def report(results):
+    means = pd.DataFrame(results).groupby("sets").mean().T
+    suite.show("What each stage adds", ["stage", *means], means.itertuples())
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=suite.DATA)
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+    cases = [case for case in suite.load_corpus(options.data) if case.family in ("frames", "motion")]
+    report(Parallel(options.jobs)(map(delayed(stages), cases)))

@@ -12,7 +12,7 @@ import functools
 import importlib.util
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,8 +24,9 @@ from sklearn.metrics import euclidean_distances
 
 import suite
 from skgmn import GenerativeMarkovOrderer
+from skgmn._search.greedy import greedy_order
 from skgmn.metrics import kendall_score
-from suite import Case
+from suite import Case, show
 
 LKH_RUNS = 1
 """LKH repeats its search and keeps the best. At these sizes further runs rarely shorten the path."""
@@ -56,12 +57,8 @@ def spectral(X, cyclic, seed):
 
 
 def nearest_neighbour(X, cyclic, seed):
-    """From the first row, always on to the nearest row not yet visited."""
-    distances, order = euclidean_distances(X), [0]
-    for _ in range(len(X) - 1):
-        distances[:, order[-1]] = np.inf
-        order.append(distances[order[-1]].argmin())
-    return np.array(order)
+    """Always on to the nearest row not yet visited, from whichever first row gives the shortest path."""
+    return greedy_order(euclidean_distances(X), cyclic=cyclic)
 
 
 def correspondence(X, cyclic, seed):
@@ -131,13 +128,6 @@ def measure_hints(case: Case, options: argparse.Namespace) -> np.ndarray:
 
 def run_all(function: Callable, cases: list[Case], options: argparse.Namespace, *arguments) -> np.ndarray:
     return np.array(Parallel(options.jobs)(delayed(function)(case, *arguments, options) for case in cases))
-
-
-def show(title: str, header: list[str], rows: Iterable[Iterable]) -> None:
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in row)} |")
-    print(end="", flush=True)
 
 
 def means(labels: list[str], values: np.ndarray) -> list[list]:

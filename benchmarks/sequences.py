@@ -56,6 +56,14 @@ def by_distance(search):
     return run
 
 
+def alone(train, test, options):
+    """The control: the default on each test sequence by itself, with no training."""
+    X, _, sequences = test
+    model = GenerativeMarkovOrderer(random_state=options.seed, device=options.device)
+    members = [np.flatnonzero(sequences == label) for label in np.unique(sequences)]
+    return np.concatenate([rows[model.fit(X[rows]).order_] for rows in members])
+
+
 def trained(timed, **parameters):
     def run(train, test, options):
         model = GenerativeMarkovOrderer(random_state=options.seed, device=options.device, **parameters)
@@ -70,6 +78,7 @@ def trained(timed, **parameters):
 COLUMNS = {
     "nearest": by_distance(greedy_order),
     "shortest": by_distance(lambda costs: shortest_path(costs, cyclic=False, rng=np.random.default_rng(0))),
+    "alone": alone,
     "paper": trained(False, method="paper"),
     "untimed": trained(False),
     "timed": trained(True),

@@ -5,6 +5,9 @@ from scipy import signal
 
 from suite import Case, unimodal_table
 
+FRESH = 10_000
+"""Problems from this seed on take no part in any choice."""
+
 SPACINGS = ("even", "random", "bunched", "gapped")
 SHAPES = ("line", "arc", "s-curve", "spiral", "helix", "random walk", "smooth path", "genes", "0/1 table")
 

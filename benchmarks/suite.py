@@ -3,12 +3,14 @@
 import csv
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import rankdata
 
+from skgmn._common.topology import topology_of
 from skgmn.metrics import kendall_score
 
 DATA = Path("../shared/data")
@@ -167,3 +169,29 @@ def evaluate(order: Callable[[np.ndarray, bool, int], np.ndarray], case: Case, s
     found = order(case.rows, case.cyclic, seed)
     seconds = time.perf_counter() - began
     return kendall_score(case.times, order=found, cyclic=case.cyclic), seconds
+
+
+def coverage(times: np.ndarray, positions: np.ndarray, bounds: np.ndarray, cyclic: bool) -> tuple:
+    """The share of true positions within ``bounds``, their mean width, and the width that the errors need.
+
+    The truth is turned to suit ``positions``. A row with a tied time may lie anywhere among its ties. The
+    width needed is that of the narrowest even band about ``positions`` that covers nine rows in ten.
+    """
+    topology, n_links = topology_of(cyclic), len(times) - (not cyclic)
+    slack = (rankdata(times, "max") - rankdata(times, "min")) / 2 / n_links
+    errors = topology.moved(positions, (rankdata(times) - 1) / n_links)
+    errors = np.sign(errors) * np.maximum(np.abs(errors) - slack, 0)
+    down, up = positions - bounds[:, 0], bounds[:, 1] - positions
+    if cyclic:
+        whole = np.ptp(bounds, axis=1) == 1
+        down, up = (np.where(whole, 0.5, side % 1) for side in (down, up))
+    half = 0.5 / n_links * cyclic + 1e-6  # a loop's rotation is known to half a step
+    covered = (errors >= -down - half) & (errors <= up + half)
+    return covered.mean(), (down + up).mean(), 2 * np.quantile(np.abs(errors), 0.9)
+
+
+def show(title: str, header: list[str], rows: Iterable[Iterable]) -> None:
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in row)} |")
+    print(end="", flush=True)

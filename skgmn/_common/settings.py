@@ -56,7 +56,7 @@ class Run:
 
     def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], label: str) -> list[T]:
         """``function(*task)`` for each task, through joblib."""
-        if self.n_jobs == 1 or len(tasks) == 1:
+        if self.n_jobs == 1 or len(tasks) <= 1:
             return [function(*task) for task in progress(tasks, label, self.verbose if len(tasks) > 1 else 0)]
         calls = (delayed(function)(*task) for task in progress(tasks, label, self.verbose))
         return Parallel(self.n_jobs, prefer="threads")(calls)

@@ -9,6 +9,7 @@ class Line:
     """An order with two ends."""
 
     closed = False
+    padding = "mirror"  # how scipy's filters go on past the last link
 
     def n_links(self, n_rows: int) -> int:
         return n_rows - 1
@@ -52,11 +53,23 @@ class Line:
         """What to sort rows by, given their (n, k) slowest modes or leading components."""
         return modes[:, 0]
 
+    def wrap(self, times: np.ndarray) -> np.ndarray:
+        return times
+
+    def moved(self, times: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """How far each of ``others`` lies beyond its time, once they are turned to agree best."""
+        return (others if (times - 0.5) @ (others - 0.5) >= 0 else 1 - others) - times
+
+    def bounded(self, positions: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """The (n, 2) ends of intervals that ``reach`` down and up from ``positions``."""
+        return np.clip(positions[:, None] + reach, 0, 1)
+
 
 class Loop(Line):
     """An order whose last row leads to its first."""
 
     closed = True
+    padding = "wrap"
 
     def n_links(self, n_rows: int) -> int:
         return n_rows * (n_rows > 1)
@@ -71,10 +84,22 @@ class Loop(Line):
         return np.exp(2j * np.pi * times)
 
     def decode(self, means: np.ndarray) -> np.ndarray:
-        return np.angle(means) / (2 * np.pi) % 1 % 1  # a tiny negative angle rounds to 1 at first
+        return self.wrap(np.angle(means) / (2 * np.pi))
 
     def key(self, modes: np.ndarray) -> np.ndarray:
         return np.arctan2(modes[:, 1 % modes.shape[1]], modes[:, 0])
+
+    def wrap(self, times: np.ndarray) -> np.ndarray:
+        return times % 1 % 1  # a tiny negative time rounds to 1 at first
+
+    def moved(self, times: np.ndarray, others: np.ndarray) -> np.ndarray:
+        turns = max(
+            (self.encode(way - times) for way in (others, -others)), key=lambda turns: abs(turns.sum())
+        )
+        return (np.angle(turns * turns.sum().conjugate()) / (2 * np.pi)).round(6)
+
+    def bounded(self, positions: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        return np.where(np.ptp(reach, axis=1)[:, None] < 1, self.wrap(positions[:, None] + reach), [0, 1])
 
 
 Topology = Line

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from skgmn._common.precision import full_precision
 from skgmn._common.progress import progress
@@ -48,10 +49,10 @@ def train(
     stop : asked after each step whether to end early.
     check_last : try the final weights on one more loss, since finite weights can still overflow.
     """
-    optimiser = torch.optim.AdamW(
-        groups or module.parameters(), lr=learning_rate, weight_decay=weight_decay, fused=True
-    )
-    rates = [group["lr"] for group in optimiser.param_groups]
+    optimisers = [
+        _AdamW(list(group["params"]), group.get("lr", learning_rate), group.get("weight_decay", weight_decay))
+        for group in groups or [{"params": module.parameters()}]
+    ]
     losses: list[float] = []
     kept, lowest, stale = _snapshot(module), _read(module, held_out), 0
     diverged = False
@@ -64,14 +65,13 @@ def train(
                 break
             if held_out is None and step % check_every == 0:
                 kept = _snapshot(module)  # these weights have just given a finite loss
-            optimiser.zero_grad()
+            module.zero_grad()
             value.backward()
         if max_norm is not None:
             nn.utils.clip_grad_norm_(module.parameters(), max_norm)
         decay = (1 + math.cos(math.pi * step / n_steps)) / 2 if anneal else 1.0
-        for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * decay * min(1.0, (step + 1) / (warm_up + 1))
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step(decay, min(1.0, (step + 1) / (warm_up + 1)))
         losses.append(value.item())
         last = step == n_steps - 1 or (stop is not None and stop())
         if held_out is not None and (last or (step + 1) % check_every == 0):
@@ -95,6 +95,39 @@ def train(
         module.load_state_dict(kept)
     module.eval()
     return losses
+
+
+class _AdamW:
+    """torch's fused AdamW without its class, whose first use imports the compiler and takes seconds."""
+
+    def __init__(self, parameters: list[Tensor], rate: float, weight_decay: float) -> None:
+        self.rate, self.weight_decay = rate, weight_decay
+        self.states = [
+            (p, torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
+            for p in parameters
+        ]
+
+    @torch.no_grad()
+    def step(self, decay: float, warmth: float) -> None:
+        moved = [(p, p.grad, *state) for p, *state in self.states if p.grad is not None]
+        if moved:
+            parameters, gradients, means, squares, counts = map(list, zip(*moved, strict=True))
+            adamw(
+                parameters,
+                gradients,
+                means,
+                squares,
+                [],
+                counts,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=self.rate * decay * warmth,
+                weight_decay=self.weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
 
 
 def _snapshot(module: nn.Module) -> dict[str, Tensor]:

@@ -25,6 +25,9 @@ N_NEAR = 24
 RIDGES = (0.3, 0.03)
 """Noise allowed for in the partial correlations, in squared distances to the nearest row."""
 
+STRAY_STEPS, STRAY_WIDTH, FEWEST_ROWS = 1.75, 0.7, 12
+"""A stray is so many long steps, and this share of a long distance, from all of at least so many rows."""
+
 
 @dataclasses.dataclass
 class Cloud:
@@ -66,36 +69,62 @@ class Cloud:
         return typical(self.near[1][:, 0])
 
     @cached_property
+    def width(self) -> float:
+        """The typical distance between any two rows."""
+        return typical(self._apart)
+
+    @cached_property
+    def strays(self) -> np.ndarray:
+        """The mask of rows that lie far beyond a step from all others, and about as far as any rows do."""
+        if len(self) < FEWEST_ROWS:
+            return np.zeros(len(self), bool)
+        nearest, second = self.near[1][:, :2].T
+        return nearest > max(
+            STRAY_STEPS * np.quantile(second, 0.85), STRAY_WIDTH * np.quantile(self._apart, 0.75)
+        )
+
+    @cached_property
+    def _apart(self) -> np.ndarray:
+        a, b = self.rng(1).integers(len(self), size=(2, 2000))
+        return np.linalg.norm(self.points[a] - self.points[b], axis=1)
+
+    @cached_property
     def affinities(self) -> list[np.ndarray]:
         """Partial correlations under each of `RIDGES`: (n, n), or (n, `N_NEAR`) for the rows in `near`.
 
         A chain's precision matrix is tridiagonal, so given all other rows only true neighbours correlate.
         """
-        a, b = self.rng(1).integers(len(self), size=(2, 2000))
-        width = typical(np.linalg.norm(self.points[a] - self.points[b], axis=1))
-        ridges = [ridge * (self.spacing / width) ** 2 + 1e-10 for ridge in RIDGES]
-        if not self.dense:
-            return _local_affinities(self.points / width, self.near[0], ridges)
-        gram = np.exp(-((distances(self.points) / width) ** 2))
-        return [partial_correlations(gram + ridge * np.eye(len(self))) for ridge in ridges]
+        if self.dense:
+            gram = np.exp(-((distances(self.points) / self.width) ** 2))
+            return [partial_correlations(gram + ridge * np.eye(len(self))) for ridge in self._ridges()]
+        columns = self._precisions(np.arange(len(self)))
+        scales = np.sqrt(np.abs(columns[..., 0]))
+        return list(np.clip(-columns[..., 1:] / (scales[..., None] * scales[:, self.near[0]]), -1, 1))
+
+    def partners(self, rows: np.ndarray) -> np.ndarray:
+        """The weights with which the rows in `near` predict each of ``rows``."""
+        columns = self._precisions(rows)
+        return np.clip(-columns[..., 1:] / columns[..., :1], -1, 1).mean(axis=0)
+
+    def _ridges(self) -> list[float]:
+        return [ridge * (self.spacing / self.width) ** 2 + 1e-10 for ridge in RIDGES]
+
+    def _precisions(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's column of the precision matrix, given its neighbours, which screen it from the rest."""
+        groups = np.c_[rows, self.near[0][rows]]
+        k = groups.shape[1]
+        columns = np.empty((len(RIDGES), *groups.shape))
+        for block in row_blocks(len(rows), k * max(k, self.points.shape[1])):
+            offsets = (self.points[groups[block]] - self.points[rows[block], None]) / self.width
+            inner = offsets @ offsets.mT
+            squares = np.einsum("ijj->ij", inner)
+            gram = np.exp(np.minimum(2 * inner - squares[:, None] - squares[:, :, None], 0))
+            for column, ridge in zip(columns, self._ridges(), strict=True):
+                column[block] = np.linalg.solve(gram + ridge * np.eye(k), np.eye(k)[0])
+        return columns
 
 
 def partial_correlations(gram: np.ndarray) -> np.ndarray:
     precision = np.linalg.inv(gram)
     scale = np.sqrt(np.abs(precision.diagonal()))
     return np.clip(-(precision + precision.T) / (2 * scale * scale[:, None]), -1, 1)
-
-
-def _local_affinities(points: np.ndarray, near: np.ndarray, ridges: list[float]) -> list[np.ndarray]:
-    """Partial correlations given only each row's neighbours, which screen it from the rest."""
-    n, k = near.shape
-    columns = np.empty((len(ridges), n, k + 1))
-    for block in row_blocks(n, (k + 1) * max(k + 1, points.shape[1])):
-        offsets = points[np.c_[np.arange(n)[block], near[block]]] - points[block, None]
-        inner = offsets @ offsets.transpose(0, 2, 1)
-        squares = np.einsum("ijj->ij", inner)
-        gram = np.exp(2 * inner - squares[:, None] - squares[:, :, None])
-        for column, ridge in zip(columns, ridges, strict=True):
-            column[block] = np.linalg.solve(gram + ridge * np.eye(k + 1), np.eye(k + 1)[0])
-    scales = np.sqrt(np.abs(columns[..., 0]))
-    return [np.clip(-c[:, 1:] / (s[:, None] * s[near]), -1, 1) for c, s in zip(columns, scales, strict=True)]

@@ -1,7 +1,10 @@
 """Clusters of points."""
 
+import warnings
+
 import numpy as np
 from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.exceptions import ConvergenceWarning
 
 
 def k_means(
@@ -16,5 +19,7 @@ def k_means(
     else:
         drawn = rng.choice(len(points), n_clusters, replace=False)
     seeds = np.unique(points[drawn], axis=0)
-    model = KMeans(len(seeds), init=seeds, n_init=1, max_iter=n_rounds, tol=0, random_state=0).fit(points)
-    return model.cluster_centers_, model.labels_
+    model = KMeans(len(seeds), init=seeds, n_init=1, max_iter=n_rounds, tol=0, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of an empty cluster
+        used, labels = np.unique(model.fit_predict(points), return_inverse=True)
+    return model.cluster_centers_[used], labels

@@ -1,6 +1,7 @@
 """Lengths and directions of vectors, and the momentum of steps."""
 
 import numpy as np
+from scipy import linalg
 
 TINY = 1e-30
 
@@ -21,6 +22,20 @@ def distances(points: np.ndarray) -> np.ndarray:
     gram = points @ points.T
     squares = gram.diagonal().copy()
     return np.sqrt(np.maximum(squares[:, None] + squares - 2 * gram, 0))
+
+
+def whiten(points: np.ndarray, differences: np.ndarray, shrinkage: float = 0.05) -> np.ndarray:
+    """``points`` in the metric that makes the directions of ``differences`` equally likely.
+
+    The ``shrinkage`` is the share of a typical variance that is added in every direction. Columns beyond
+    those of ``differences`` are taken to have only that.
+    """
+    directions = unit(differences)
+    scatter, k = directions.T @ directions, differences.shape[1]
+    ridge = shrinkage * (scatter**2).sum() / (np.trace(scatter) + TINY) + 1e-12
+    factor = np.linalg.cholesky(scatter + ridge * np.eye(k))
+    strong = linalg.solve_triangular(factor, points[:, :k].T, lower=True, check_finite=False).T
+    return np.c_[strong, points[:, k:] / np.sqrt(ridge)]
 
 
 def products(moves: np.ndarray, past: np.ndarray) -> np.ndarray:

@@ -54,6 +54,14 @@ def _keeps_times(order: np.ndarray, hints: Hints) -> bool:
     return bool((np.diff(times[~np.isnan(times)]) >= 0).all())
 
 
+def keep_times(spread: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """In each of the (s, n) ``spread``, deal the rows of known time their own places again, in time order."""
+    known = np.flatnonzero(~np.isnan(times))
+    for places in spread:
+        places[known[np.lexsort((places[known], times[known]))]] = np.sort(places[known])
+    return spread
+
+
 def both_ways(order: np.ndarray, hints: Hints, topology: Topology) -> list[np.ndarray]:
     """``order`` and its reverse; a loop is cut where the hints say."""
     ways = [order, order[::-1]]

@@ -1,6 +1,7 @@
 """Which way an order runs, and where a loop begins."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -31,16 +32,17 @@ def orient(
     rows: Rows,
     hints: Hints,
     topology: Topology,
-    trust: Callable[[np.ndarray], np.ndarray],
+    rate: Callable[[np.ndarray], Ordered],
     prefer: Prefer | None,
 ) -> Ordered:
     """Turn and cut ``order`` as the hints say; failing those as ``prefer`` says; failing that, to ascend.
 
-    ``trust`` gives the confidence in each link of an order.
+    ``rate`` gives an order its confidence and spread.
     """
     hints = for_shape(hints, topology)
     order = impose(order, hints, topology)
-    confidence = trust(order)
+    rated = rate(order)
+    confidence = rated.confidence
     if topology.closed and not (hints.start.any() or hints.end.any() or hints.timed or hints.dated):
         shift = -1 - confidence.argmin()
         order, confidence = np.roll(order, shift), np.roll(confidence, shift)
@@ -49,8 +51,8 @@ def orient(
         lead = 0.0 if prefer is None else float(np.subtract(*prefer(ways)))
         if lead < -1e-9 or (lead <= 1e-9 and not ascends(rows, ways[:1])):
             leaving = confidence[np.argsort(order)]
-            return Ordered(ways[1], np.roll(leaving[ways[1]], -1))
-    return Ordered(order, confidence)
+            return replace(rated, order=ways[1], confidence=np.roll(leaving[ways[1]], -1))
+    return replace(rated, order=order, confidence=confidence)
 
 
 def ascends(rows: Rows, orders: Sequence[np.ndarray]) -> bool:

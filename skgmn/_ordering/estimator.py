@@ -32,6 +32,7 @@ from skgmn._ordering.methods import METHODS, fit_chain
 from skgmn._ordering.mixture.chain import check_mixture, fit_mixture, labels_of, parted_batch
 from skgmn._ordering.paper import paper_distribution, paper_scaling
 from skgmn._ordering.space import Mapped, fit_space, own_columns
+from skgmn._ordering.trust import assess
 
 HINTS = {"sequences": True, "times": True, "start": True, "end": True}
 
@@ -98,6 +99,11 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     labels_ : ndarray of shape (n_samples,)
         Each row's sequence, counted from 0 as ``order_`` lists them: under ``n_sequences``, the longest
         first. Under ``"auto"`` a stray is -1. Strays come last, and each counts as a sequence of one.
+    position_interval_ : ndarray of shape (n_samples, 2)
+        A 90% interval about each ``position_``, given the direction. In a loop, low above high wraps round.
+    reliability_ : float
+        An estimate of the absolute Kendall τ between ``order_`` and the true order, from 0 to 1. With several
+        sequences, their mean.
     confidence_ : ndarray of shape (n_samples,)
         The probability that the link leaving ``order_[i]`` joins true neighbours. A sequence's last entry
         is its closing link in a loop, else 0. In a tree, the link leads to the next row on a way to a tip.
@@ -253,7 +259,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self._longest = max(map(len, hints.members())) if len(orders) > 1 and self.n_sequences == 1 else None
         self._calendar = Calendar.fit(batch, given["times"], fit.chain.place, settings.rng("calendar"))
         self.order_, self.labels_ = batch.expand(orders), labels_of(batch, self.n_sequences)
-        self.position_ = batch.positions(orders, topology_of(settings.cyclic))[batch.owner]
+        positions = batch.positions(orders, topology := topology_of(settings.cyclic))
+        self.reliability_, bounds = assess(fit.ordered, positions, batch.spans, topology)
+        self.position_, self.position_interval_ = positions[batch.owner], bounds[batch.owner]
+        self.position_interval_[self.labels_ < 0] = 0, 1
         self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
         self.branch_, self.branch_parents_, self.fate_proba_ = branches_of(fit.branches, batch.owner)
         self.history_, self.n_iter_ = np.array(fit.history), len(fit.history)

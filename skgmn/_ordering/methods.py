@@ -7,17 +7,15 @@ import numpy as np
 
 from skgmn._common.settings import Run, Settings
 from skgmn._data.table import Batch, identify
+from skgmn._ordering import selection
 from skgmn._ordering.constraints import dictated
 from skgmn._ordering.curve.chain import FEWEST_ROWS, CurveChain
+from skgmn._ordering.curve.fitting import fit_curve
 from skgmn._ordering.paper import PaperChain
 from skgmn._ordering.path.chain import PathChain, rank_each
-from skgmn._ordering.path.linear import CandidateOrders
+from skgmn._ordering.path.ranking import rank_orders
 from skgmn._ordering.result import Chain, Fit
-from skgmn._ordering.selection import prefers_curve
 from skgmn._ordering.tree.chain import TreeChain, check_tree, forking_tree
-
-MEMORY = 1.2
-"""Snapshots in true order lie no farther apart at lag 2 than at lag 1: below this ratio of squares."""
 
 MIDDLE = 0.2
 """Rows marked ``start`` that lie this much later than they might are in the middle of a curve."""
@@ -43,13 +41,22 @@ def fit_chain(method: str, batch: Batch, settings: Settings, run: Run, may_fork:
 
 
 def _choose(may_fork: bool, batch: Batch, settings: Settings, run: Run) -> Fit:
-    own = rank_each(batch, settings, run)
-    if not _snapshots(batch, own):
+    """Spend no more on either method than it takes to choose between them."""
+    lone, own, odds = len(batch.spans) == 1 and not dictated(batch.hints), [], -np.inf
+    if not lone:
+        own = rank_each(batch, settings, run)
+    elif not selection.patches_are_hopeless(batch.table, settings):
+        own = [rank_orders(batch.table, batch.hints, settings, run, hopeless=selection.hopeless)]
+    if own:
+        odds = selection.pooled_odds(batch.table, batch.hints.sequences, own)
+    if odds > (selection.SURE if lone else 0):
         return PathChain.fit(batch, settings, run, own)
-    if may_fork and (tree := forking_tree(batch, settings)):
+    if odds < 0 and may_fork and (tree := forking_tree(batch, settings)):
         return TreeChain.fit(batch, settings, run, tree)
-    path = own[0].ranked[0] if len(own) == 1 else None
-    return CurveChain.fit(batch, settings, run, path, [found.cloud for found in own])
+    found = fit_curve(batch.table, batch.hints, settings, own[0].ranked[0] if len(own) == 1 else None)
+    if lone and odds > selection.HOPELESS and selection.path_beats_curve(own[0], found, batch.table):
+        return PathChain.fit(batch, settings, run, own)
+    return CurveChain.fit(batch, settings, run, found, [one.cloud for one in own])
 
 
 def _warn_of_middle(marked: np.ndarray, share: float) -> None:
@@ -65,11 +72,3 @@ def _warn_of_middle(marked: np.ndarray, share: float) -> None:
 def _too_few(batch: Batch) -> bool:
     """Whether there are too few distinct rows for a curve. The first thousand nearly always settle it."""
     return all(identify(rows).max() + 1 < FEWEST_ROWS for rows in (batch.table[:1000], batch.table))
-
-
-def _snapshots(batch: Batch, own: list[CandidateOrders]) -> bool:
-    if not all(dictated(found.hints) for found in own):
-        return prefers_curve(batch, own)
-    paths = [found.cloud.points[found.ranked[0]] for found in own]
-    one, two = (np.concatenate([((p[lag:] - p[:-lag]) ** 2).sum(axis=1) for p in paths]) for lag in (1, 2))
-    return len(two) >= FEWEST_ROWS and bool(np.median(two) < MEMORY * np.median(one))

@@ -17,7 +17,7 @@ from skgmn._data.table import Batch, Scaling
 from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.components import STEP_COMPONENTS, Components, fit_components
-from skgmn._ordering.confidence import link_confidence
+from skgmn._ordering.confidence import rate_links
 from skgmn._ordering.constraints import for_shape, impose
 from skgmn._ordering.direction import concordance, orient
 from skgmn._ordering.placing import Anchors
@@ -108,10 +108,10 @@ class PaperChain:
 
     def _order_one(self, likelihood: Likelihood, hints: Hints, incumbent: np.ndarray | None) -> Ordered:
         rows, topology = likelihood.X, topology_of(self.settings.cyclic)
-        trust = partial(link_confidence, Cloud.of(rows, None, self.settings.seed), topology, hints, ())
+        rate = partial(rate_links, Cloud.of(rows, None, self.settings.seed), topology, hints)
         prefer = partial(concordance, lambda some: self.place(rows[some]), topology)
         order = self._search(likelihood, hints, topology, incumbent)
-        return orient(order, rows, hints, topology, trust, _as_found if self.directed else prefer)
+        return orient(order, rows, hints, topology, rate, _as_found if self.directed else prefer)
 
     def _search(
         self, likelihood: Likelihood, hints: Hints, topology: Topology, incumbent: np.ndarray | None

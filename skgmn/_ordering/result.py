@@ -10,21 +10,24 @@ from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
 from skgmn._ordering.branches import Branches
 
+N_PLAUSIBLE = 19
+"""The true order falls within the range of this many others like it nine times in ten."""
+
 
 @dataclasses.dataclass
 class Ordered:
     """One sequence's order, and the confidence in the link that leaves each of its places.
 
-    ``spread`` (s, n) holds each row's quantile in s other plausible orders, which run either way. ``parents``
-    holds the row before each row, or -1, where that is not the one before it in ``order``. ``labels`` holds
-    each row's part, where the method parts the rows.
+    ``spread`` (s, n) holds each row's quantile in s other plausible orders, which run either way; with
+    none, no other order is plausible. ``parents``
+    holds the row before each row, or -1, where that is not the one before it in ``order``.
     """
 
     order: np.ndarray
     confidence: np.ndarray
     spread: np.ndarray | None = None
     parents: np.ndarray | None = None
-    labels: np.ndarray | None = None
+    calibration: str = "curve"  # whose fitted numbers turn the spread into a reliability and intervals
 
 
 @dataclasses.dataclass

@@ -1,27 +1,29 @@
-"""Telling paths from noisy snapshots, for ``method="auto"``.
-
-A search can make any rows look close to the next one, but it cannot make them keep moving away. So the test
-is whether distance still grows from two links to three and four. Only its sign counts, which grain on the
-frames of a video does not change.
-"""
+"""Telling paths from noisy snapshots, for ``method="auto"``."""
 
 import numpy as np
+from scipy.special import logit
 from sklearn.metrics import euclidean_distances
 
-from skgmn._data.table import Batch
-from skgmn._ordering.path.linear import CandidateOrders
+from skgmn._common.settings import Run, Settings
+from skgmn._data.hints import Hints
+from skgmn._data.validation import Rows
+from skgmn._ordering import weights
+from skgmn._ordering.confidence import rate_links
+from skgmn._ordering.constraints import dictated
+from skgmn._ordering.curve.fitting import CurveFit
+from skgmn._ordering.evidence import Features, log_odds
+from skgmn._ordering.path.ranking import CandidateOrders, rank_orders
+from skgmn._ordering.result import Ordered
+from skgmn._ordering.trust import agreement, deviations
 
-CHANCE, CHANCE_IN_FEW_DIMENSIONS = 0.57, 0.3
-"""A path through noise recedes less often than the first, plus the second over the root of its dimension.
+HOPELESS, SURE = -3.5, 3.0
+"""Below the first odds a longer search does not change the choice, and above the second no curve does."""
 
-In a plane even a path through noise seldom turns back on itself.
-"""
+PATCHED_ROWS, N_PATCHES, PATCH_ROWS = 2500, 4, 250
+"""Beyond so many rows, so many neighbourhoods of so many rows are looked at before any whole path."""
 
-SHORT = 12
-"""In a sequence of fewer rows, four links span too much of the motion to be expected to recede."""
-
-SHORT_CHANCE = 0.75
-"""Among several short sequences two links are tested. A path through noise recedes less often than this."""
+MEMORY = 1.2
+"""Snapshots in true order lie no farther apart at lag 2 than at lag 1: below this ratio of squares."""
 
 CLIP = 50
 """Sequences of up to this many rows that keep to themselves are clips: no one curve passes through them all.
@@ -29,63 +31,76 @@ CLIP = 50
 Longer ones are taken for batches of snapshots, whose offsets the curve's noise can absorb.
 """
 
-APART = 0.15
-"""Longer sequences that differ in shape too need to recede this much less often."""
+APART = 2.0
+"""What it adds to the odds of a path that longer sequences differ in shape too."""
 
 COMPARED_ROWS, SURPRISE = 1000, 4.0
 """The rows on which that is counted, and the standard deviations by which the count must exceed chance."""
 
-WINDOWS = 5000
-"""Stretches of one sequence that are looked at."""
+
+def path_odds(own: CandidateOrders) -> float:
+    """The log odds that the best path through one sequence is a better order than a curve's."""
+    return float(log_odds(own.evidence.features, weights.PATH_OVER_CURVE))
 
 
-def prefers_curve(batch: Batch, own: list[CandidateOrders]) -> bool:
-    """Whether noise outweighs the step, so that the paths only thread the noise.
+def contest_features(own: CandidateOrders, path: Ordered, curve: Ordered) -> Features:
+    """The evidence on the best path, and how well each method's plausible orders agree with its own."""
+    agreed = (agreement(one.order, deviations(one, own.topology), own.topology) for one in (path, curve))
+    logits = (logit(np.clip(value, 0.02, 0.99)) for value in agreed)
+    return own.evidence.features | dict(zip(("path agreement", "curve agreement"), logits, strict=True))
 
-    ``batch.table`` is the canonical table, with at least four rows. ``own`` has an entry per sequence:
-    ``ranked[0]`` is its best path, and ``cloud.points`` holds its rows as principal components. Sequences
-    whose times dictate their whole order never come here.
-    """
-    length = np.median([len(found.cloud) for found in own]) if len(own) > 1 else np.inf
-    apart = len(own) > 1 and _keep_apart(batch, centred=length > CLIP)
-    if apart and length <= CLIP:
+
+def path_beats_curve(own: CandidateOrders, found: CurveFit, rows: Rows) -> bool:
+    """Whether the best path through one sequence is likely a better order than the curve ``found``."""
+    path = rate_links(own.cloud, own.topology, Hints.none(len(own.cloud)), own.ranked[0], own.evidence)
+    return bool(log_odds(contest_features(own, path, found.ordered(rows)), weights.CONTEST) > 0)
+
+
+def hopeless(first: CandidateOrders) -> bool:
+    """Whether the first path through one sequence already shows it to be snapshots."""
+    return path_odds(first) < HOPELESS
+
+
+def patches_are_hopeless(rows: Rows, settings: Settings) -> bool:
+    """Whether many rows are snapshots wherever one looks. A patch keeps a path, where thinning would not."""
+    n = rows.shape[0]
+    if n <= PATCHED_ROWS:
         return False
-    margins = [np.zeros(0)]
-    for found in own:
-        points, path = found.cloud.points, found.ranked[0]
-        if length < SHORT:
-            margins.append(recedes(points, path, 2) - SHORT_CHANCE)
-        elif len(path) > 3:
-            chance = CHANCE + CHANCE_IN_FEW_DIMENSIONS / np.sqrt(step_dimension(points, path))
-            margins += [recedes(points, path, n_links) - chance for n_links in (3, 4)]
-    return bool((np.concatenate(margins) + APART * apart).sum() < 0)
+    for centre in settings.rng("patches").integers(n, size=N_PATCHES):
+        away = euclidean_distances(rows[[centre]], rows, squared=True)[0]
+        patch = rows[np.sort(np.argpartition(away, PATCH_ROWS)[:PATCH_ROWS])]
+        first = rank_orders(patch, Hints.none(PATCH_ROWS), settings, Run(), hopeless=lambda _: True)
+        if path_odds(first) > HOPELESS / 2:
+            return False
+    return True
 
 
-def recedes(points: np.ndarray, path: np.ndarray, n_links: int) -> np.ndarray:
-    """For stretches of ``n_links`` links: are the ends farther apart than with either end link dropped?"""
-    first = _windows(len(path) - n_links)
+def pooled_odds(table: Rows, sequences: np.ndarray, own: list[CandidateOrders]) -> float:
+    """`path_odds` for any number of sequences. ``table`` holds them all, and has at least four rows."""
+    if all(dictated(found.hints) for found in own):
+        paths = [found.cloud.points[found.ranked[0]] for found in own]
+        one, two = (
+            np.concatenate([((p[lag:] - p[:-lag]) ** 2).sum(axis=1) for p in paths]) for lag in (1, 2)
+        )
+        return -np.inf if len(two) > 3 and np.median(two) < MEMORY * np.median(one) else np.inf
+    length = np.median([len(found.cloud) for found in own])
+    apart = len(own) > 1 and _keep_apart(table, sequences, centred=length > CLIP)
+    rated = [found for found in own if len(found.cloud) > 3]
+    if (apart and length <= CLIP) or not rated:
+        return np.inf
+    return float(
+        np.average([path_odds(found) for found in rated], weights=[len(found.cloud) for found in rated])
+        + APART * apart
+    )
 
-    def apart(a: int, b: int) -> np.ndarray:
-        return np.linalg.norm(points[path[first + a]] - points[path[first + b]], axis=1)
 
-    return apart(0, n_links) > np.maximum(apart(0, n_links - 1), apart(1, n_links))
-
-
-def step_dimension(points: np.ndarray, path: np.ndarray) -> float:
-    """Over how many directions the steps of ``path`` spread: the participation ratio of their scatter."""
-    first = _windows(len(path) - 1)
-    steps = points[path[first + 1]] - points[path[first]]
-    steps /= np.linalg.norm(steps, axis=1, keepdims=True) + 1e-100
-    return max(1.0, len(steps) ** 2 / max(float(((steps.T @ steps) ** 2).sum()), 1.0))
-
-
-def _keep_apart(batch: Batch, centred: bool) -> bool:
+def _keep_apart(table: Rows, sequences: np.ndarray, centred: bool) -> bool:
     """Whether a row's nearest row is in its own sequence, far more often than if all sampled one curve.
 
     With ``centred``, each sequence's mean is removed first, and long sequences are thinned.
     """
-    some = slice(None, None, 1 + len(batch.hints) // COMPARED_ROWS) if centred else slice(COMPARED_ROWS)
-    labels, distances = batch.hints.sequences[some], euclidean_distances(batch.table[some], squared=True)
+    some = slice(None, None, 1 + len(sequences) // COMPARED_ROWS) if centred else slice(COMPARED_ROWS)
+    labels, distances = sequences[some], euclidean_distances(table[some], squared=True)
     if centred:
         same = labels[:, None] == labels
         centring = np.eye(len(labels)) - same / same.sum(axis=1)
@@ -94,7 +109,3 @@ def _keep_apart(batch: Batch, centred: bool) -> bool:
     np.fill_diagonal(distances, np.inf)
     chance = (np.bincount(labels)[labels] - 1).sum() / (len(labels) - 1)
     return bool((labels[distances.argmin(axis=1)] == labels).sum() > chance + SURPRISE * np.sqrt(chance))
-
-
-def _windows(count: int) -> np.ndarray:
-    return np.arange(0, count, 1 + max(count, 0) // WINDOWS)

@@ -29,7 +29,8 @@ class Costs(NamedTuple):
     Each row pays ``weight`` times the log length of the step that leaves it, less ``momentum`` times
     the step that enters it, averaged over both directions. ``floor`` is added to squared lengths.
     ``links``, unless empty, adds ``links[a, b]`` for going from row ``a`` to row ``b``. Each end of a
-    path adds ``weight / 2`` times the log of its row's entry in ``ends``, unless that is empty.
+    path adds ``weight / 2`` times the log of its row's entry in ``ends``, unless that is empty. With
+    ``uneven`` times, only a step's direction carries over: the entering step is scaled to the leaving one.
     """
 
     points: np.ndarray
@@ -38,6 +39,7 @@ class Costs(NamedTuple):
     weight: float = 1.0
     links: np.ndarray = np.zeros((0, 0))
     ends: np.ndarray = np.zeros(0)
+    uneven: bool = False
 
 
 class Rules(NamedTuple):
@@ -93,6 +95,7 @@ def anneal(
         float(costs.weight),
         np.pad(plain(costs.links, np.float64), (0, 1)) if costs.links.size else np.zeros((0, 0)),
         costs.ends.astype(np.float64) if costs.ends.size else np.ones(n),
+        bool(costs.uneven),
     )
     times, first, last = rules or np.zeros((3, 0))
     rules = Rules(plain(times, np.float64), plain(first, np.bool_), plain(last, np.bool_))
@@ -123,11 +126,11 @@ def _bend(costs: Costs, a: int, c: int, ab: float, bc: float) -> float:
     momentum, floor = costs.momentum, costs.floor
     if ab < 0 or bc < 0:
         return 1.0 if ab < 0 and bc < 0 else (max(ab, bc) + floor) * -min(ab, bc)
-    u, v, w = (
-        (1 + momentum) * ab,
-        (1 + momentum) * bc,
-        momentum * squared_distance(costs.points, a, c, np.float32(0)),
-    )
+    ac = squared_distance(costs.points, a, c, np.float32(0))
+    if costs.uneven:
+        turn = abs(1 + momentum * (momentum - (ac - ab - bc) / np.sqrt((ab + floor) * (bc + floor))))
+        return (ab * turn + floor) * (bc * turn + floor)
+    u, v, w = (1 + momentum) * ab, (1 + momentum) * bc, momentum * ac
     return (abs(v + momentum * u - w) + floor) * (abs(u + momentum * v - w) + floor)
 
 

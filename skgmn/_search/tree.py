@@ -22,34 +22,37 @@ def spanning_tree(prices: Prices, edges: Edges, rng: np.random.Generator) -> tup
     The tree takes ``edges`` as far as they reach. Its pieces are then joined at their tips, and all the
     bridges considered for that are returned with it.
     """
-    n = prices.n
+    n, by = prices.n, np.argsort(edges.costs)
     bridges: list[Edges] = []
-    forest = _cheapest_forest(n, edges.a, edges.b, np.argsort(edges.costs))
     while True:
-        pieces = csgraph.connected_components(forest, directed=False)[1]
-        first = _farthest(_hops(forest, np.unique(pieces, return_index=True)[1]), pieces)
-        onward = _hops(forest, first)
-        last, tree = _farthest(onward, pieces), priced(prices, *forest.nonzero())
+        forest = csgraph.minimum_spanning_tree(_graph(n, edges, by), overwrite=True).tocoo()
+        tree = Edges(*(column[by[forest.data.astype(np.int64) - 1]] for column in edges))
+        both_ways = together(tree, Edges(tree.b, tree.a, tree.costs))
+        graph, pieces = _graph(n, both_ways, np.arange(len(both_ways.a))), np.zeros(n, np.int32)
+        if len(tree.a) < n - 1:
+            pieces = csgraph.connected_components(graph, connection="strong")[1]
+        first = _farthest(_hops(graph, np.unique(pieces, return_index=True)[1]), pieces)
+        onward = _hops(graph, first)
+        last = _farthest(onward, pieces)
         if len(first) == 1:  # the rows of a twig share one difference between their distances from the tips
-            visited = csgraph.depth_first_order(forest, first[0], directed=False, return_predecessors=False)
-            along = onward - _hops(forest, last)
+            visited = csgraph.depth_first_order(graph, first[0], return_predecessors=False)
+            along = onward - _hops(graph, last)
             return together(tree, *bridges), visited[np.argsort(along[visited], kind="stable")]
         tips = np.union1d(first, last)
         a, b = listed_pairs(_nearest_among(prices, tips, rng))
         bridges.append(priced(prices, tips[a], tips[b]))
-        both = together(tree, bridges[-1])
-        by = np.r_[: len(tree.a), len(tree.a) + np.argsort(bridges[-1].costs)]
-        forest = _cheapest_forest(n, both.a, both.b, by)
+        apart = pieces[tips[a]] != pieces[tips[b]]
+        fresh = Edges(*(column[apart] for column in bridges[-1]))
+        edges, by = together(tree, fresh), np.r_[: len(tree.a), len(tree.a) + np.argsort(fresh.costs)]
 
 
-def _cheapest_forest(n: int, a: np.ndarray, b: np.ndarray, by: np.ndarray) -> sparse.csr_array:
-    """Kruskal's forest, taking the links in the order ``by``."""
-    ranks = np.arange(1.0, len(by) + 1)
-    return csgraph.minimum_spanning_tree(sparse.csr_array((ranks, (a[by], b[by])), (n, n)), overwrite=True)
+def _graph(n: int, edges: Edges, by: np.ndarray) -> sparse.csr_array:
+    """The links, each weighing its place in ``by``, from 1. A cost may be zero or less, and a weight not."""
+    return sparse.csr_array((np.arange(1.0, len(by) + 1), (edges.a[by], edges.b[by])), (n, n))
 
 
-def _hops(forest: sparse.csr_array, roots: np.ndarray) -> np.ndarray:
-    return csgraph.dijkstra(forest, directed=False, indices=roots, unweighted=True, min_only=True)
+def _hops(graph: sparse.csr_array, roots: np.ndarray) -> np.ndarray:
+    return csgraph.dijkstra(graph, indices=roots, unweighted=True, min_only=True)
 
 
 def _farthest(hops: np.ndarray, pieces: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ class Size:
     drift: bool = False
 
 
-SMALL = Size((32,), 1, 0.1, 0.005, 100, 10, 2)
+SMALL = Size((32,), 1, 0.1, 0.01, 50, 5, 2)
 """For one sequence whose order is itself a guess: there is little to learn."""
 
 ROUGH = Size((64, 64), 1, 0.1, 0.01, 200, 50, 4)

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
-from skgmn._common import state
 from skgmn._common.settings import Settings
 from skgmn._common.topology import LINE, even_times, quantiles
 from skgmn._data.hints import check_hints
@@ -20,6 +19,7 @@ from skgmn._ordering.curve.model import (
 )
 from skgmn._ordering.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.snapshots import holds_abundances
+from skgmn._persist import state
 from skgmn.metrics import kendall_score
 
 
@@ -30,7 +30,7 @@ def canonical(X):
 
 def fit(X, *, cyclic=False, n_components=None, max_iter=None, tol=None, tuning=TUNING, **hints):
     settings = Settings(cyclic, "student", 1234, n_components, max_iter=max_iter, tol=tol)
-    return fit_curve(X, check_hints(X.shape[0], **hints), settings, tuning=tuning)
+    return fit_curve(X, check_hints(X.shape[0], **hints), settings, tuning=tuning)[:3]
 
 
 def places(X, **options):

@@ -2,18 +2,25 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
-from skgmn._common.settings import Run, Settings
-from skgmn._data.hints import check_hints
-from skgmn._data.table import Batch, Scaling
-from skgmn._ordering.path.chain import rank_each
-from skgmn._ordering.selection import prefers_curve, recedes, step_dimension
+from skgmn import GenerativeMarkovOrderer
+from skgmn._common.settings import Settings
+from skgmn._common.topology import LINE, LOOP
+from skgmn._geometry.cloud import Cloud
+from skgmn._ordering.evidence import weigh_links
+from skgmn._ordering.selection import patches_are_hopeless
 from skgmn.datasets import load_cockatoo, make_moving_digits
 
 
+@pytest.fixture(autouse=True)
+def untrained(monkeypatch):
+    """The choice comes before any training."""
+    monkeypatch.setattr("skgmn._transition.fitting.FEWEST_EXAMPLES", np.inf)
+
+
 def choice(X, sequences=None):
-    batch = Batch.of(X, Scaling.fit(X, True), check_hints(len(X), sequences=sequences))
-    return "curve" if prefers_curve(batch, rank_each(batch, Settings(False, "student", 0), Run())) else "path"
+    return GenerativeMarkovOrderer(random_state=0).fit(X, sequences=sequences).method_
 
 
 def waves(times, n_columns, noise):
@@ -55,19 +62,25 @@ def test_short_strokes_with_sharp_turns_are_paths():
     assert choice(strokes, np.arange(160) // 8) == "path"
 
 
-@given(st.integers(1, 12), st.integers(2, 4), st.integers(0, 99))
-def test_recedes_agrees_with_its_definition(n, n_links, seed):
+def test_a_process_that_soon_forgets_is_a_path():
+    kicks = np.random.default_rng(0).normal(size=(200, 30)) * np.linspace(0.2, 1, 30)
+    assert choice(lfilter([1], [1, -0.8], kicks, axis=0)) == "path"
+
+
+def test_patches_of_many_rows_tell_snapshots_from_a_trajectory():
+    times, settings = np.linspace(0, 1, 4000), Settings(False, "student", 0)
+    assert patches_are_hopeless(waves(times, 20, 0.4), settings)
+    assert not patches_are_hopeless(waves(30 * times, 20, 0.002), settings)
+
+
+@given(st.integers(4, 30), st.sampled_from([LINE, LOOP]), st.integers(0, 99))
+def test_evidence_agrees_with_its_definition_and_ignores_direction_and_units(n, topology, seed):
     rng = np.random.default_rng(seed)
-    points, path = rng.normal(size=(n, 3)), rng.permutation(n)
-    apart = np.linalg.norm(points[path, None] - points[path], axis=2)
-    ends = [(i, i + n_links) for i in range(n - n_links)]
-    expected = [apart[i, j] > max(apart[i + 1, j], apart[i, j - 1]) for i, j in ends]
-    assert recedes(points, path, n_links).tolist() == expected
-
-
-@pytest.mark.parametrize("dimension", [1, 2, 5])
-def test_step_dimension_counts_the_directions_of_a_random_walk(dimension):
-    walk = np.random.default_rng(0).normal(size=(2000, dimension)).cumsum(axis=0)
-    assert step_dimension(np.pad(walk, ((0, 0), (0, 3))), np.arange(2000)) == pytest.approx(
-        dimension, rel=0.02
-    )
+    points, order = rng.normal(size=(n, 3)), rng.permutation(n)
+    features = weigh_links(Cloud(points, 0), topology, order).features
+    apart = np.linalg.norm(points[order, None] - points[order], axis=2)
+    expected = [apart[i, i + 3] > max(apart[i + 1, i + 3], apart[i, i + 2]) for i in range(n - 3)]
+    assert features["recedes"][1 : n - 2].tolist() == expected
+    for name, values in weigh_links(Cloud(1024 * points, 0), topology, order[::-1]).features.items():
+        turned = np.roll(values[::-1], -topology.closed) if np.ndim(values) else values
+        np.testing.assert_allclose(turned, features[name], atol=1e-4, err_msg=name)

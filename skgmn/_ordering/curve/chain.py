@@ -2,21 +2,21 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import partial
 from itertools import zip_longest
 
 import numpy as np
 
 from skgmn._common.settings import Run, Settings
-from skgmn._common.topology import Topology, topology_of
+from skgmn._common.topology import Topology, quantiles, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
-from skgmn._geometry.cloud import Cloud
+from skgmn._geometry.cloud import DENSE_ROWS, Cloud
 from skgmn._geometry.components import supported_components
-from skgmn._ordering.confidence import link_confidence
-from skgmn._ordering.constraints import agreement, both_ways, for_shape
-from skgmn._ordering.curve.fitting import Curve, fit_curve
+from skgmn._geometry.vectors import TINY
+from skgmn._ordering.confidence import rate_links
+from skgmn._ordering.constraints import agreement, both_ways, dictated, for_shape, keep_times
+from skgmn._ordering.curve.fitting import Curve, CurveFit, fit_curve
 from skgmn._ordering.curve.hints import dated_keys
 from skgmn._ordering.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.direction import ascends, orient
@@ -50,29 +50,30 @@ class CurveChain:
         batch: Batch,
         settings: Settings,
         run: Run,
-        path: np.ndarray | None = None,
+        found: CurveFit | None = None,
         clouds: Sequence[Cloud] = (),
         tuning: CurveTuning = TUNING,
     ) -> Fit:
-        """``path`` is an order to try among the starts. ``clouds`` only saves computing them again."""
+        """The curve already ``found`` and the sequences' ``clouds`` only save computing them again."""
+        found = found or fit_curve(batch.table, batch.hints, settings, None, tuning)
         topology = topology_of(settings.cyclic)
-        curve, history, converged = fit_curve(batch.table, batch.hints, settings, path, tuning)
-        places = curve.project(batch.table)
+        curve, places = found.curve, found.curve.project(batch.table)
         sign = _sign(batch, places, topology)
-        weighed = dated_keys(sign * places, curve.nodes, batch.hints, topology)
-        ordered = _order(batch, weighed, settings, run, clouds)
-        orders = [found.order for found in ordered]
+        ordered = _order(batch, sign * places, curve, settings, run, clouds)
+        for one, span in zip(ordered, batch.spans, strict=True):
+            if not dictated(batch.hints[span]):
+                one.spread = _spread(found, places[span], sign, one.order, batch.hints[span], topology)
+        orders = [one.order for one in ordered]
         fitter = TransitionFitter(batch.table, settings, supported_components(len(places)), run)
         transition = fitter.fit(batch.join(orders), SMALL, curve=True)
         positions = batch.positions(orders, topology)
         origin = float(sign * places[positions.argmin()]) if topology.closed else 0.0
         keys = (sign * places - origin) % 1 if topology.closed else sign * places
         chain = cls(transition, settings, curve, sign, origin, np.sort(keys), np.sort(positions))
-        return Fit("curve", chain, ordered, history, converged, as_shares=curve.power is not None)
+        return Fit("curve", chain, ordered, found.history, found.converged, as_shares=curve.power is not None)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        keys, topology = self.sign * self.curve.project(batch.table), topology_of(self.settings.cyclic)
-        return _order(batch, dated_keys(keys, self.curve.nodes, batch.hints, topology), self.settings, run)
+        return _order(batch, self.sign * self.curve.project(batch.table), self.curve, self.settings, run)
 
     def place(self, rows: Rows) -> np.ndarray:
         keys = self.sign * self.curve.project(rows) - self.origin
@@ -92,22 +93,40 @@ def _sign(batch: Batch, places: np.ndarray, topology: Topology) -> int:
     return 1 if lead > 1e-9 or (lead >= -1e-9 and ascends(batch.table, batch.join(orders))) else -1
 
 
+def _spread(
+    found: CurveFit, places: np.ndarray, sign: int, order: np.ndarray, hints: Hints, topology: Topology
+) -> np.ndarray:
+    """Plausible quantiles of one sequence's rows, which keep its known times."""
+    spread = topology.wrap(sign * found.spread(places, sign * quantiles(np.argsort(order))))
+    return keep_times(spread, hints.times) if hints.timed and not topology.closed else spread
+
+
 def _order(
-    batch: Batch, keys: np.ndarray, settings: Settings, run: Run, clouds: Sequence[Cloud] = ()
+    batch: Batch, keys: np.ndarray, curve: Curve, settings: Settings, run: Run, clouds: Sequence[Cloud] = ()
 ) -> list[Ordered]:
     """Sort each sequence by its keys."""
+    keys = dated_keys(keys, curve.nodes, batch.hints, topology_of(settings.cyclic))
     parts = zip_longest(batch.spans, clouds)
-    tasks = [(batch.table[span], batch.hints[span], keys[span], settings, cloud) for span, cloud in parts]
+    tasks = [
+        (batch.table[span], batch.hints[span], keys[span], curve, settings, cloud) for span, cloud in parts
+    ]
     return run.map(_order_one, tasks, "ordering")
 
 
 def _order_one(
-    rows: Rows, hints: Hints, keys: np.ndarray, settings: Settings, cloud: Cloud | None
+    rows: Rows, hints: Hints, keys: np.ndarray, curve: Curve, settings: Settings, cloud: Cloud | None
 ) -> Ordered:
     def rising(ways: Sequence[np.ndarray]) -> np.ndarray:
         return np.array([np.mean(np.diff(keys[way]) > 0) for way in ways])
 
+    def rate(order: np.ndarray) -> Ordered:
+        if len(order) <= DENSE_ROWS or dictated(hints):
+            known = cloud or Cloud.of(rows, settings.n_components, settings.seed)
+            return rate_links(known, topology, hints, order, n_orders=0)
+        # Among so many rows, only the noise along the curve matters. It is one unit of the curve's length.
+        blur = len(order) / (np.linalg.norm(np.diff(curve.nodes, axis=0), axis=1).sum() + TINY)
+        gaps = topology.apart(topology.steps(keys, order)).clip(0, 1)
+        return Ordered(order, np.r_[(1 - gaps) / np.hypot(1, np.sqrt(np.pi) * blur), 0][: len(order)])
+
     topology = topology_of(settings.cyclic)
-    cloud = cloud or Cloud.of(rows, settings.n_components, settings.seed)
-    trust = partial(link_confidence, cloud, topology, hints, ())
-    return orient(np.argsort(keys, kind="stable"), rows, hints, topology, trust, rising)
+    return orient(np.argsort(keys, kind="stable"), rows, hints, topology, rate, rising)

@@ -1,13 +1,14 @@
 """Order noisy snapshots of a smooth process: many rough orders vote, and one curve follows the vote."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
 from skgmn._common.settings import Settings
-from skgmn._common.topology import quantiles, topology_of
+from skgmn._common.topology import Topology, quantiles, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.neighbours import nearest_among
@@ -17,6 +18,7 @@ from skgmn._ordering.curve.model import NODES, em_round, log_window, smooth_basi
 from skgmn._ordering.curve.starts import winding_orders
 from skgmn._ordering.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.curve.vote import vote
+from skgmn._ordering.result import Ordered
 from skgmn._ordering.snapshots import embed, holds_abundances, profiles, sample_rows, tame_rows
 
 
@@ -55,17 +57,40 @@ class Curve:
         return expit(places) if self.cyclic != topology.closed else places
 
 
+class CurveFit(NamedTuple):
+    """A curve, its evidence bound per row after each round, and whether that converged.
+
+    ``shifts`` (s, m) holds how far each of s plausible orders moves the quantile of a row at each of the m
+    ascending ``places``.
+    """
+
+    curve: Curve
+    history: list[float]
+    converged: bool
+    places: np.ndarray = np.zeros(1)
+    shifts: np.ndarray = np.zeros((1, 1))
+
+    def spread(self, places: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Plausible quantiles of rows at these ``places``, whose ``own`` quantiles rise with them."""
+        nearest = np.searchsorted((self.places[1:] + self.places[:-1]) / 2, places)
+        return own.astype(np.float32) + self.shifts.astype(np.float32)[:, nearest]
+
+    def ordered(self, X: Rows) -> Ordered:
+        """The rows by their places, with their spread, and with no regard to hints or links."""
+        places = self.curve.project(X)
+        return Ordered(np.argsort(places), np.zeros(len(places)), self.spread(places, quantiles(places)))
+
+
 def fit_curve(
     X: Rows,
     hints: Hints,
     settings: Settings,
     path: np.ndarray | None = None,
     tuning: CurveTuning = TUNING,
-) -> tuple[Curve, list[float], bool]:
+) -> CurveFit:
     """Fit one curve to the canonical table ``X``, which has at least four distinct rows.
 
-    ``path`` is an order of the rows to try among the starts. Returns the curve, its evidence bound per row
-    after each round of its fit, and whether that converged.
+    ``path`` is an order of the rows to try among the starts.
     """
     topology, rng = topology_of(settings.cyclic), settings.rng("curve")
     rows = sample_rows(hints, tuning.fitted_rows, rng)
@@ -76,13 +101,15 @@ def fit_curve(
         table, power, settings.get("n_components", tuning.most_components), tuning.rarity_power, rng
     )
     if scores.shape[1] < 2:  # the rows lie on a straight line
-        return Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), settings.cyclic), [0.0], True
+        return CurveFit(
+            Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), settings.cyclic), [0.0], True
+        )
 
     voters = sample_rows(hints, tuning.voting_rows, rng)
     given = [key[voters] for key in winding_orders(scores, topology, tuning, rng)]
     given += [] if path is None else [np.argsort(path)[rows[voters]]]
     evidence = HintEvidence(hints[voters], topology)
-    places, lag = vote(
+    places, lag, others = vote(
         abs(table[voters]).astype(np.float64), scores[voters], evidence, given, power is not None, tuning, rng
     )
     if len(voters) < len(rows):
@@ -102,4 +129,20 @@ def fit_curve(
         converged = history[-1] - history[-2] <= settings.get("tol", tuning.tolerance)
     whiten = fits.whiten[0]
     curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], settings.cyclic)
-    return curve, history, converged
+    return CurveFit(
+        curve, history, converged, *_shifts(curve, scores[voters, kept] @ whiten, others, topology, rng)
+    )
+
+
+def _shifts(
+    curve: Curve, points: np.ndarray, others: np.ndarray, topology: Topology, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ascending places of ``points``, and their shifts: to one of the ``others``, and by fresh noise."""
+    places = curve._place(points)
+    by, own = np.argsort(places, kind="stable"), quantiles(places)
+    noisy = (curve._place(points + rng.normal(size=points.shape)) for _ in others)
+    shifts = [
+        topology.moved(own, other) + topology.moved(own, quantiles(again))
+        for other, again in zip(others, noisy, strict=True)
+    ]
+    return places[by], np.array(shifts)[:, by]

@@ -56,6 +56,7 @@ class CurveTuning:
     column_vote: float = 30.0  # for the log of its columns' spans
     few_vote: float = 0.4  # among few rows the above say less,
     series_vote: float = 24.0  # and the evidence of an evenly spaced series joins them
+    doubt: float = 4.0  # votes are divided by this when plausible orders are drawn
 
 
 TUNING = CurveTuning()

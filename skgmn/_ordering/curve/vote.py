@@ -15,6 +15,7 @@ from skgmn._ordering.curve.hints import HintEvidence
 from skgmn._ordering.curve.model import NODES, em_round, log_window, series_evidence, smooth_basis
 from skgmn._ordering.curve.starts import first_orders, loop_orders, rejoined
 from skgmn._ordering.curve.tuning import CurveTuning
+from skgmn._ordering.result import N_PLAUSIBLE
 from skgmn._ordering.snapshots import column_totals
 
 
@@ -87,8 +88,8 @@ def vote(
     abundances: bool,
     tuning: CurveTuning,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, float]:
-    """The rows' quantiles in the consensus order, and how far apart in it neighbours typically are.
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """The consensus as quantiles, how far apart in it neighbours typically are, and plausible orders.
 
     ``scores`` are principal components of the table ``X``, and ``given`` further keys to start from. In a
     table of ``abundances``, an order also gains by keeping each column's entries together.
@@ -106,7 +107,9 @@ def vote(
         children = scorer.refine_by_em(rejoined(parents, rng), tuning.rounds)[0]
         places, votes = np.r_[places, children], np.r_[votes, scorer.votes(children)]
     agreed = hints.orient(_consensus(places, softmax(votes), topology)[None])[0]
-    return agreed[0], float(scorer.stretch(agreed)[0])
+    ranked = np.argsort(-votes, kind="stable")
+    drawn = np.searchsorted(np.cumsum(softmax(votes[ranked] / tuning.doubt)), even_times(N_PLAUSIBLE))
+    return agreed[0], float(scorer.stretch(agreed)[0]), places[ranked[drawn]]
 
 
 def _consensus(places: np.ndarray, weights: np.ndarray, topology: Topology) -> np.ndarray:

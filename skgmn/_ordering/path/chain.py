@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from skgmn._common.topology import Topology, topology_of
 from skgmn._data.table import Batch
 from skgmn._data.validation import Rows
 from skgmn._geometry.components import supported_components
-from skgmn._ordering.confidence import link_confidence
 from skgmn._ordering.constraints import allowed_ways, dictated
 from skgmn._ordering.direction import align, concordance, orient
-from skgmn._ordering.path.linear import CandidateOrders, rank_orders
+from skgmn._ordering.path.ranking import CandidateOrders, rank_orders
 from skgmn._ordering.path.steering import SteeredSearch
 from skgmn._ordering.path.tuning import TUNING, PathTuning
 from skgmn._ordering.placing import Anchors
@@ -104,8 +102,7 @@ class PathChain:
 
         order = steered.search() if self.several else own.ranked[0]
         order = rejoin_by_dates(order, own.cloud.points, own.hints, own.topology)
-        trust = partial(link_confidence, own.cloud, own.topology, own.hints, own.proposals)
-        return orient(order, rows, own.hints, own.topology, trust, prefer)
+        return orient(order, rows, own.hints, own.topology, own.rate, prefer)
 
 
 def _searches(

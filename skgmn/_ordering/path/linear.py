@@ -1,25 +1,18 @@
-"""Ordering one sequence by itself, under a transition too small to memorise an order.
-
-That transition is linear: momentum, one scatter matrix and heavy tails. Rounds alternate between
-fitting it to each candidate order and annealing the order under it, and drop the worse candidates.
-"""
+"""A transition too small to memorise an order: momentum, one scatter matrix and heavy tails."""
 
 import dataclasses
 
 import numpy as np
 from scipy import linalg
 
-from skgmn._common.settings import Run, Settings
-from skgmn._common.topology import Topology, topology_of
+from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
-from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.components import supported_components
 from skgmn._geometry.neighbours import nearest_rows
-from skgmn._geometry.vectors import TINY, fit_momentum, products, typical, unit
-from skgmn._ordering.constraints import dictated, for_shape, impose, restricts, rules_of
-from skgmn._ordering.path.proposals import propose
-from skgmn._ordering.path.tuning import TUNING, PathTuning
+from skgmn._geometry.vectors import TINY, distances, fit_momentum, products, typical
+from skgmn._ordering.constraints import rules_of
+from skgmn._ordering.path.tuning import PathTuning
 from skgmn._search.momentum import Costs, anneal
 
 SAMPLE_STEPS = 50_000
@@ -33,20 +26,8 @@ class Candidate:
     order: np.ndarray
     loss: float
     momentum: float
+    uneven: bool
     scatter: np.ndarray
-
-
-@dataclasses.dataclass
-class CandidateOrders:
-    """All that one sequence says about its own order. ``ranked`` holds distinct orders, best first."""
-
-    cloud: Cloud
-    topology: Topology
-    hints: Hints
-    proposals: list[np.ndarray]
-    ranked: list[np.ndarray]
-    history: list[float]
-    converged: bool = True
 
 
 class LinearTransition:
@@ -63,25 +44,33 @@ class LinearTransition:
         # Few components beside the rows leave the partial correlations noisy.
         weight = tuning.affinity_weight * min(1, 2 * cloud.points.shape[1] / len(cloud))
         self.links = -weight * np.mean(cloud.affinities, axis=0) if cloud.dense else np.zeros((0, 0))
+        self.apart = distances(self.points) if cloud.dense else self.links
 
     def fit(self, order: np.ndarray, first_momentum: int = 0) -> Candidate:
-        """Choose the momentum and scatter that suit ``order`` best."""
+        """Choose the momentum, the spacing of times and the scatter that suit ``order`` best."""
         k, momenta = self.points.shape[1], np.array(self.tuning.momenta[first_momentum:])
         moves = self.topology.steps(self.points, order)
-        before = np.roll(moves, 1, axis=0)
+        lengths = np.linalg.norm(moves, axis=1)
+        before, reach = np.roll(moves, 1, axis=0), np.hypot(lengths, self.floor)
         before[0] *= self.topology.closed
-        some, inner = slice(None, None, 1 + len(moves) // SAMPLE_STEPS), products(moves, before)
-        directions = [unit(moves[some] - momentum * before[some]) for momentum in momenta]
-        scatters = np.array([k * d.T @ d / len(d) for d in directions]) + self.tuning.ridge * np.eye(k)
-        best, loss, _ = fit_momentum(inner, momenta, self.floor, np.linalg.slogdet(scatters)[1] / (2 * k))
+        some, fits = slice(None, None, 1 + len(moves) // SAMPLE_STEPS), []
+        for uneven, past in enumerate([before, before * (reach / np.roll(reach, 1))[:, None]]):
+            residuals = moves[some] - momenta[:, None, None] * past[some]
+            residuals /= np.sqrt(np.vecdot(residuals, residuals) + TINY)[..., None]
+            scatters = k * residuals.mT @ residuals / residuals.shape[1] + self.tuning.ridge * np.eye(k)
+            # Under uneven times a step's direction follows the Poisson kernel, whose constant is 1 - m².
+            volumes = np.linalg.slogdet(scatters)[1] / 2 - uneven * np.log1p(-(momenta**2))
+            best, loss, _ = fit_momentum(products(moves, past), momenta, self.floor, volumes / k)
+            fits.append((loss, momenta[best], uneven, scatters[best]))
+        loss, momentum, uneven, scatter = min(fits, key=lambda fit: fit[0])
         # A path that makes p passes over the same ground has p choices at each row, and so gains up to
         # log p nats a row by chance. Its length grows with p, so the length pays that back.
-        loss += np.log(np.sqrt(inner[0]).sum() + TINY) / k
+        loss += np.log(lengths.sum() + TINY) / k
         if not self.topology.closed:
             loss += np.log(self.ends[order[[0, -1]]]).mean() / len(moves)
         if self.links.size:
             loss += self.links[self.topology.links(order)].mean()
-        return Candidate(order, float(loss), float(momenta[best]), scatters[best])
+        return Candidate(order, float(loss), float(momentum), bool(uneven), scatter)
 
     def improve(self, start: Candidate, n_moves: int, rng: np.random.Generator) -> Candidate:
         """Anneal under the transition of ``start``, and fit a new one."""
@@ -89,52 +78,13 @@ class LinearTransition:
         points = linalg.solve_triangular(factor, self.points.T, lower=True, check_finite=False).T
         near, gaps = nearest_rows(points, 10, rng)
         floor = (self.tuning.floor * typical(gaps[:, 0])) ** 2
-        costs = Costs(points, start.momentum, floor, 1.0, self.links, self.ends)
+        links = self.links
+        if links.size:  # the loss's term for the length, about that of ``start``
+            stride = self.apart[self.topology.links(start.order)].mean() + TINY
+            links = links + self.apart / (stride * points.shape[1])
+        costs = Costs(points, start.momentum, floor, 1.0, links, self.ends, start.uneven)
         heat, cyclic = self.tuning.heat / points.shape[1], self.topology.closed
         order, _ = anneal(
             costs, near, start.order, cyclic=cyclic, heat=heat, n_moves=n_moves, rng=rng, rules=self.rules
         )
         return self.fit(order)
-
-
-def rank_orders(
-    rows: Rows, hints: Hints, settings: Settings, run: Run, tuning: PathTuning = TUNING
-) -> CandidateOrders:
-    """Order one sequence from its own rows and hints. The direction is left open where the hints leave it."""
-    topology, n = topology_of(settings.cyclic), len(hints)
-    hints, cloud = for_shape(hints, topology), Cloud.of(rows, settings.n_components, settings.seed)
-    if n < 3 or dictated(hints):
-        order = impose(np.argsort(hints.times, kind="stable"), hints, topology)
-        return CandidateOrders(cloud, topology, hints, [order], [order], [])
-    proposals = starts = propose(cloud, topology, tuning, run)
-    if restricts(hints, topology):
-        starts = [impose(order, hints, topology, cloud.points) for order in proposals]
-    linear = LinearTransition(cloud, topology, hints, tuning)
-    pool = _ranked([linear.fit(order) for order in starts], topology)
-    history, converged, tol = [], True, settings.get("tol", tuning.tolerance)
-    n_rounds = settings.get("max_iter", tuning.rounds if n <= tuning.annealed_rows else 1)
-    for number in range(n_rounds if n > 3 else 0):
-        width = tuning.candidates[min(number, len(tuning.candidates) - 1)]
-        active = pool[: np.clip(tuning.annealed_rows // n, 1, width)]
-        n_moves = min(tuning.moves_per_row * n, tuning.most_moves) // max(len(active), width // 2)
-        if number == 0:  # a wrong order hides its own momentum, so every second one is made to try it
-            active[1::2] = [linear.fit(start.order, -2) for start in active[1::2]]
-        tasks = [(start, n_moves, cloud.rng(3, number, i)) for i, start in enumerate(active)]
-        improved, best = run.map(linear.improve, tasks, f"annealing, round {number + 1}"), pool[0]
-        better = [min(pair, key=lambda one: one.loss) for pair in zip(pool, improved, strict=False)]
-        pool = _ranked(better + pool[len(better) :], topology)
-        history.append(-pool[0].loss)
-        stalled = best.loss - pool[0].loss <= tol
-        if converged := stalled and (number + 1 >= len(tuning.candidates) or len(active) == 1):
-            break
-        converged = stalled and bool(topology.shared_links(best.order, improved[0].order).all())
-    return CandidateOrders(cloud, topology, hints, proposals, [c.order for c in pool], history, converged)
-
-
-def _ranked(candidates: list[Candidate], topology: Topology) -> list[Candidate]:
-    """Best first, and each order once."""
-    kept: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda candidate: candidate.loss):
-        if not any(topology.shared_links(candidate.order, other.order).all() for other in kept):
-            kept.append(candidate)
-    return kept

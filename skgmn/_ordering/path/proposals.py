@@ -1,25 +1,17 @@
 """Candidate orders of one sequence: short paths under several costs, none of which needs an order."""
 
 import numpy as np
-from scipy import linalg
 
-from skgmn._common.settings import Run
 from skgmn._common.topology import Topology
 from skgmn._geometry.cloud import N_NEAR, Cloud
 from skgmn._geometry.neighbours import nearest_rows
-from skgmn._geometry.vectors import TINY, distances, unit
+from skgmn._geometry.vectors import TINY, distances, whiten
 from skgmn._ordering.path.tuning import PathTuning
 from skgmn._search.symmetric import shortest_path, shortest_path_through
 
 
-def propose(cloud: Cloud, topology: Topology, tuning: PathTuning, run: Run) -> list[np.ndarray]:
-    """Short paths under each cost, each followed by its refinement. The Euclidean one comes first."""
-    kinds = range(1 if cloud.huge else 3 + len(cloud.affinities))
-    pairs = run.map(_propose, [(cloud, topology, tuning, kind) for kind in kinds], "proposing")
-    return [order for pair in pairs for order in pair]
-
-
-def _propose(cloud: Cloud, topology: Topology, tuning: PathTuning, kind: int) -> list[np.ndarray]:
+def propose(cloud: Cloud, topology: Topology, tuning: PathTuning, kind: int) -> list[np.ndarray]:
+    """A short path under one ``kind`` of cost, and its refinement. Kind 0 is the Euclidean distance."""
     points, near, rng = cloud.points, cloud.near[0], cloud.rng(2, kind)
     strong, effort = points[:, : tuning.whitened_components], 0 if cloud.huge else tuning.effort
 
@@ -40,18 +32,8 @@ def _propose(cloud: Cloud, topology: Topology, tuning: PathTuning, kind: int) ->
         order = search(points / np.sqrt(points.std(axis=0) + TINY))
     elif kind == 2:
         order = search(
-            _whiten(points, np.concatenate(strong[near[:, :3]] - strong[:, None]), tuning.shrinkage)
+            whiten(points, np.concatenate(strong[near[:, :3]] - strong[:, None]), tuning.shrinkage)
         )
     else:
         order = search(points, -cloud.affinities[kind - 3])
-    return [order, search(_whiten(points, topology.steps(strong, order), tuning.shrinkage), start=order)]
-
-
-def _whiten(points: np.ndarray, differences: np.ndarray, shrinkage: float) -> np.ndarray:
-    """``points`` in the metric that makes the directions of ``differences`` equally likely."""
-    directions = unit(differences)
-    scatter, k = directions.T @ directions, differences.shape[1]
-    ridge = shrinkage * (scatter**2).sum() / (np.trace(scatter) + TINY) + 1e-12
-    factor = np.linalg.cholesky(scatter + ridge * np.eye(k))
-    strong = linalg.solve_triangular(factor, points[:, :k].T, lower=True, check_finite=False).T
-    return np.c_[strong, points[:, k:] / np.sqrt(ridge)]
+    return [order, search(whiten(points, topology.steps(strong, order), tuning.shrinkage), start=order)]

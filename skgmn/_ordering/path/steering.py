@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from skgmn._ordering.constraints import allowed_ways, dictated, impose, rules_of
-from skgmn._ordering.path.linear import CandidateOrders
+from skgmn._ordering.path.ranking import CandidateOrders
 from skgmn._ordering.path.tuning import PathTuning
 from skgmn._search.directed import cheap_links, directed_path
 from skgmn._search.momentum import Costs, anneal

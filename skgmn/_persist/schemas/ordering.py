@@ -7,7 +7,8 @@ RECORDS = [
         "GenerativeMarkovOrderer",
         "_ordering.estimator.GenerativeMarkovOrderer",
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
-        order_ position_ confidence_ labels_ branch_ branch_parents_ fate_proba_
+        order_ position_ confidence_
+        reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_
         metric_ _space _scaling _chain _longest _calendar""",
     ),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
