@@ -58,8 +58,7 @@ def separations(X, n_true):
     """Each way's labels. skgmn's are those that `fit` finds in pixels."""
     X = X.reshape(len(X), -1)
     scaling, apart = Scaling.fit(X, rescale=True), euclidean_distances(X).astype(np.float64)
-    codes = find_sequences(X, scaling, "auto", 0)
-    yield '"auto"', np.where(np.bincount(codes)[codes] > 1, codes, -1)
+    yield '"auto"', find_sequences(X, scaling, "auto", 0)
     yield "HDBSCAN", HDBSCAN(metric="precomputed", allow_single_cluster=True, copy=True).fit_predict(apart)
     if n_true > 1:
         yield "told the number", find_sequences(X, scaling, n_true, 0)
@@ -67,12 +66,17 @@ def separations(X, n_true):
         yield "single linkage, told the number", linkage.fit_predict(apart)
 
 
+def rand_index(*labellings):
+    """Adjusted, with each stray as a group of its own: a clip that is all called strays was not found."""
+    return adjusted_rand_score(*(np.where(y < 0, -1 - np.arange(len(y)), y) for y in labellings))
+
+
 def report(title, problems, rng):
     scores = defaultdict(list)
     for parts, strays in problems:
         X, labels, _ = shuffled(parts, strays, rng)
         for name, found in separations(X, len(parts)):
-            scores[name].append(adjusted_rand_score(labels, found))
+            scores[name].append(rand_index(labels, found))
     cells = [f"{name} {np.mean(values):.3f}" for name, values in scores.items()]
     print(f"{title} ({len(scores['HDBSCAN'])}):", ", ".join(cells), flush=True)
 
@@ -92,7 +96,7 @@ def report_orders(problems, rng):
             )
             taus.append([kendall_score(times[rows], position=place) for place in places])
         seconds += middle - began, time.process_time() - middle
-        rand.append(adjusted_rand_score(labels, model.labels_))
+        rand.append(rand_index(labels, model.labels_))
     mixed, alone = np.mean(taus, axis=0)
     print(
         f"fits ({len(rand)}): Rand index {np.mean(rand):.3f}, τ {mixed:.3f} mixed and {alone:.3f} alone, "

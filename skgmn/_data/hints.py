@@ -78,7 +78,7 @@ def aligned(hint: Any, X: Any, name: str) -> Any:
     """A Series in the order of the rows of the DataFrame ``X``, by their labels. All else passes through."""
     if not (hasattr(hint, "iloc") and hasattr(X, "iloc")) or hint.index.equals(X.index):
         return hint
-    own, wanted = hint.index, X.index
+    own, wanted = hint.index.to_flat_index(), X.index.to_flat_index()
     if len(own) == len(wanted):
         moved = own.to_numpy(object, na_value=None) != wanted.to_numpy(object, na_value=None)
         if not own[moved].isin(wanted).any():  # no label names another row
@@ -99,7 +99,7 @@ def aligned(hint: Any, X: Any, name: str) -> Any:
             f"{name} cannot be aligned with X, whose labels differ: its index {fault}. Correct them and "
             f"pass {name}.reindex(X.index), or pass {name}.to_numpy() if it is in the order of the rows."
         )
-    return hint.reindex(wanted)
+    return hint.set_axis(own).reindex(wanted)
 
 
 def check_hints(

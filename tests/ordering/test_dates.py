@@ -131,6 +131,8 @@ def test_labels_that_cannot_be_trusted():
     for index in (range(3), list("xyz"), list("abz")):
         assert aligned(pd.Series([3, 1, 2], index), X, "times").tolist() == [3, 1, 2]
     assert aligned(pd.Series(range(4), list("zcba")), X, "times").tolist() == [3, 2, 1]
+    pairs = pd.MultiIndex.from_arrays([list("aab"), [1, 2, 1]])
+    assert aligned(pd.Series([3, 1, 2], pairs[::-1]), X.set_axis(pairs), "times").tolist() == [2, 1, 3]
     for index, fault in ((list("baz"), "has 'z'"), (list("baa"), "repeats 'a'")):
         with pytest.raises(ValueError, match=f"times cannot be aligned.*{fault}"):
             aligned(pd.Series([3, 1, 2], index), X, "times")

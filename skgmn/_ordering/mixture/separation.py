@@ -19,8 +19,8 @@ from skgmn._search.symmetric import shortest_path
 
 STRAY = -1
 
-FEWEST_ROWS = 5
-"""A piece with fewer rows is no sequence: they are strays."""
+FEWEST_ROWS, HEAP = 5, 12
+"""A piece with fewer rows than the first is strays. So is one below the second, if they are all unlike."""
 
 RIDGE, FLOOR = 0.3, 0.02
 """The noise allowed for, in squared distances to a row's nearest rows; and the correlation that is chance."""
@@ -71,7 +71,7 @@ def _parts(table: Rows, rows: np.ndarray, seed: int, sifted: bool = False) -> li
     cuts = _gaps(costs)
     pieces = np.r_[0, np.cumsum(cuts)][places]
     sizes = np.bincount(pieces, minlength=cuts.sum() + 1)
-    kept = (sizes == sizes.max()) | ((sizes >= FEWEST_ROWS) & _coherent(costs, cuts))
+    kept = (sizes >= min(sizes.max(), HEAP)) | ((sizes >= FEWEST_ROWS) & _coherent(costs, cuts))
     if kept.sum() == 1 and sizes.max() > 0.9 * len(rows):  # but for strays, it was just seen alone
         return [rows[kept[pieces]]]
     if not (kept.all() or sifted):  # the path may have left a sequence only to visit a stray
