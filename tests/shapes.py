@@ -40,3 +40,17 @@ def fork(n, noise=0.05, seed=0, parents=(-1, 0, 0), n_columns=12):
     branch, left = np.arange(n) % len(parents), rng.random(n)
     X = ends[branch] - left[:, None] * np.eye(n_columns)[branch]
     return X + rng.normal(0, noise, X.shape), X.sum(axis=1), branch
+
+
+def pan(n=10, seed=0, step=32):
+    """Photos of a wall of overlapping tiles, a step apart, each with its own height and exposure."""
+    rng = np.random.default_rng(seed)
+    wall = np.full((70, 64 + n * step), 0.5)
+    for _ in range(wall.size // 12):
+        (top, left), (height, width) = rng.integers(wall.shape), rng.integers(3, 10, 2)
+        wall[top : top + height, left : left + width] = rng.random()
+    t = rng.permutation(n)
+    photos = [
+        wall[top : top + 56, i * step :][:, :64] for i, top in zip(t, rng.integers(14, size=n), strict=True)
+    ]
+    return np.array(photos) * rng.uniform(0.6, 1, (n, 1, 1)), t

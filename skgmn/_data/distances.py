@@ -42,7 +42,7 @@ def check_square(distances: Rows, source: str, rows: np.ndarray | None = None) -
     if distances[i := distances.diagonal().argmax(), i] > slack and n > 1:
         raise ValueError(
             f"{source} puts row {rows[i]} at a distance of {distances[i, i]:g} from itself, not 0. Turn "
-            "similarities into distances, as 1 - s does, and drop rows that are empty."
+            "similarities into distances, as 1 - s does."
         )
     if pair := asymmetric_pair(distances, slack):
         i, j = pair

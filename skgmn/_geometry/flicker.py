@@ -22,10 +22,10 @@ BETWEEN, MOVING = 1.3, 0.2
 Unless this share of them do, the patterns hold no path, and the levels may be all that there is.
 """
 
-ROUGH = 0.45
-"""Levels flicker if they miss the middle of their neighbours' by this share of the neighbours' difference.
+ROUGHNESS = (0.4, 1.5)
+"""Flickering levels miss the middle of their neighbours' by about 0.87 of the neighbours' difference.
 
-Independent levels miss it by 0.87, and those of a steady fade by nothing.
+Those of a fade miss it by less. Where a fading scene repeats, the neighbours are of another pass: far more.
 """
 
 HARMFUL = 0.1
@@ -84,7 +84,7 @@ def _split(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _flickers(levels: np.ndarray, patterns: np.ndarray, rng: np.random.Generator) -> bool:
     """Whether the levels jump both among the frames of likest pattern and among the likest frames.
 
-    A scene that repeats while it fades jumps only among the first.
+    A scene that repeats many times while it fades jumps only among the first.
     """
     near, distances = nearest_rows(patterns, 2, rng)
     across = np.linalg.norm(patterns[near[:, 0]] - patterns[near[:, 1]], axis=1)
@@ -97,8 +97,8 @@ def _flickers(levels: np.ndarray, patterns: np.ndarray, rng: np.random.Generator
         before, after = levels[sides[frames].T]
         misses = np.linalg.norm(levels[frames] - (before + after) / 2, axis=1)
         steps = levels[frames, 1] * (patterns[frames] - patterns[sides[frames, 0]]).std(axis=1)
-        rough = np.median(misses) > ROUGH * np.median(np.linalg.norm(after - before, axis=1))
-        return bool(rough and np.median(misses - HARMFUL * steps) > 0)
+        least, most = np.multiply(ROUGHNESS, np.median(np.linalg.norm(after - before, axis=1)))
+        return bool(least < np.median(misses) < most and np.median(misses - HARMFUL * steps) > 0)
 
     return jumps(np.flatnonzero(between), near) and jumps(
         np.arange(len(near)), nearest_rows(levels[:, :1] + levels[:, 1:] * patterns, 2, rng)[0]

@@ -79,7 +79,7 @@ class Pairwise:
         landmarks = rows[chosen]
         options = _options(metric, landmarks)
         distances = _measure(metric, options, landmarks, landmarks)
-        check_square(distances, _name(metric), chosen)
+        (check_square if callable(metric) else check_distances)(distances, _name(metric), chosen)
         parts = (landmarks.data, landmarks.indices, landmarks.indptr) if sparse.issparse(rows) else landmarks
         fitted = cls(metric, options, parts, embed_distances(distances))
         if len(chosen) < len(first):

@@ -47,7 +47,7 @@ class Album:
     matcher: Matcher
     keypoints: list[Keypoints]
     words: np.ndarray
-    shortlist: int = SHORTLIST
+    shortlist: int
 
     @classmethod
     def of(cls, shape: Shape, matcher: Matcher, keypoints: list[Keypoints]) -> "Album":
@@ -56,7 +56,7 @@ class Album:
             each = 1 + WORD_SAMPLE // len(keypoints)
             roots = np.concatenate([rng.permutation(photo.roots())[:each] for photo in keypoints])
         words = k_means(roots, N_WORDS, WORD_ROUNDS, rng)[0] if len(roots) > N_WORDS else roots
-        return cls(shape, matcher, keypoints, words)
+        return cls(shape, matcher, keypoints, words, SHORTLIST)
 
     def likest(self, photos: Sequence[Keypoints]) -> np.ndarray:
         """For each photo, the numbers of those here that are worth matching. One of these finds itself."""

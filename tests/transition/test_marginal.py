@@ -13,10 +13,14 @@ from skgmn import GenerativeMarkovOrderer
 def test_missing_values_are_integrated_out(distribution, method, n_components):
     X = 3 * snapshots(40)[0][:, :4]
     model = GenerativeMarkovOrderer(
-        method=method, n_components=n_components, distribution=distribution, random_state=0
+        method=method,
+        n_components=n_components,
+        distribution=distribution,
+        hidden_layer_sizes=(2,),
+        random_state=0,
     ).fit(X)
     X = X[model.order_]
-    u = np.linspace(-6, 6, 121)
+    u = np.linspace(-5, 5, 101)
     offsets, log_widths = np.sinh(u), np.log(np.cosh(u) * (u[1] - u[0]))
     for columns in ([1], [0, 3]):
         at = np.indices([len(u)] * len(columns)).reshape(len(columns), -1).T
