@@ -7,17 +7,15 @@ changes only the levels, and is told from a fade by not lying between those of t
 import dataclasses
 
 import numpy as np
-from sklearn.linear_model import RidgeCV
 
 from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows, as_dense, row_blocks
-from skgmn._geometry.components import fit_components
 from skgmn._geometry.neighbours import nearest_rows
 
 SAMPLE_PIXELS, SAMPLE_FRAMES, FEWEST_FRAMES = 1024, 2000, 8
 
-BETWEEN, MOVING = 1.3, 0.2
-"""A pattern lies between its two nearest if theirs is this many times its own squared distance to either.
+BETWEEN, MOVING = 1.14, 0.2
+"""A pattern lies between its two nearest if they are this many times as far from each other as from it.
 
 Unless this share of them do, the patterns hold no path, and the levels may be all that there is.
 """
@@ -31,25 +29,35 @@ Those of a fade miss it by less. Where a fading scene repeats, the neighbours ar
 HARMFUL = 0.1
 """And that matters if they miss it by this share of a step of the pattern."""
 
-N_COMPONENTS = 10
-"""Steady levels follow from this many components of the pattern. More would learn the flicker."""
+FAINTEST = 0.25
+"""Frames are amplified as if they had at least this share of the usual contrast: the rest is mostly grain."""
+
+CLIPPED_FRAMES = 0.95
+"""Clipping is matched up to that of this share of the frames. The last few may be blank."""
 
 
 @dataclasses.dataclass
 class Flicker:
-    """On the ``pixels`` that vary, the steady mean and log contrast are ``pattern @ slopes + intercept``."""
+    """Steady frames have one ``mean`` and ``contrast`` over the ``pixels`` that vary.
+
+    Flicker pushes more of some frames than of others into black or white. So each is first clipped to its
+    own ``quantiles``, as the worst ones already are.
+    """
 
     pixels: np.ndarray
-    slopes: np.ndarray
-    intercept: np.ndarray
+    quantiles: np.ndarray
+    mean: float
+    contrast: float
+    faintest: float
 
     def steady(self, rows: Rows) -> np.ndarray:
-        """The frames with the levels that their patterns usually have, in float64."""
+        """The frames without their flicker, in float64."""
         steadied = as_dense(rows).astype(np.float64)
         for block in row_blocks(*rows.shape):
-            patterns = _split(steadied[block, self.pixels])[1]
-            mean, log_contrast = (np.vecdot(patterns[:, None], self.slopes.T) + self.intercept).T[..., None]
-            steadied[block, self.pixels] = mean + np.exp(log_contrast) * patterns
+            levels, patterns = _split(_clip(steadied[block, self.pixels], self.quantiles))
+            steadied[block, self.pixels] = (
+                self.mean + np.minimum(self.contrast, levels[:, 1:] / self.faintest) * patterns
+            )
         return steadied
 
 
@@ -60,25 +68,36 @@ def find_flicker(rows: np.ndarray) -> Flicker | None:
         return None
     sample = rows[:, np.sort(rng.permutation(pixels)[:SAMPLE_PIXELS])]
     frames = distinct_rows(sample)[0]
-    frames = frames[np.ptp(sample[frames].astype(np.float64), axis=1) > 0][
-        :: 1 + len(frames) // SAMPLE_FRAMES
-    ]
-    if len(frames) < FEWEST_FRAMES or not _flickers(*_split(sample[frames]), rng):
+    sample = sample[frames[:: 1 + len(frames) // SAMPLE_FRAMES]].astype(np.float64)
+    sample = sample[np.ptp(sample, axis=1) > 0]
+    if len(sample) < FEWEST_FRAMES or not _flickers(*_split(sample), rng):
         return None
-    levels, patterns = _split(rows[np.ix_(frames, pixels)])
-    components = fit_components(patterns, N_COMPONENTS, rng)
-    ridge = RidgeCV(len(frames) * len(pixels) * np.logspace(-4, 1, 6), alpha_per_target=True)
-    ridge.fit(components.project(patterns), np.c_[levels[:, 0], np.log(levels[:, 1])])
-    slopes = components.axes @ ridge.coef_.T
-    return Flicker(pixels, slopes, ridge.intercept_ - components.mean @ slopes)
+    black, white = (
+        np.quantile((sample == end).mean(axis=1), CLIPPED_FRAMES) for end in (sample.min(), sample.max())
+    )
+    # A black background is no clipping, so the choice goes to whichever leaves the straightest path.
+    choices = np.unique([[0, 1], [black, 1], [0, 1 - white], [black, 1 - white]], axis=0)
+    quantiles = max(choices, key=lambda ends: _straightness(_split(_clip(sample, ends))[1], rng)[1].mean())
+    mean, contrast = np.median(_split(_clip(sample, quantiles))[0], axis=0)
+    return Flicker(pixels, quantiles, float(mean), float(contrast), FAINTEST)
+
+
+def _clip(frames: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    return frames.clip(*np.quantile(frames, quantiles, axis=1, keepdims=True))
+
+
+def _straightness(patterns: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each pattern's two nearest, and their distance from each other over the farther one's from it."""
+    near, distances = nearest_rows(patterns, 2, rng)
+    across = np.linalg.norm(patterns[near[:, 0]] - patterns[near[:, 1]], axis=1)
+    return near, across / (distances[:, 1] + 1e-3)  # equal patterns differ by less, in float32
 
 
 def _split(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The (n, 2) levels and the patterns. A blank frame has the pattern zero."""
-    values = frames.astype(np.float64)
-    mean, contrast = values.mean(axis=1, keepdims=True), values.std(axis=1, keepdims=True)
-    blank = np.ptp(values, axis=1, keepdims=True) == 0
-    return np.c_[mean, contrast], (values - mean) / np.where(blank, np.inf, contrast)
+    mean, contrast = frames.mean(axis=1, keepdims=True), frames.std(axis=1, keepdims=True)
+    blank = np.ptp(frames, axis=1, keepdims=True) == 0
+    return np.c_[mean, contrast], (frames - mean) / np.where(blank, np.inf, contrast)
 
 
 def _flickers(levels: np.ndarray, patterns: np.ndarray, rng: np.random.Generator) -> bool:
@@ -86,9 +105,8 @@ def _flickers(levels: np.ndarray, patterns: np.ndarray, rng: np.random.Generator
 
     A scene that repeats many times while it fades jumps only among the first.
     """
-    near, distances = nearest_rows(patterns, 2, rng)
-    across = np.linalg.norm(patterns[near[:, 0]] - patterns[near[:, 1]], axis=1)
-    between = across**2 > BETWEEN * distances[:, 1] ** 2 + 1e-6
+    near, straightness = _straightness(patterns, rng)
+    between = straightness > BETWEEN
     if between.mean() < MOVING:
         return False
     levels = (levels - [levels[:, 0].mean(), 0]) / levels[:, 1].mean()

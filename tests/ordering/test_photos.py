@@ -138,3 +138,12 @@ def test_a_fade_is_no_flicker(scene):
     frames = frames * np.linspace(1, 0.3, 60)[:, None, None]
     frames += np.random.default_rng(0).normal(0, 0.003 * frames.max(), frames.shape)
     assert find_flicker(flat(frames)) is None
+
+
+def test_frames_that_flicker_into_white_are_steadied_alike():
+    frames = flat(load_cockatoo().images[:40]) ** 0.5
+    gains = np.random.default_rng(0).normal(1.1, 0.1, (2, 40, 1))
+    one, other = np.minimum(gains * frames / frames.max(), 1)
+    flicker = find_flicker(one)
+    assert flicker.quantiles[1] < 0.95
+    assert np.median(np.abs(flicker.steady(one) - flicker.steady(other)).max(axis=1)) < 1e-9

@@ -13,7 +13,7 @@ RECORDS = [
     ),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
-    Record("flicker", "_geometry.flicker.Flicker", "pixels slopes intercept"),
+    Record("flicker", "_geometry.flicker.Flicker", "pixels quantiles mean contrast faintest"),
     Record("embedding", "_geometry.embedding.Embedding", "power offsets axes"),
     Record("hellinger", "_geometry.metrics.Hellinger", ""),
     Record("precomputed", "_geometry.metrics.Precomputed", "landmarks embedding"),
