@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import pairwise_distances
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skgmn
-from shapes import fork, helix, ring, snapshots, strokes
+from shapes import fork, helix, pan, ring, snapshots, strokes
 from skgmn import Bruno, BrunoClassifier, GenerativeMarkovOrderer, GMNClassifier, ImageEncoder
 from skgmn._persist.migrations import FORMAT
 
@@ -78,6 +79,11 @@ def _noisy_ring():
     return ring(40)[0] + np.random.default_rng(0).normal(0, 0.1, (40, 3))
 
 
+def _flicker():
+    waves = np.sin(np.add.outer(np.arange(16) / 4, np.arange(256) / 9)).reshape(16, 16, 16)
+    return _orderer((2 + waves) * np.random.default_rng(0).normal(1, 0.05, (16, 1, 1)))
+
+
 def _pipeline():
     X = helix(20, noise=0.02)[0] * [1, 10, 100]
     orderer = GenerativeMarkovOrderer(output="position", hidden_layer_sizes=(4,), **SMALL)
@@ -109,6 +115,12 @@ MODELS = {
     "tree": _tree,
     "data_frame": lambda: _orderer(pd.DataFrame(helix(20, noise=0.02)[0], columns=list("xyz"))),
     "pipeline": _pipeline,
+    "photos": lambda: _orderer(pan(4)[0][:, :40, :48], metric="overlap"),
+    "flicker": _flicker,
+    "hellinger": lambda: _orderer(np.exp(helix(20)[0]), metric="hellinger"),
+    "cityblock": lambda: _orderer(helix(20)[0], metric="cityblock"),
+    "precomputed": lambda: _orderer(pairwise_distances(helix(20)[0]), metric="precomputed"),
+    "gaps": lambda: _orderer(np.where(np.eye(20, 3), np.nan, helix(20, noise=0.02)[0])),
     "paper": lambda: _orderer(helix(20)[0], method="paper"),
     "paper_bits": lambda: _orderer(1.0 * (snapshots(20)[0][:, :8] > 0), method="paper"),
     "classifier": lambda: _few_shot(GMNClassifier(hidden_layer_sizes=(4,)), transductive=True),

@@ -32,11 +32,14 @@ SHORTLIST = 16
 N_WORDS, WORD_SAMPLE, WORD_ROUNDS = 128, 8000, 5
 """The summaries' vocabulary, and the descriptors and rounds of k-means that find it."""
 
-PROBES = 30
-"""Photos that show whether they overlap at all."""
+PROBES = 20
+"""Photos on which ``"auto"`` tries the keypoints."""
 
-CHANCE = 10.0
-"""Unrelated photos share fewer keypoints than this."""
+DETAILED = 60
+"""Photos have hundreds of keypoints. Digits or other figures on a blank ground have fewer than this."""
+
+CHANCE, CLOSER = 10.0, 1.5
+"""Unrelated photos share fewer keypoints than the first; neighbours, that many times more than strangers."""
 
 
 @dataclasses.dataclass
@@ -69,13 +72,20 @@ class Album:
         return np.argsort(-likeness, axis=1, kind="stable")[:, : self.shortlist + 1]
 
     def overlaps(self) -> bool:
-        """Whether a typical photo shares more than chance with another."""
+        """Whether a typical photo shares far more with its likest than chance, and than strangers do.
+
+        An object that only slides about shares everything with itself, wherever it is.
+        """
         probes = np.arange(0, len(self.keypoints), 1 + len(self.keypoints) // PROBES)
         best = [
             max(self.matcher.match(self.keypoints[i], self.keypoints[j]) for j in others if j != i)
             for i, others in zip(probes, self.likest([self.keypoints[i] for i in probes]), strict=True)
         ]
-        return bool(np.median(best) > CHANCE)
+        strangers = [self.keypoints[i - len(self.keypoints) // 2] for i in probes]
+        usual = np.quantile(
+            [self.matcher.match(self.keypoints[i], b) for i, b in zip(probes, strangers, strict=True)], 0.25
+        )
+        return bool(np.median(best) > max(CHANCE, CLOSER * usual))
 
     def _summary(self, photo: Keypoints) -> np.ndarray:
         """VLAD: for each word, the direction in which the descriptors nearest to it miss it."""
@@ -161,6 +171,10 @@ class Overlap:
 def fit_if_photos(rows: np.ndarray, shape: Shape, run: Run) -> tuple[Overlap, np.ndarray] | None:
     """`Overlap.fit`, if the pictures' pixels do not line up and their keypoints do."""
     if shorter_side(shape) < SMALLEST or len(rows) > LANDMARKS or alignment(rows, shape) >= ALIGNED:
+        return None
+    first = distinct_rows(rows)[0]
+    probes = _keypoints(rows[first[:: 1 + len(first) // (PROBES // 4)]], shape, Matcher(), run)[0]
+    if np.median([len(photo.poses) for photo in probes]) < DETAILED:
         return None
     photos, owner = _keypoints(rows, shape, Matcher(), run)
     album = Album.of(shape, Matcher(), photos)

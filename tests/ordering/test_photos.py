@@ -99,6 +99,14 @@ def test_unrelated_images_keep_their_pixels():
     assert overlap.fit_if_photos(flat(images), images.shape[1:], Run()) is None
 
 
+@pytest.mark.parametrize("side", [14, 56])
+def test_a_figure_that_slides_about_keeps_its_pixels(side):
+    figure, frames = pan(1)[0][0, :side, :side], np.zeros((8, 120, 120))
+    for i, frame in enumerate(frames):
+        frame[4 + 7 * i :, 60 - 7 * i :][:side, :side] = figure
+    assert overlap.fit_if_photos(flat(frames), frames.shape[1:], Run()) is None
+
+
 @pytest.mark.parametrize(
     ("X", "message"),
     [
