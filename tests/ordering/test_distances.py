@@ -73,7 +73,7 @@ def test_counts_are_ordered_whatever_their_shuffle_and_after_saving(metric, tmp_
     assert kendall_score(t, order=model.order_) > 0.95
     np.testing.assert_array_equal(model.transform(X), model.order_)
     assert model.log_likelihood(X, model.order_) == pytest.approx(model.log_likelihood_)
-    np.testing.assert_array_equal(rows[orderer(metric).fit(other).order_], model.order_)
+    np.testing.assert_array_equal(orderer(metric).fit(other).position_, model.position_[rows])
 
 
 @pytest.mark.parametrize("name", sorted(set(METRIC_NAMES) - {"haversine", "wminkowski"}))

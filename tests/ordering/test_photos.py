@@ -149,7 +149,7 @@ def test_a_fade_is_no_flicker(scene):
 
 
 def test_frames_that_flicker_into_white_are_steadied_alike():
-    frames = flat(load_cockatoo().images[:40]) ** 0.5
+    frames = 2 + np.sin(np.add.outer(np.arange(40) / 30, np.arange(400) / 9))
     gains = np.random.default_rng(0).normal(1.1, 0.1, (2, 40, 1))
     one, other = np.minimum(gains * frames / frames.max(), 1)
     flicker = find_flicker(one)
