@@ -24,8 +24,8 @@ from skgmn._search.symmetric import shortest_path
 from skgmn.metrics import kendall_score
 from suite import DATA, Case, load_corpus, load_tables, shuffled
 
-FLICKERS = {"1%": (0.01, False), "3%": (0.03, False), "10%": (0.1, False), "10%, clipped": (0.1, True)}
-FLICKERED_FRAMES = 150
+FLICKERS = {"2%": (0.02, False), "10%": (0.1, False), "10%, clipped": (0.1, True)}
+FLICKERED_FRAMES = 100
 
 
 def tau(case, X, **parameters):
@@ -105,7 +105,7 @@ def flicker(args):
         for size, clipped in FLICKERS.values():
             frames = case.rows * (1 + size * draws[0]) + size / 3 * draws[1]
             clips.append(np.rint(255 * frames.clip(0, 1)) if clipped else frames)
-        return [*(tau(case, frames) for frames in clips), tau(case, clips[3], metric="euclidean")]
+        return [*(tau(case, frames) for frames in clips), tau(case, clips[2], metric="euclidean")]
 
     some = slice(FLICKERED_FRAMES)
     clips = [

@@ -70,16 +70,24 @@ def find_flicker(rows: np.ndarray) -> Flicker | None:
     frames = distinct_rows(sample)[0]
     sample = sample[frames[:: 1 + len(frames) // SAMPLE_FRAMES]].astype(np.float64)
     sample = sample[np.ptp(sample, axis=1) > 0]
-    if len(sample) < FEWEST_FRAMES or not _flickers(*_split(sample), rng):
+    if len(sample) < FEWEST_FRAMES:
         return None
-    black, white = (
-        np.quantile((sample == end).mean(axis=1), CLIPPED_FRAMES) for end in (sample.min(), sample.max())
-    )
-    # A black background is no clipping, so the choice goes to whichever leaves the straightest path.
-    choices = np.unique([[0, 1], [black, 1], [0, 1 - white], [black, 1 - white]], axis=0)
-    quantiles = max(choices, key=lambda ends: _straightness(_split(_clip(sample, ends))[1], rng)[1].mean())
-    mean, contrast = np.median(_split(_clip(sample, quantiles))[0], axis=0)
+    quantiles = _clipping(sample, rng)
+    levels, patterns = _split(_clip(sample, quantiles))
+    if not _flickers(levels, patterns, rng):
+        return None
+    mean, contrast = np.median(levels, axis=0)
     return Flicker(pixels, quantiles, float(mean), float(contrast), FAINTEST)
+
+
+def _clipping(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The quantiles to clip at. A black background is no clipping: the straightest path decides."""
+    shares = [(frames == end).mean(axis=1) for end in (frames.min(), frames.max())]
+    black, white = np.quantile(shares, CLIPPED_FRAMES, axis=1).round(2)
+    choices = np.unique([[0, 1], [black, 1], [0, 1 - white], [black, 1 - white]], axis=0)
+    if len(choices) == 1:
+        return choices[0]
+    return max(choices, key=lambda ends: _straightness(_split(_clip(frames, ends))[1], rng)[1].mean())
 
 
 def _clip(frames: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
