@@ -8,7 +8,6 @@ set aside take no part, nor do simulations from `simulate.FRESH` on.
 
 import argparse
 import dataclasses
-import itertools
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +28,7 @@ from skgmn._ordering.path.ranking import CandidateOrders, rank_orders
 from skgmn._ordering.selection import contest_features
 from skgmn.metrics import kendall_score
 
-SIMULATED = {"shapes": 450, "motion": 120, "snapshots": 150, "none": 45}
+SIMULATED = {"shapes": 450, "motion": 120, "snapshots": 150, "none": 45, "plane": 120}
 EXCERPTS = {"frames": 4, "motion": 10, "noisy": 5}
 SHARES = {"whole": 3.0, "excerpt": 1.0, "simulated": 0.5}
 
@@ -156,7 +155,7 @@ def fit_widening(results, method):
         LINE.positions(np.arange(len(one.case.times)))[np.argsort(one.ordered[method].order)]
         for one in results
     ]
-    for weights.WIDENING[method] in itertools.product((0.5, 0.75, 1.0), (0.0, 0.125, 0.25, 0.5, 0.75, 1.0)):
+    for weights.WIDENING[method] in (0.0, 0.125, 0.25, 0.375, 0.5, 0.75, 1.0):
         covered = [
             suite.coverage(one.case.times, positions, trust.intervals(positions, shifts, LINE, method), False)
             for one, positions, shifts in zip(results, places, moved, strict=True)

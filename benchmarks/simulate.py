@@ -124,6 +124,15 @@ def snapshot_problem(seed):
     return Case(f"snapshots, {seed}", "noisy", X, t)
 
 
+def plane_problem(seed):
+    """A curve in two or three columns, where even a path through noise seldom turns back on itself."""
+    rng = np.random.default_rng([5, seed])
+    n, width = int(_log_uniform(rng, 30, 400)), 2 + (seed % 3 == 0)
+    t = draw_times(rng.choice(SPACINGS), n, rng)
+    X = _waves(t, width, rng.uniform(3, 12), rng)
+    return Case(f"plane, {seed}", "shapes", X + rng.normal(size=X.shape) * _log_uniform(rng, 0.005, 0.5), t)
+
+
 def orderless_problem(seed):
     """Independent rows."""
     rng = np.random.default_rng([4, seed])
@@ -137,4 +146,5 @@ KINDS = {
     "motion": motion_problem,
     "snapshots": snapshot_problem,
     "none": orderless_problem,
+    "plane": plane_problem,
 }

@@ -70,6 +70,7 @@ def tasks(n_shapes):
         "shapes": n_shapes,
         "motion": n_shapes // 10,
         "snapshots": n_shapes // 10,
+        "plane": n_shapes // 10,
         "none": n_shapes // 30,
     }
     return [(kind, seed) for kind, count in counts.items() for seed in range(count)]

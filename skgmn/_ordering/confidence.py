@@ -8,7 +8,7 @@ from skgmn._common.topology import Topology, even_times
 from skgmn._data.hints import Hints
 from skgmn._geometry.cloud import Cloud
 from skgmn._ordering import weights
-from skgmn._ordering.constraints import dictated, impose, restricts
+from skgmn._ordering.constraints import dictated, impose, keep_times, restricts
 from skgmn._ordering.evidence import WINDOW, Evidence, log_odds, weigh_links
 from skgmn._ordering.joins import rejoinings
 from skgmn._ordering.result import N_PLAUSIBLE, Ordered
@@ -51,4 +51,5 @@ def rate_links(
     shuffle[order] = (1 - sure) / (sure + 1 / n) / n
     shuffle[cloud.strays] = 1 / 3
     spread += shuffle * rng.standard_normal(spread.shape, np.float32)
+    spread = keep_times(spread, hints.times) if hints.timed and not topology.closed else spread
     return Ordered(order, confidence, spread, calibration="path")

@@ -22,6 +22,9 @@ HOPELESS, SURE = -3.5, 3.0
 PATCHED_ROWS, N_PATCHES, PATCH_ROWS = 2500, 4, 250
 """Beyond so many rows, so many neighbourhoods of so many rows are looked at before any whole path."""
 
+PATCH_ODDS = -0.5
+"""One patch with higher odds than this is reason enough to look for the whole path."""
+
 MEMORY = 1.2
 """Snapshots in true order lie no farther apart at lag 2 than at lag 1: below this ratio of squares."""
 
@@ -70,7 +73,7 @@ def patches_are_hopeless(rows: Rows, settings: Settings) -> bool:
         away = euclidean_distances(rows[[centre]], rows, squared=True)[0]
         patch = rows[np.sort(np.argpartition(away, PATCH_ROWS)[:PATCH_ROWS])]
         first = rank_orders(patch, Hints.none(PATCH_ROWS), settings, Run(), hopeless=lambda _: True)
-        if path_odds(first) > HOPELESS / 2:
+        if path_odds(first) > PATCH_ODDS:
             return False
     return True
 

@@ -39,14 +39,13 @@ def agreement(order: np.ndarray, moved: np.ndarray, topology: Topology) -> float
 def reliability(agreed: float, method: str) -> float:
     """The expected |τ| with the true order. A method's plausible orders share some of its mistakes."""
     offset, slope = weights.RELIABILITY[method]
-    return float(expit(offset + slope * logit(agreed)))
+    return float(expit(offset + slope * logit(np.clip(agreed, 0.001, 0.999))))
 
 
 def intervals(positions: np.ndarray, moved: np.ndarray, topology: Topology, method: str) -> np.ndarray:
     """The (n, 2) intervals about ``positions``: the range of the plausible ones, which is then widened."""
-    own, shared = weights.WIDENING[method]
     reach = np.c_[moved.min(axis=0, initial=0), moved.max(axis=0, initial=0)].astype(np.float64)
-    reach = own * reach + shared * np.abs(reach).mean() * np.array([-1, 1])
+    reach = reach + weights.WIDENING[method] * np.abs(reach).mean() * np.array([-1, 1])
     return topology.bounded(positions, reach)
 
 
@@ -59,5 +58,6 @@ def assess(
         moved = deviations(found, topology)
         bounds[span] = intervals(positions[span], moved, topology, found.calibration)
         if len(found.order) > 1:
-            reliabilities.append(reliability(agreement(found.order, moved, topology), found.calibration))
+            agreed = agreement(found.order, moved, topology)
+            reliabilities.append(1.0 if found.spread is None else reliability(agreed, found.calibration))
     return float(np.mean(reliabilities or 0.0)), bounds

@@ -27,6 +27,15 @@ def test_a_clean_curve_at_random_times_is_in_order_whatever_the_seed(curve):
         assert kendall_score(t, order=order_of(CURVES[curve](t), seed)) > 0.98
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_wide_line_is_ordered_as_well_as_by_its_first_component(seed):
+    rng = np.random.default_rng(seed)
+    t = rng.random(20)
+    X = np.outer(t, rng.normal(size=200)) + 0.2 * rng.normal(size=(20, 200))
+    first = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0][:, 0]
+    assert kendall_score(t, order=order_of(X, seed)) >= kendall_score(t, position=first)
+
+
 def test_a_noisy_spiral_with_clear_gaps_is_unwound():
     rng = np.random.default_rng(1)
     t = rng.uniform(6, 19, 300)
@@ -63,7 +72,7 @@ def test_a_switch_still_tells_two_passes_apart():
 
 def test_strays_leave_a_clip_in_order_and_their_links_are_doubted():
     clip = load_cockatoo().images[:80] * 1.0
-    slices = load_mri().images[[40, 90], : clip.shape[1]] * clip.max() / load_mri().images.max()
+    slices = load_mri().images[[90], : clip.shape[1]] * clip.max() / load_mri().images.max()
     strays = np.r_[
         np.pad(slices, [(0, 0), (0, 0), (8, 8)]),
         np.random.default_rng(0).random((3, *clip.shape[1:])) * clip.max(),

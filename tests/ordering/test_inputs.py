@@ -283,8 +283,8 @@ def test_busy_and_quiet_pixels_do_not_warn(recwarn):
 
 def test_masked_entries_are_missing():
     X, t = helix(30)
-    with pytest.raises(ValueError, match="NaN, first at row 2, column 1"):
-        fit(np.ma.masked_equal(X, X[2, 1]))
+    masked = np.ma.masked_equal(X, X[2, 1])
+    assert fit(masked).log_likelihood_ == fit(masked.filled(np.nan)).log_likelihood_ != fit(X).log_likelihood_
     times = np.ma.masked_equal(np.where(t % 10 == 0, t, -1), -1)
     np.testing.assert_array_equal(t[GenerativeMarkovOrderer().fit_transform(X, times=times)], np.arange(30))
 

@@ -11,14 +11,16 @@ from skgmn._common.settings import Settings
 from skgmn._common.topology import Topology, quantiles, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
+from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.neighbours import nearest_among
 from skgmn._geometry.polyline import project
+from skgmn._geometry.switches import switch_rarely, switching_columns
 from skgmn._ordering.curve.hints import HintEvidence
 from skgmn._ordering.curve.model import NODES, em_round, log_window, smooth_basis
 from skgmn._ordering.curve.starts import winding_orders
 from skgmn._ordering.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.curve.vote import vote
-from skgmn._ordering.result import Ordered
+from skgmn._ordering.result import N_PLAUSIBLE, Ordered
 from skgmn._ordering.snapshots import embed, holds_abundances, profiles, sample_rows, tame_rows
 
 
@@ -92,27 +94,62 @@ def fit_curve(
 
     ``path`` is an order of the rows to try among the starts.
     """
-    topology, rng = topology_of(settings.cyclic), settings.rng("curve")
+    rng = settings.rng("curve")
     rows = sample_rows(hints, tuning.fitted_rows, rng)
     rows = rows[tame_rows(X[rows], tuning.wild)]
-    table, hints = X[rows], hints[rows]
+    table, hints, places = X[rows], hints[rows], None if path is None else np.argsort(path)[rows]
     power = tuning.profile_power if holds_abundances(table) else None
-    scores, axes, offset = embed(
-        table, power, settings.get("n_components", tuning.most_components), tuning.rarity_power, rng
+    if power is None and switching_columns(table, 0).any():
+        switching = switching_columns(
+            table, Cloud.of(table[:: 1 + len(rows) // 1000], None, settings.seed).spacing
+        )
+        if switching.any():
+            found = _fit(
+                table @ sparse.diags_array(1.0 - switching), hints, None, places, settings, tuning, rng
+            )
+            if switch_rarely(table[:, switching], np.argsort(found.curve.project(table))):
+                return found
+    return _fit(table, hints, power, places, settings, tuning, rng)
+
+
+def _fit(
+    table: Rows,
+    hints: Hints,
+    power: float | None,
+    start: np.ndarray | None,
+    settings: Settings,
+    tuning: CurveTuning,
+    rng: np.random.Generator,
+) -> CurveFit:
+    topology, n_components = (
+        topology_of(settings.cyclic),
+        settings.get("n_components", tuning.most_components),
     )
+    scores, axes, offset = embed(table, power, n_components, tuning.rarity_power, rng)
     if scores.shape[1] < 2:  # the rows lie on a straight line
         return CurveFit(
             Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), settings.cyclic), [0.0], True
         )
+    if (
+        power is None
+        and not (settings.cyclic or sparse.issparse(table))
+        and (noise := _noise_about_a_line(table, scores))
+    ):
+        points = scores[:, :1] / noise
+        curve = Curve(
+            None, axes[:, :1] / noise, offset[:1] / noise, np.quantile(points, [0, 1], axis=0), False
+        )
+        others = np.tile(quantiles(points[:, 0]), (N_PLAUSIBLE, 1))
+        return CurveFit(curve, [0.0], True, *_shifts(curve, points, others, topology, rng))
 
     voters = sample_rows(hints, tuning.voting_rows, rng)
     given = [key[voters] for key in winding_orders(scores, topology, tuning, rng)]
-    given += [] if path is None else [np.argsort(path)[rows[voters]]]
+    given += [] if start is None else [start[voters]]
     evidence = HintEvidence(hints[voters], topology)
     places, lag, others = vote(
         abs(table[voters]).astype(np.float64), scores[voters], evidence, given, power is not None, tuning, rng
     )
-    if len(voters) < len(rows):
+    if len(voters) < len(hints):
         leading = scores[:, : tuning.components]
         places = quantiles(places[nearest_among(leading[voters], leading, 1)[:, 0]])
 
@@ -120,7 +157,7 @@ def fit_curve(
     n_nodes = 8 * int(np.clip(2 / lag, NODES, 8 * NODES) / 8)
     anchor = log_window(HintEvidence(hints, topology).mend(places), 1 / n_nodes, n_nodes, topology)
     basis = smooth_basis(n_nodes, n_nodes // 2, topology)
-    kept = slice(settings.n_components or max(tuning.components, len(rows) // tuning.rows_per_component))
+    kept = slice(settings.n_components or max(tuning.components, len(hints) // tuning.rows_per_component))
     fits = em_round(scores[:, kept], np.exp(anchor)[None], basis, None, anchor)
     history, converged = [float(fits.gain[0])], False
     while len(history) < settings.get("max_iter", tuning.max_iter) and not converged:
@@ -132,6 +169,19 @@ def fit_curve(
     return CurveFit(
         curve, history, converged, *_shifts(curve, scores[voters, kept] @ whiten, others, topology, rng)
     )
+
+
+def _noise_about_a_line(table: np.ndarray, scores: np.ndarray) -> float:
+    """The scale of the noise, if all but the first component are no more than white noise would give; else 0.
+
+    A curve could then only follow the noise. Marchenko and Pastur's law gives the largest variance to expect,
+    and Tracy and Widom's by how much a sample overshoots it.
+    """
+    (n, d), (first, second) = table.shape, scores[:, :2].var(axis=0)
+    noise = max(table.var(axis=0, dtype=np.float64).sum() - first, 0) / (d - 1) * (n - 1) / (n - 2)
+    roots = np.sqrt([n, d])
+    edge = noise * roots.sum() * (roots.sum() + 2 * (1 / roots).sum() ** (1 / 3)) / n
+    return float(np.sqrt(noise)) if second < edge < min(first, noise * (d - 1) / 2) else 0.0
 
 
 def _shifts(
