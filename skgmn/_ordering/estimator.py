@@ -22,9 +22,11 @@ from skgmn._common.sklearn_private import METRIC_NAMES, StrOptions, check_featur
 from skgmn._common.topology import topology_of
 from skgmn._data import validation
 from skgmn._data.advice import warn_of_units
+from skgmn._data.chunks import is_chunked, read_whole
 from skgmn._data.hints import Hints, aligned_hints, check_hints
 from skgmn._data.table import Scaling
 from skgmn._data.validation import Rows, check_rows
+from skgmn._ordering import chunked
 from skgmn._ordering.branches import branches_of
 from skgmn._ordering.dating import Calendar
 from skgmn._ordering.dynamics import Dynamics
@@ -221,6 +223,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         X : array-like or sparse matrix of shape (n_samples, ...)
             Rows, or images. NaN is a value that was not measured. With ``metric="precomputed"``, the
             distances among the rows here, and in later calls those to the fitted rows.
+            Of a Dask array, a curve or a tree fits a sample, and places the rest a chunk at a time.
         y : ignored
         sequences : array-like of shape (n_samples,), optional
             Labels. Each sequence is ordered on its own, and all share one transition.
@@ -230,6 +233,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             One of a sequence's marked rows comes first, or last. A tree's root is where ``start`` marks.
         """
         given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        if is_chunked(X):
+            return chunked.fit_in_chunks(self, X, given)
         X = validation.as_frames(X)
         rows = check_rows(self, X, reset=True, gaps=True)
         hints = self._check_hints(rows, given)
@@ -287,13 +292,16 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             A permutation ``p`` with ``X[p]`` in order. With ``output="position"``, each row's position on
             the fitted sequences, which depends on that row alone: the hints are then ignored.
         """
-        rows = self._check_rows(X)
+        check_is_fitted(self)
         if self.output == "position":
-            return self._chain.place(self._scaling.apply(self._map(rows).table, np.float32))[:, None]
-        hints = self._check_hints(
-            rows, aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
-        )
-        return self._order(self._map(rows, to_order=True).table, hints)[0]
+            return (
+                chunked.place_in_chunks(self, X) if is_chunked(X) else self._chain.place(self._scaled(X))
+            )[:, None]
+        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        if is_chunked(X):
+            return chunked.order_in_chunks(self, X, given)
+        rows = self._check_rows(X)
+        return self._order(self._map(rows, to_order=True).table, self._check_hints(rows, given))[0]
 
     def fit_transform(
         self,
@@ -349,11 +357,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         interval : ndarray of shape (n_samples, 2)
             With ``return_interval``: the bounds that held 90% of the given times, when each was left out.
         """
-        rows = self._check_rows(X)
+        check_is_fitted(self)
         if self._calendar is None:
             raise ValueError("predict_times needs a fit with times, of which two in one sequence differ.")
-        table = self._scaling.apply(self._map(rows).table, np.float32)
-        times, interval = self._calendar.predict(table, self._chain.place)
+        times, interval = (
+            chunked.date_in_chunks(self, X)
+            if is_chunked(X)
+            else self._calendar.predict(self._scaled(X), self._chain.place)
+        )
         return (times, interval) if return_interval else times
 
     def log_likelihood(
@@ -459,6 +470,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
     def _check_rows(self, X: Any, name: str = "X", min_rows: int = 1) -> Rows:
         check_is_fitted(self)
+        if is_chunked(X):
+            X = read_whole(X, f"Reading {name} all at once", "Pass a part of it.")
         rows = check_rows(self, X, name=name, min_rows=min_rows, gaps=self.method_ != "paper")
         if self._chain.settings.distribution == "bernoulli":
             validation.check_unit_interval(rows, name, self._scaling.span)
@@ -466,6 +479,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
     def _map(self, rows: Rows, to_order: bool = False) -> Mapped:
         return self._space.map(rows, Run(n_jobs=self.n_jobs, verbose=self.verbose), to_order)
+
+    def _scaled(self, X: Any) -> Rows:
+        return self._scaling.apply(self._map(self._check_rows(X)).table, np.float32)
 
     def _check_hints(self, rows: Rows, given: dict[str, Any]) -> Hints:
         check_mixture(self.n_sequences, given["sequences"], self.method)
