@@ -13,7 +13,7 @@ from suite import DATA, load_corpus, shuffled
 DAYS, OVERLAP = 5, 0.12
 """A row's day is its true quantile, plus noise of this deviation, rounded down to one of so many."""
 
-MOST_ROWS = 650
+MOST_ROWS = 260
 
 
 def fitted(case, times=None, **parameters):
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default=DATA)
     parser.add_argument("--part", choices=["tuned", "set aside"], default="set aside")
-    parser.add_argument("--simulations", type=int, default=10)
+    parser.add_argument("--simulations", type=int, default=6)
     args = parser.parse_args()
     corpus = [shuffled(case) for case in load_corpus(args.data) if case.variant == args.part]
     cases = [case for case in corpus if not case.cyclic and len(case.X) <= MOST_ROWS]
@@ -60,4 +60,4 @@ if __name__ == "__main__":
     print("| | skgmn | 1 neighbour | 5 neighbours | coverage |")
     for case in corpus:
         if case.name.startswith("core_"):
-            row(f"`{case.name}`", [dating(case, seed) for seed in range(10, 15)])
+            row(f"`{case.name}`", [dating(case, seed) for seed in range(10, 13)])

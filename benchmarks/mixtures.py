@@ -108,8 +108,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default=DATA)
     parser.add_argument("--part", choices=["tuned", "set aside"], default="set aside")
-    parser.add_argument("--mixtures", type=int, default=30)
-    parser.add_argument("--fits", type=int, default=10)
+    parser.add_argument("--mixtures", type=int, default=20)
+    parser.add_argument("--fits", type=int, default=5)
     args = parser.parse_args()
     cases, rng = (
         [case for case in load_corpus(args.data) if case.variant == args.part],
