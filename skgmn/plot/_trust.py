@@ -61,6 +61,14 @@ def intervals(model: Any, *, ax: "Axes | None" = None) -> "PolyCollection":
     -------
     bars : matplotlib.collections.PolyCollection
         A bar for each row along ``order_``, and then a second for each interval that wraps round a loop.
+
+    Examples
+    --------
+    >>> from skgmn import GenerativeMarkovOrderer, plot
+    >>> from skgmn.datasets import load_mri
+    >>> bars = plot.intervals(GenerativeMarkovOrderer(random_state=0).fit(load_mri().data[:40]))
+    >>> len(bars.get_paths())
+    40
     """
     model = fitted_orderer(model)
     step = -(-len(model.order_) // MOST_BARS)

@@ -56,6 +56,8 @@ def test_clips_are_parted_and_ordered_and_strays_come_last(clips):
     assert model.labels_[model.order_].tolist() == [0] * 50 + [1] * 30 + [-1] * 2
     assert kendall_score(t, position=model.position_, sequences=labels) == pytest.approx(1)
     assert model.confidence_[[49, 79, 80, 81]].tolist() == [0] * 4
+    assert model.position_interval_[labels < 0].tolist() == [[0, 1]] * 2
+    assert model.reliability_ > 0.8
 
 
 def test_two_stretches_of_a_scene_are_parted_and_one_stays_whole(clips):
