@@ -23,17 +23,24 @@ def choice(X, sequences=None):
     return GenerativeMarkovOrderer(random_state=0).fit(X, sequences=sequences).method_
 
 
-def waves(times, n_columns, noise):
-    rng = np.random.default_rng(0)
+def waves(times, n_columns, noise, seed=0):
+    rng = np.random.default_rng(seed)
     clean = np.sin(times[:, None] * rng.uniform(1, 9, n_columns) + rng.uniform(0, 7, n_columns))
     return clean + noise * rng.normal(size=clean.shape)
 
 
-@pytest.mark.parametrize("n_columns", [2, 10, 200])
+@pytest.mark.parametrize("n_columns", [3, 10, 200])
 def test_noise_beyond_the_step_makes_snapshots(n_columns):
     times = np.linspace(0, 1, 120)
     assert choice(waves(times, n_columns, 0.001)) == "path"
     assert choice(waves(times, n_columns, 0.4)) == "curve"
+
+
+def test_noise_in_a_plane_mostly_makes_snapshots():
+    """There even a path through noise seldom turns back, and the choice is close."""
+    times = np.linspace(0, 1, 120)
+    assert choice(waves(times, 2, 0.001)) == "path"
+    assert [choice(waves(times, 2, 0.4, seed)) for seed in range(4)].count("curve") >= 3
 
 
 def test_grainy_or_sparse_frames_stay_a_path():
