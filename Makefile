@@ -12,7 +12,7 @@ test: $(INSTALLED)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 demo: $(INSTALLED)
-	$(BIN)/python examples/demo.py results/demo.png
+	$(BIN)/python examples/demo.py results
 
 docs: $(INSTALLED)
 	$(BIN)/sphinx-build -W -q docs docs/_build

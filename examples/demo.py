@@ -1,36 +1,32 @@
-"""Shuffle a real clip, put it back in order, and save a before-and-after picture.
+"""Save a real clip as a folder of shuffled frames, and put it back in order with the command.
 
-python examples/demo.py [PICTURE]
+python examples/demo.py [FOLDER]
 """
 
 import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+from PIL import Image
 
-from skgmn import GenerativeMarkovOrderer, plot
+from skgmn.cli import main
 from skgmn.datasets import load_cockatoo
 from skgmn.metrics import kendall_score
 
-picture = Path(sys.argv[1] if len(sys.argv) > 1 else "demo.png")
+folder = Path(sys.argv[1] if len(sys.argv) > 1 else "demo")
+(folder / "frames").mkdir(parents=True, exist_ok=True)
 
 clip = load_cockatoo()
 shuffle = np.random.default_rng(0).permutation(len(clip.images))
-frames, times = clip.images[shuffle], clip.times[shuffle]
+for number, frame in enumerate(clip.images[shuffle]):
+    Image.fromarray(np.rint(255 * frame).astype(np.uint8)).save(folder / "frames" / f"{number:03}.png")
 
-model = GenerativeMarkovOrderer(random_state=0).fit(frames)
-tau = kendall_score(times, order=model.order_)
-print(f"{len(frames)} shuffled frames ordered: Kendall's τ = {tau:.3f}")
+arguments = ["order", f"{folder}/frames", "--start", f"{shuffle.argmin():03}.png", "--force"]
+arguments += ["-o", f"{folder}/ordered/", "-o", f"{folder}/order.csv", "--report", f"{folder}/report.html"]
+print("$ skgmn", *arguments, flush=True)
+if status := main(arguments):
+    sys.exit(status)
 
-figure, axes = plt.subplots(2, 2, figsize=(11, 3.2), width_ratios=[6.5, 1], layout="constrained")
-for (strip, scatter), order, title in zip(
-    axes, (np.arange(len(frames)), model.order_), ("Shuffled", "Ordered"), strict=True
-):
-    plot.filmstrip(frames, order[:24], n_frames=6, ax=strip)
-    strip.set_title(f"{title}: six of the first 24 frames", loc="left")
-    scatter.plot(times[order], ".", markersize=2)
-    scatter.set(xlabel="place", ylabel="true time", xticks=[], yticks=[])
-picture.parent.mkdir(parents=True, exist_ok=True)
-figure.savefig(picture, dpi=100)
-print(f"Saved {picture}")
+tau = kendall_score(clip.times[shuffle], order=pd.read_csv(folder / "order.csv")["row"].to_numpy())
+print(f"Against the true order, Kendall's τ is {tau:.3f}. Open {folder}/report.html in a browser.")

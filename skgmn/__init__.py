@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from skgmn._ordering.significance import order_test
     from skgmn._ordering.trends import trends
     from skgmn._persist.archive import load, save
+    from skgmn._pseudotime import pseudotime
     from skgmn._vision.estimator import ImageEncoder
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "ImageEncoder",
     "load",
     "order_test",
+    "pseudotime",
     "read",
     "save",
     "trends",
@@ -36,6 +38,7 @@ _HOMES = {
     "GenerativeMarkovOrderer": "_ordering.estimator",
     "ImageEncoder": "_vision.estimator",
     "load": "_persist.archive",
+    "pseudotime": "_pseudotime",
     "read": "_files.reading",
     "save": "_persist.archive",
     "order_test": "_ordering.significance",

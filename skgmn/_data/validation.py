@@ -78,6 +78,8 @@ def as_frames(X: Any, name: str = "X") -> Any:
     """Turn tensors, and lists of equally shaped rows or frames, into one array. The rest passes through."""
     if isinstance(X, torch.Tensor):
         return _from_torch(X)
+    if hasattr(X, "obs_names"):
+        raise TypeError(f"{name} is an AnnData. Order it with skgmn.pseudotime, or pass its matrix.")
     if np.ma.is_masked(X):
         return X.astype(np.float64).filled(np.nan)
     if hasattr(X, "iloc") and X.ndim == 1 and X.dtype == object:  # a pandas column of frames

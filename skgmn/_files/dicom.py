@@ -56,7 +56,7 @@ class DicomFrames(Frames):
         current, dataset = None, None
         for file, frame in (self.places[row] for row in rows):
             header = self.headers[file]
-            with decoding(file, "DICOM"):
+            with decoding(file, "DICOM", "If it is whole, it may need a decoder: pip install python-gdcm"):
                 if file != current:
                     current, dataset = file, self._read(file)
                 values = self.pydicom.pixels.pixel_array(dataset, index=frame)
@@ -85,7 +85,7 @@ class DicomFrames(Frames):
             tags = self._read(file, stop_before_pixels=True)
             if "Rows" not in tags:
                 kind = tags.get("SOPClassUID") or tags.file_meta.get("MediaStorageSOPClassUID")
-                if kind is None or "Image Storage" in kind.name:
+                if not kind or "Image Storage" in kind.name:
                     raise ValueError("it is damaged or cut short")
                 return {}
             look, n_frames = tags.PhotometricInterpretation, int(tags.get("NumberOfFrames") or 1)

@@ -34,7 +34,8 @@ class ImageFrames(Frames):
         self.files = self.inputs = files
 
     def pixels(self, rows: Iterable[int], size: tuple[int, int] | None = None) -> Iterator[np.ndarray]:
-        return (image.read_pixels(self.files[row], size=size) for row in rows)
+        draft = size and (-(-size[0] // 2), -(-size[1] // 2))  # an order needs half an encoder's margin
+        return (image.read_pixels(self.files[row], size=draft) for row in rows)
 
 
 def read_folder(folder: Path, series: str | None = None, deep: bool = False, verbose: int = 0) -> Frames:
@@ -74,7 +75,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _sorted_out(folder: Path, entries: list[Path]) -> tuple[list[Path], list[Path], list[Path]]:
     """Images, DICOM files and the rest."""
-    images, scans, skipped = [], [], []
+    images, scans, skipped = list[Path](), list[Path](), list[Path]()
     for entry in entries:
         if SYSTEM_FILES.fullmatch(entry.name) or entry.name == "DICOMDIR" or not entry.is_file():
             skipped.append(entry)

@@ -13,6 +13,9 @@ from skgmn._files.source import Table
 FEW_GENES = 50
 """With no more columns than this, scanpy uses them in place of their principal components."""
 
+PLAIN_TEXT = ("future.infer_string", False)
+"""pandas 3 holds text in a type that anndata, once it is in a file, refuses to write again by default."""
+
 
 def read_h5ad(path: Path, use_rep: str | None = None, layer: str | None = None) -> Table:
     anndata = require("anndata")
@@ -23,10 +26,21 @@ def read_h5ad(path: Path, use_rep: str | None = None, layer: str | None = None) 
         with h5py.File(path, "r") as file:
             file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
         check_limit(sum(sizes), MAX_ARRAY_BYTES, "bytes of arrays", "it", "Keep only the layers needed")
-        adata = anndata.read_h5ad(path)
+        with pd.option_context(*PLAIN_TEXT):
+            adata = anndata.read_h5ad(path)
     data, labels, key = representation(adata, use_rep, layer)
     columns, names = adata.obs.reset_index(drop=True), list(map(str, adata.obs_names))
-    return Table(path, names, data, labels, columns, np.arange(adata.n_obs), [f"Read {key}."], adata, key)
+    return Table(
+        path,
+        names,
+        data,
+        labels,
+        columns,
+        np.arange(adata.n_obs),
+        [f"Took the rows from the file's {key}."],
+        adata,
+        key,
+    )
 
 
 def representation(adata: Any, use_rep: str | None, layer: str | None) -> tuple[Any, list[str], str]:
@@ -53,13 +67,23 @@ def as_anndata(table: Table) -> Any:
         return table.adata
     others = table.columns.loc[table.places].drop(columns=table.feature_names).infer_objects()
     for label in others.columns[[dtype.kind not in "biuf" for dtype in others.dtypes]]:
-        others[label] = others[label].map(str, na_action="ignore").astype("category")
+        others[label] = as_labels(others[label].map(str, na_action="ignore"))
     others.columns = [label.replace("/", "_") for label in others.columns]  # HDF5 reads a slash as a path
-    obs, var = others.set_axis(table.names), pd.DataFrame(index=table.feature_names)
-    return require("anndata").AnnData(table.data, obs=obs, var=var)
+    with pd.option_context(*PLAIN_TEXT):
+        obs, var = others.set_axis(table.names), pd.DataFrame(index=table.feature_names)
+        return require("anndata").AnnData(table.data, obs=obs, var=var)
+
+
+def as_labels(values: pd.Series) -> pd.Categorical:
+    """Categories of plain text, which scanpy colours apart and any anndata writes."""
+    codes, distinct = pd.factorize(values, sort=values.dtype != object)
+    return pd.Categorical.from_codes(codes, pd.Index([str(value) for value in distinct], dtype=object))
 
 
 def write_h5ad(path: Path, adata: Any) -> None:
-    # From pandas 3 on, all text is of the nullable kind.
-    with require("anndata").settings.override(allow_write_nullable_strings=True):
+    # Text that the input held as nullable stays so.
+    with (
+        require("anndata").settings.override(allow_write_nullable_strings=True),
+        pd.option_context(*PLAIN_TEXT),
+    ):
         adata.write_h5ad(path, convert_strings_to_categoricals=False)

@@ -76,7 +76,7 @@ def _opened(source: Any, name: str) -> Iterator[Any]:
     with decoding(subject, "one image"), contextlib.ExitStack() as stack:
         image: Any
         if tiff.is_tiff(source):
-            image = stack.enter_context(tiff.opened(source))
+            image = stack.enter_context(tiff.opened(source, as_stack=False))
             n_frames = len(image)
         else:
             image = stack.enter_context(_open_in_pillow(source))

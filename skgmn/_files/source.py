@@ -1,6 +1,7 @@
 """What a reader returns: pictures that can be read again at full size, or a table."""
 
 import dataclasses
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -51,7 +52,7 @@ class Frames(ABC):
         """All pictures as one float32 array (n, h, w[, c]), each of at most ``size`` squared pixels."""
         n, typical = len(self.names), typical_shape(self.shapes)
         shape = shrunk(typical, size or np.clip(HELD_VALUES / (n * typical[2]), *AREAS) ** 0.5)
-        check_limit(4 * n * np.prod(shape), MAX_ARRAY_BYTES, "bytes of frames", self.path, "Lower size=.")
+        check_limit(4 * n * math.prod(shape), MAX_ARRAY_BYTES, "bytes of frames", self.path, "Lower size=.")
         data, row = np.empty((n, *shape), np.float32), -1
         for row, pixels in enumerate(progress(self.pixels(range(n), shape[:2]), "reading", verbose, n)):
             data[row] = conformed(pixels, shape, self.names[row])
@@ -74,6 +75,8 @@ class Table:
     adata: Any = None
     place: str = "X"
     """Where ``data`` lies in ``adata``."""
+    left_out: dict[int, str] = dataclasses.field(default_factory=dict)
+    """The name of each row that ``data`` lacks, by its place."""
 
 
 def numbered(noun: str, n: int) -> list[str]:

@@ -83,10 +83,10 @@ def read_table(path: Path, layout: Layout) -> Table:
     if not measured.all():
         lines = sheet.lines[~measured]
         notes.append(f"Left out {counted(len(lines), 'row')} with no numbers, from line {lines[0]} on.")
-    if _last_is_total(numbers[np.ix_(places, features)]):
+    if _last_is_total(numbers[places][:, features]):
         notes.append(f"Left out line {sheet.lines[places[-1]]}, which holds the columns' totals.")
         places = places[:-1]
-    if not layout.columns and _last_is_total(numbers[np.ix_(places, features)].T):
+    if not layout.columns and _last_is_total(numbers[places][:, features].T):
         notes.append(f"Left out column {sheet.labels[features.pop()]!r}, which holds the rows' totals.")
     frame, names = sheet.frame(), numbered("row", len(numbers))
     if name_column is not None:
@@ -94,15 +94,16 @@ def read_table(path: Path, layout: Layout) -> Table:
             names[row] if cell is None else str(cell).strip()
             for row, cell in enumerate(frame.iloc[:, name_column])
         ]
+    left_out = {row: names[row] for row in np.setdiff1d(np.arange(len(names)), places).tolist()}
     names, labels = [names[row] for row in places], [sheet.labels[column] for column in features]
     if sorted(names) == sorted(labels):  # a matrix of distances, whose columns may stand in another order
         features, labels = [sheet.labels.index(name) for name in names], names
-    data = numbers[np.ix_(places, features)]
+    data = numbers[places][:, features]
     if n_blanks := int(np.isnan(data).sum()):
         taken = "zeros" if layout.blanks == "zero" else "not measured. If they are zeros, give blanks=zero"
         notes.append(f"{counted(n_blanks, 'blank cell')}: taken as {taken}.")
         data = np.nan_to_num(data) if layout.blanks == "zero" else data
-    return Table(path, names, data, labels, frame, places, notes)
+    return Table(path, names, data, labels, frame, places, notes, left_out=left_out)
 
 
 def read_sheet(path: Path, layout: Layout) -> Sheet:
@@ -273,7 +274,7 @@ def _numbers_rows(sheet: Sheet, body: np.ndarray, column: int, numeric: list[int
     values = sheet.numbers[body & ~np.isnan(sheet.numbers[:, column]), column]
     if (values % 1).any() or len(set(sheet.cells[body, column])) < body.sum():
         return False
-    block = sheet.numbers[np.ix_(body, numeric)]
+    block = sheet.numbers[body][:, numeric]
     if np.array_equal(block, block.T):
         return False
     if so_named or sheet.is_text[body, column].any() or (np.diff(values) == 1).all():

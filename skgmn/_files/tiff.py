@@ -31,7 +31,7 @@ JPEG = (tifffile.COMPRESSION.OJPEG, tifffile.COMPRESSION.JPEG)
 class Series:
     """Pages of one shape. A frame is all the channels at one place along the other axes."""
 
-    def __init__(self, series: tifffile.TiffPageSeries) -> None:
+    def __init__(self, series: Any, as_stack: bool) -> None:
         self.series, self.page = series, series.keyframe
         sizes, axes = series.get_shape(False), series.get_axes(False)
         outer = [(axis, size) for axis, size in zip(axes, sizes, strict=True) if axis not in "YXS"]
@@ -40,8 +40,10 @@ class Series:
         within = [place for place, (axis, _) in enumerate(outer) if axis == "C"]
         if self.folded:
             within = [max(place for place, (axis, _) in enumerate(outer) if axis == "Q")]
-        per_frame = math.prod(outer[place][1] for place in within)
-        n_pages = math.prod(size for _, size in outer)
+        n_pages, per_frame = math.prod(size for _, size in outer), math.prod(outer[i][1] for i in within)
+        # For ImageJ, tifffile and others label the pages of a plain stack as channels.
+        if as_stack and not self.folded and per_frame == n_pages > 4:
+            within, per_frame = [], 1
         height, width, samples = self.page.imagelength, self.page.imagewidth, self.page.samplesperpixel
         self.stored_shape = (
             (per_frame, height, width) if self.folded else (height, width, samples * per_frame)
@@ -100,10 +102,11 @@ class Series:
 class Stack:
     """The frames of an open file, without its thumbnails."""
 
-    def __init__(self, file: tifffile.TiffFile) -> None:
+    def __init__(self, file: Any, as_stack: bool) -> None:
         self.file = file
         full = [series for series in file.series if not series.keyframe.is_reduced] or file.series
-        self.frames = [(part, frame) for part in map(Series, full) for frame in range(len(part.pages))]
+        parts = [Series(series, as_stack) for series in full]
+        self.frames = [(part, frame) for part in parts for frame in range(len(part.pages))]
         if not self.frames:
             raise ValueError("it holds no picture")
 
@@ -124,10 +127,10 @@ def is_tiff(path: Any) -> bool:
 
 
 @contextlib.contextmanager
-def opened(path: Any) -> Iterator[Stack]:
+def opened(path: Any, as_stack: bool = True) -> Iterator[Stack]:
     # Pages that OME's metadata places in other files belong to those files.
     with open(path, "rb") as handle, tifffile.TiffFile(handle, _multifile=False) as file:
-        yield Stack(file)
+        yield Stack(file, as_stack)
 
 
 class TiffFrames(Frames):

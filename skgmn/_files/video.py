@@ -48,6 +48,7 @@ class VideoFrames(Frames):
             check_frames(len(stamps), "it")
             self.rate = stream.average_rate or stream.guessed_rate or self.rate
             self.aspect = stream.sample_aspect_ratio or Fraction(1)
+            promised = stream.frames or (container.duration or 0) * self.rate / self.av.time_base
             others = [other.type for other in container.streams if other.index != stream.index]
         with contextlib.closing(self._decoded()) as frames:
             first = next(frames, None)
@@ -64,9 +65,13 @@ class VideoFrames(Frames):
         self.dropped = [
             {"audio": "sound", "subtitle": "subtitles"}.get(k, f"further {k}") for k in set(others)
         ]
-        steps = np.diff(sorted(stamp for stamp, _ in stamps if stamp is not None))
+        steps = np.diff(np.sort(np.array([stamp for stamp, _ in stamps], float)))
         if len(steps) and np.ptp(steps) > max(1, 0.1 * np.median(steps)):
             self.dropped.append(f"variable frame rate (frames come evenly, {float(self.rate):.3g} a second)")
+        elif (
+            len(stamps) < 0.9 * promised - 1 and "sound" not in self.dropped
+        ):  # sound may outlast the pictures
+            self.notes.append(f"{path} may be cut short: it has {n:,} frames of about {round(promised):,}.")
 
     def shrink(self, size: int | None = None, verbose: int = 0) -> np.ndarray:
         data = super().shrink(size, verbose)
@@ -228,7 +233,7 @@ def _from_pictures(
         shown = viewable(pixels, window, np.uint16 if lossless and pixels.itemsize > 1 else np.uint8)
         if shown.shape[:2] != (height, width):
             planes = [Image.fromarray(np.float32(plane)) for plane in np.moveaxis(np.atleast_3d(shown), 2, 0)]
-            fitted = [ImageOps.pad(plane, (width, height), Image.Resampling.BILINEAR) for plane in planes]
+            fitted = [np.asarray(ImageOps.pad(p, (width, height), Image.Resampling.BILINEAR)) for p in planes]
             shown = np.dstack(fitted).round().astype(shown.dtype).reshape(height, width, *shown.shape[2:])
         if channels > 1 and shown.ndim == 2:
             shown = np.dstack([shown] * 3)

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks: python-calamine reads them, and XlsxWriter writes."""
 
 import datetime
+import io
 import re
 import zipfile
 from pathlib import Path
@@ -68,7 +69,8 @@ def write_workbook(path: Path, table: pd.DataFrame, summary: list[str]) -> None:
         "nan_inf_to_errors": True,
         "remove_timezone": True,
     }
-    with path.open("wb") as file, require("xlsxwriter").Workbook(file, options) as book:
+    packed = io.BytesIO()  # on a full disk, XlsxWriter would leave its own file open
+    with require("xlsxwriter").Workbook(packed, options) as book:
         sheet, bold = book.add_worksheet("table"), book.add_format({"bold": True})
         day, moment, clock = (
             book.add_format({"num_format": form})
@@ -96,3 +98,4 @@ def write_workbook(path: Path, table: pd.DataFrame, summary: list[str]) -> None:
         notes = book.add_worksheet("summary")
         for line, text in enumerate(summary):
             notes.write_string(line, 0, text)
+    path.write_bytes(packed.getbuffer())

@@ -110,6 +110,7 @@ def test_damaged_exif_never_stops_a_jpeg(tmp_path):
     ("stored", "options"),
     [
         (STACK, {}),
+        (STACK, {"imagej": True}),
         (STACK, {"metadata": None, "compression": "zlib"}),
         (STACK, {"imagej": True, "truncate": True, "metadata": {"axes": "ZYX"}}),
         (STAINS, {"imagej": True, "metadata": {"axes": "TCYX"}}),

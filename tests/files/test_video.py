@@ -91,6 +91,13 @@ def test_what_is_no_video_is_named(tmp_path, monkeypatch, content):
         skgmn.read(tmp_path / "bad.mp4")
 
 
+def test_a_video_that_is_cut_short_says_so(tmp_path):
+    path = save_video(tmp_path / "in.mkv", CLIP, "ffv1")
+    assert skgmn.read(path).notes == []
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert "may be cut short" in skgmn.read(path).notes[0]
+
+
 def test_a_long_video_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FRAMES", 5)
     with pytest.raises(ValueError, match="the limit is 5"):

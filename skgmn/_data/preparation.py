@@ -1,0 +1,145 @@
+"""What a competent user does to a table before ordering it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+PREPARATIONS = ("auto", "none", "counts", "standardize")
+
+SAMPLE_ROWS = 500
+
+WIDE = 30
+"""A table of this many columns is seldom one of separate instruments, each in its own unit."""
+
+UNITS_APART = 5.0
+"""Columns are in different units if the widest spread is this many times that at the lower quartile.
+
+Among many genes or wavelengths some always vary far more than others, so wide tables need a larger ratio.
+"""
+
+N_GENES = 2000
+
+
+def prepare_table(X: np.ndarray, how: str = "auto") -> tuple[np.ndarray, str | None]:
+    """The table to order, and in words what was done to it. NaN stays NaN."""
+    if _checked(how) == "auto":
+        rows = _sample(X)
+        how = "counts" if _are_amounts(rows) else "standardize" if _differ_in_units(rows) else "none"
+    if how == "counts":
+        return np.sqrt(
+            X / _totals(X)[:, None]
+        ), "Counts or shares: took the square root of each row's shares."
+    if how == "standardize":
+        centre, spread = _moments(X)
+        done = "Columns in different units: scaled each to the same spread."
+        return (X - centre) / np.where(spread > 0, spread, 1), done
+    return X, None
+
+
+def prepare_cells(X: Any, how: str = "auto", variable: Any = None) -> tuple[Any, np.ndarray, str | None]:
+    """Expression as scanpy's users prepare it, the genes kept, and in words what was done.
+
+    ``variable`` marks the genes to keep. Otherwise they are the `N_GENES` that vary most.
+    """
+    done = []
+    X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
+    if _checked(how) == "none":
+        return X, np.arange(X.shape[1]), None
+    if how == "counts" or (how == "auto" and _are_counts(_sample(X))):
+        totals = _totals(X)
+        X = X * (np.median(totals) / totals).astype(np.float32)[:, None]
+        X = X.tocsr().log1p() if sparse.issparse(X) else np.log1p(X)
+        done.append("Raw counts: scaled each cell to the median total, and took log(1 + x).")
+    genes = np.arange(X.shape[1])
+    if variable is not None and np.any(variable):
+        genes = np.flatnonzero(variable)
+    elif len(genes) > N_GENES:
+        genes = most_variable(X, N_GENES)
+    if len(genes) < X.shape[1]:
+        done.append(f"Used the {len(genes):,} most variable of {X.shape[1]:,} genes.")
+        X = X[:, genes]
+    if how == "standardize":
+        X, said = prepare_table(X.toarray() if sparse.issparse(X) else X, how)
+        done.append(str(said))
+    return X, genes, " ".join(done) or None
+
+
+def most_variable(X: Any, n_columns: int) -> np.ndarray:
+    """The ascending numbers of the columns with the largest spread."""
+    return np.sort(np.argsort(-_moments(X)[1], kind="stable")[:n_columns])
+
+
+def are_distances(X: np.ndarray) -> bool:
+    """Whether a table is square and symmetric, with a zero diagonal."""
+    square = len(X) == X.shape[1] > 2
+    return square and not np.diag(X).any() and X.min() >= 0 and np.allclose(X, X.T, rtol=1e-3)
+
+
+def _checked(how: str) -> str:
+    if how not in PREPARATIONS:
+        raise ValueError(f"prepare= must be one of {', '.join(PREPARATIONS)}; got {how!r}.")
+    return how
+
+
+def _sample(X: Any) -> np.ndarray:
+    """A large table's rows at even steps along their totals, so that shuffling changes nothing."""
+    if X.shape[0] > SAMPLE_ROWS:
+        X = X[np.argsort(_sums(X))[np.linspace(0, X.shape[0] - 1, SAMPLE_ROWS).astype(int)]]
+    return (X.toarray() if sparse.issparse(X) else X).astype(np.float64)
+
+
+def _sums(X: Any) -> Any:
+    return X.sum(axis=1, dtype=np.float64) if sparse.issparse(X) else np.nansum(X, axis=1, dtype=np.float64)
+
+
+def _totals(X: Any) -> np.ndarray:
+    """Each row's total, or 1 for an empty row."""
+    if ((X.data if sparse.issparse(X) else X) < 0).any():
+        raise ValueError("prepare=counts needs counts, but the table has negative values.")
+    totals = _sums(X)
+    return np.where(totals > 0, totals, 1)
+
+
+def _moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, over what was measured."""
+    if sparse.issparse(X):
+        mean, squares = X.mean(axis=0, dtype=np.float64), X.astype(np.float32, copy=False).power(2)
+        return mean, np.sqrt(np.maximum(squares.mean(axis=0, dtype=np.float64) - mean**2, 0))
+    n = np.maximum((~np.isnan(X)).sum(0), 1)
+    mean = np.nansum(X, axis=0, dtype=np.float64) / n
+    spread = np.sqrt(np.nansum((X - mean) ** 2, axis=0) / n)
+    return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 0)
+
+
+def _are_counts(rows: np.ndarray) -> bool:
+    """Whole numbers from 0 up. A table of presence and absence is best left as it is."""
+    values = np.nan_to_num(rows)
+    return rows.shape[1] > 2 and values.min() >= 0 and values.max() > 1 and not (values % 1).any()
+
+
+def _are_amounts(rows: np.ndarray) -> bool:
+    """Whether rows tell how much there is of each kind of thing, unlike readings that happen to be whole."""
+    values, width = np.nan_to_num(rows), rows.shape[1]
+    totals = values.sum(1)
+    if width < 3 or values.min() < 0 or np.isin(values, (0, 1)).all():
+        return False
+    if any(np.allclose(totals, whole, rtol=0.02) for whole in (1, 100, 1e6)):
+        return True
+    if not _are_counts(rows):
+        return False
+    # Of things counted, most are absent from some rows; or else all rise and fall with the sample's size.
+    often_absent = (values == 0).any(0).mean() > 0.5 and (values == 0).mean() >= 0.02
+    logs = np.log1p(values)
+    by_size = logs.mean(1).var() > 0.5 * logs.var(0).mean() and logs.std(0).min() > 0.2
+    return bool(width >= WIDE or often_absent or by_size)
+
+
+def _differ_in_units(rows: np.ndarray) -> bool:
+    """Columns that are mostly zero are narrow because they are rare, whatever their unit."""
+    spreads = _moments(rows[:, (rows == 0).mean(0) < 0.5])[1]
+    spreads = spreads[spreads > 0]
+    if len(spreads) < 2:
+        return False
+    ratio = spreads.max() / np.quantile(spreads, 0.25, method="lower")
+    return bool(ratio > max(UNITS_APART, rows.shape[1] / 3))

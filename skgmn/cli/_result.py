@@ -1,0 +1,166 @@
+"""An order as its user reads it: a table, and a few plain sentences."""
+
+import dataclasses
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skgmn._files.errors import counted
+from skgmn._files.source import Frames, Table
+from skgmn.plot._canvas import links
+
+VERDICTS = (
+    (0.9, "good", "This order is very likely right."),
+    (0.7, "fair", "This order is probably right in outline, but not in every detail."),
+    (0.45, "weak", "This order is a rough trend at best. Check it against what you know."),
+    (0.0, "bad", "Do not rely on this order. The data show little sign of one."),
+)
+"""From which reliability on, the grade, and the words."""
+
+METHODS = {
+    "path": "as a path, in which each follows from the one before",
+    "curve": "along a curve, as noisy samples of a smooth change",
+    "tree": "as a tree that grows from the start",
+    "paper": "by the method of the Generative Markov Networks paper",
+}
+
+DOUBTFUL = 0.5
+"""A join is to be checked if it is more likely wrong than right."""
+
+DECIMALS = {"position": 6, "low": 6, "high": 6, "confidence": 3}
+
+
+class Join(NamedTuple):
+    where: str
+    rows: tuple[int, int]
+    confidence: float
+
+
+@dataclasses.dataclass
+class Ordered:
+    source: Frames | Table
+    X: Any
+    feature_names: list[str]
+    prepared: str | None
+    model: Any
+    hints: dict[str, Any]
+    rows: pd.DataFrame
+    """The results for each row of ``X``."""
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One line for each row, in the order found. Rows that took no part come last, with no position."""
+        source, order = self.source, self.model.order_
+        places = source.places if isinstance(source, Table) else np.arange(len(order))
+        own = source.columns if isinstance(source, Table) else pd.DataFrame(source.columns, index=places)
+        found = self.rows.round(DECIMALS).set_axis(places)
+        found = found.astype({name: "Int64" for name in ("sequence", "branch") if name in found})
+        for name in found.filter(regex="^time"):
+            found[name] = _rounded_times(found[name], self.hints["times"])
+        found = found.reindex([*places[order], *own.index.difference(places)])
+        names = dict(zip(places, source.names, strict=True)) | getattr(source, "left_out", {})
+        found.insert(0, "name", [names[place] for place in found.index])
+        found.insert(1, "row", found.index)
+        if self.model.metric == "precomputed" and set(self.feature_names) <= set(own):
+            others = own.columns.drop(self.feature_names)
+            own = own[[*others, *np.array(self.feature_names, object)[order]]]
+        if "name" in own and own["name"][places].astype(str).tolist() == source.names:
+            own = own.drop(columns="name")
+        renamed = {label: _free(label, {*found, *own}) for label in own if label in found}
+        return pd.concat([found, own.loc[found.index].rename(columns=renamed)], axis=1)
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The darkest and the brightest value of the shrunk frames."""
+        return float(self.X.min()), float(self.X.max())
+
+    @cached_property
+    def joins(self) -> list[Join]:
+        """The links, the least sure first."""
+        order, (following, confidence) = self.model.order_, links(self.model)
+        places = np.argsort(confidence, kind="stable")[: np.count_nonzero(~np.isnan(confidence))]
+        labels = self.model.labels_[order]
+        firsts = dict(zip(*np.unique(labels, return_index=True), strict=True))
+        where = "sequence {}, after place {}" if len(firsts) > 1 else "after place {1}"
+        return [
+            Join(
+                where.format(labels[p], p - firsts[labels[p]]), (order[p], order[following[p]]), confidence[p]
+            )
+            for p in places.tolist()
+        ]
+
+    @property
+    def noun(self) -> str:
+        if isinstance(self.source, Frames):
+            return "picture"
+        return "row" if self.source.adata is None else "cell"
+
+    def verdict(self) -> tuple[str, str]:
+        """A grade, and how far to believe the order."""
+        return next((grade, words) for floor, grade, words in VERDICTS if self.model.reliability_ >= floor)
+
+    def findings(self) -> list[str]:
+        model, n = self.model, len(self.model.order_)
+        metric = {"euclidean": "", "precomputed": ", from the distances given"}.get(
+            model.metric_, f", compared by {model.metric_}"
+        )
+        lines = [
+            f"Reliability: {model.reliability_:.2f}, where 1 is the true order and 0 is chance.",
+            f"{counted(n, self.noun)} ordered {METHODS[model.method_]}{metric} (method: {model.method_}).",
+        ]
+        if "sequence" in self.rows:
+            sizes, strays = np.bincount(model.labels_[model.labels_ >= 0]), int((model.labels_ < 0).sum())
+            lengths = ", ".join(map(str, sizes[:10])) + ", …" * (len(sizes) > 10)
+            lines.append(
+                f"{counted(len(sizes), 'sequence')}, of {lengths} {self.noun}s"
+                + (f", and {counted(strays, 'stray')}." if strays else ".")
+            )
+        if model.method_ == "tree":
+            tips = counted(model.fate_proba_.shape[1], "tip")
+            lines.append(f"The tree has {tips}, and {len(model.branch_parents_)} branches in all.")
+        if all(self.hints[name] is None for name in ("start", "end", "times")):
+            lines.append("It may run backwards: --start, --end or --times fixes the direction.")
+        return lines
+
+    def on_joins(self) -> str:
+        doubtful = len([join for join in self.joins if join.confidence < DOUBTFUL])
+        if not self.joins or 2 * doubtful > len(self.joins):
+            width = np.median((self.rows["high"] - self.rows["low"]).where(lambda w: w >= 0, lambda w: w + 1))
+            return (
+                f"Close neighbours are not told apart. A typical {self.noun}'s 90% interval spans "
+                f"{width:.0%} of the order."
+            )
+        if not doubtful:
+            return "No join is in doubt."
+        mixed = isinstance(self.source, Frames) and "sequence" not in self.rows
+        advice = " If several clips are mixed, give --n-sequences auto." * mixed
+        return f"{counted(doubtful, 'join')} of {len(self.joins):,} in doubt.{advice}"
+
+    def summary(self) -> list[str]:
+        doubtful = [join for join in self.joins if join.confidence < DOUBTFUL]
+        names = self.source.names
+        pairs = [
+            f"  check {names[join.rows[0]]} to {names[join.rows[1]]}, "
+            f"{join.where}: {join.confidence:.0%} sure"
+            for join in (doubtful[:5] if 2 * len(doubtful) <= len(self.joins) else [])
+        ]
+        return [self.verdict()[1], *self.findings(), self.on_joins(), *pairs, *self.notes]
+
+
+def _free(label: str, taken: set[str]) -> str:
+    while label in taken:
+        label += "_input"
+    return label
+
+
+def _rounded_times(estimates: pd.Series, given: pd.Series) -> pd.Series:
+    """Estimates to about a thousandth of the span of the times given."""
+    if estimates.dtype.kind == "M":
+        return estimates.dt.round("D" if estimates.max() - estimates.min() > pd.Timedelta(days=100) else "s")
+    if estimates.dtype.kind != "f":
+        return estimates
+    known = given.dropna().astype(float)
+    return estimates.round(max(0, 4 - int(np.ceil(np.log10(known.max() - known.min())))))

@@ -1,0 +1,46 @@
+"""Lines for standard error."""
+
+import contextlib
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+
+FLAGS = (
+    *("blanks", "columns", "cyclic", "date_format", "decimal", "delimiter", "device", "encoding", "header"),
+    *("ignore", "layer", "method", "metric", "missing", "n_components", "n_sequences", "prepare", "reject"),
+    *("series", "sheet", "size", "use_rep"),
+)
+"""Arguments of the library that the command has under the same name."""
+
+ARGUMENT = re.compile(rf"(?<![\w'\"/.-])({'|'.join(FLAGS)})=(?:True)?(?P<valued>(?=[\w'\"]))?")
+
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def in_flags(message: str) -> str:
+    """A message of the library's on one line, with ``sheet=`` spelt as ``--sheet``."""
+
+    def flag(found: re.Match[str]) -> str:
+        return "--" + found[1].replace("_", "-") + " " * (found["valued"] is not None)
+
+    return CONTROL.sub("?", ARGUMENT.sub(flag, re.sub(r"\s*\n\s*", " ", message)))
+
+
+def say(message: str) -> None:
+    print(in_flags(message), file=sys.stderr)
+
+
+def verbosity(quiet: bool) -> int:
+    """Progress bars are for someone who is watching."""
+    return int(not quiet and sys.stderr.isatty())
+
+
+@contextlib.contextmanager
+def noting_warnings(notes: list[str]) -> Iterator[None]:
+    """Add the warnings of the block to ``notes``, once each."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    meant = (str(found.message) for found in caught if issubclass(found.category, UserWarning))
+    notes += [f"Warning: {message}" for message in dict.fromkeys(meant)]
