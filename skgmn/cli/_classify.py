@@ -27,7 +27,7 @@ def run(flags: SimpleNamespace) -> None:
         table = _classified(examples, classes, photos, flags, notes, verbose)
     sizes = Counter(table["label"])
     summary = [
-        f"{counted(len(table), 'image')} sorted, of which {sizes.pop(flags.unknown_label, 0):,} fit no class.",
+        f"{counted(len(table), 'image')} sorted; {sizes.pop(flags.unknown_label, 0):,} fit no class.",
         "Sorted into: " + "; ".join(f"{label} ({n:,})" for label, n in sizes.most_common(20)) + ".",
         *map(in_flags, notes + examples.notes + photos.notes),
     ]
