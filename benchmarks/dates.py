@@ -49,13 +49,15 @@ if __name__ == "__main__":
     parser.add_argument("--data", default=DATA)
     parser.add_argument("--part", choices=["tuned", "set aside"], default="set aside")
     parser.add_argument("--simulations", type=int, default=6)
+    parser.add_argument("--only-cores", action="store_true")
     args = parser.parse_args()
     corpus = [shuffled(case) for case in load_corpus(args.data) if case.variant == args.part]
     cases = [case for case in corpus if not case.cyclic and len(case.X) <= MOST_ROWS]
     print("| | days | without | strict | rough |")
     simulated = [snapshot_problem(10_000 + seed) for seed in range(args.simulations)]
     groups = {family: [case for case in cases if case.family == family] for family in ("noisy", "motion")}
-    for title, group in {"simulated": [shuffled(c) for c in simulated if not c.cyclic], **groups}.items():
+    groups = {"simulated": [shuffled(case) for case in simulated if not case.cyclic], **groups}
+    for title, group in () if args.only_cores else groups.items():
         row(f"{title} ({len(group)})", [rough_dates(case) for case in group])
     print("| | skgmn | 1 neighbour | 5 neighbours | coverage |")
     for case in corpus:

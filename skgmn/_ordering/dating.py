@@ -20,6 +20,7 @@ from skgmn._data.hints import time_levels
 from skgmn._data.table import Batch
 from skgmn._data.validation import BLOCK, Rows
 from skgmn._geometry.landmarks import MOST_LANDMARKS, Landmarks, even_sample
+from skgmn._geometry.neighbours import nearest_among
 
 NEIGHBOURS, FOLDS, COVERAGE = 3, 10, 0.9
 
@@ -136,8 +137,12 @@ class Calendar:
         landmarks, table = Landmarks.of(batch.table, labels, rng), batch.table[rows]
         sign = 1 if numbers[0] <= numbers[-1] else -1
         dated = DatedRows(labels[rows], place(table), landmarks.project(table), values[rows], sign)
-        errors = _held_out_errors(dated, landmarks.label(dated.points, skip=1))
-        squares = np.mean(errors**2, axis=0) + 1e-100
+        # A dated row's own position was bent to its time. Left out, it lies between its two nearest rows.
+        others = batch.table[even_sample(labels, MOST_LANDMARKS, rng)]
+        near = nearest_among(landmarks.project(others), dated.points, min(3, others.shape[0]))[:, 1:]
+        taken_for = landmarks.label(dated.points, skip=1)
+        errors = _held_out_errors(dated, taken_for, place(others)[near].mean(axis=1))
+        squares = np.abs(errors).mean(axis=0) ** 2 + 1e-100
         weights = squares[::-1] / squares.sum()
         share = min(COVERAGE * (1 + 1 / len(errors)), 1)
         margin = float(np.quantile(np.abs(errors @ weights), share, method="higher"))
@@ -150,12 +155,12 @@ class Calendar:
         return self.units.restore(times), self.units.restore(times[:, None] + [-self.margin, self.margin])
 
 
-def _held_out_errors(dated: DatedRows, taken_for: np.ndarray) -> np.ndarray:
-    """The (n, 2) errors of both readings of each row, left out and ``taken_for`` some sequence's."""
+def _held_out_errors(dated: DatedRows, taken_for: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The (n, 2) errors of both readings of each row, left out, and given this sequence and position."""
     folds = np.argsort(np.lexsort((dated.positions, dated.labels))) % FOLDS
     labels, errors = np.where(np.isin(taken_for, dated.labels), taken_for, dated.labels), []
     for fold in np.unique(folds):
-        test = dated.only(folds == fold)
-        dates = dated.only(folds != fold).readings(labels[folds == fold], test.positions, test.points)
-        errors.append(dates - test.times[:, None])
+        test = folds == fold
+        dates = dated.only(~test).readings(labels[test], positions[test], dated.points[test])
+        errors.append(dates - dated.times[test, None])
     return np.concatenate(errors)
