@@ -20,7 +20,7 @@ BETWEEN, MOVING = 1.14, 0.2
 Unless this share of them do, the patterns hold no path, and the levels may be all that there is.
 """
 
-ROUGHNESS = (0.4, 1.5)
+SMOOTH, REPEATING = 0.4, 1.5
 """Flickering levels miss the middle of their neighbours' by about 0.87 of the neighbours' difference.
 
 Those of a fade miss it by less. Where a fading scene repeats, the neighbours are of another pass: far more.
@@ -119,13 +119,16 @@ def _flickers(levels: np.ndarray, patterns: np.ndarray, rng: np.random.Generator
         return False
     levels = (levels - [levels[:, 0].mean(), 0]) / levels[:, 1].mean()
 
-    def jumps(frames: np.ndarray, sides: np.ndarray) -> bool:
+    def jumps(frames: np.ndarray, sides: np.ndarray, least: float) -> bool:
         before, after = levels[sides[frames].T]
         misses = np.linalg.norm(levels[frames] - (before + after) / 2, axis=1)
         steps = levels[frames, 1] * (patterns[frames] - patterns[sides[frames, 0]]).std(axis=1)
-        least, most = np.multiply(ROUGHNESS, np.median(np.linalg.norm(after - before, axis=1)))
-        return bool(least < np.median(misses) < most and np.median(misses - HARMFUL * steps) > 0)
+        across = np.median(np.linalg.norm(after - before, axis=1))
+        rough = least * across < np.median(misses) < REPEATING * across
+        return bool(rough and np.median(misses - HARMFUL * steps) > 0)
 
-    return jumps(np.flatnonzero(between), near) and jumps(
-        np.arange(len(near)), nearest_rows(levels[:, :1] + levels[:, 1:] * patterns, 2, rng)[0]
-    )
+    # The less of a path the patterns hold, as in a time-lapse, the more the levels are needed.
+    if not jumps(np.flatnonzero(between), near, max(SMOOTH, 1 - between.mean())):
+        return False
+    near = nearest_rows(levels[:, :1] + levels[:, 1:] * patterns, 2, rng)[0]
+    return jumps(np.arange(len(near)), near, SMOOTH)

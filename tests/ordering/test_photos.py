@@ -148,6 +148,10 @@ def test_a_fade_is_no_flicker(scene):
     assert find_flicker(flat(frames)) is None
 
 
+def test_the_daylight_of_a_time_lapse_is_no_flicker(data_folder):
+    assert find_flicker(np.load(data_folder / "order" / "lapse_snowfall.npz")["X"]) is None
+
+
 def test_frames_that_flicker_into_white_are_steadied_alike():
     frames = 2 + np.sin(np.add.outer(np.arange(40) / 30, np.arange(400) / 9))
     gains = np.random.default_rng(0).normal(1.1, 0.1, (2, 40, 1))
