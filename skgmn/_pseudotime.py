@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skgmn._data.preparation import prepare_cells
+from skgmn._files.backed import backed_rows
 from skgmn._files.cells import as_times, matches
 from skgmn._files.errors import listed
 from skgmn._files.h5ad import as_labels, representation
@@ -36,6 +37,7 @@ def pseudotime(
     Parameters
     ----------
     adata : anndata.AnnData
+        If it is backed, or ``X`` is a Dask array, the cells are read a chunk at a time.
     start, end : (column, value), str or boolean array-like, default=None
         The root cells, or the last. ``("cell_type", "HSC")`` marks those with that value, or any of a list
         of values. A string names a boolean column of ``obs``, or one cell.
@@ -77,6 +79,10 @@ def pseudotime(
     }
     hints = {name: _by_cell(hint, adata.obs_names) for name, hint in hints.items()}
     X, _, place = representation(adata, use_rep, layer)
+    if adata.isbacked and copy:
+        raise ValueError("copy=True cannot copy a backed AnnData. Leave it out: the file is not written to.")
+    if adata.isbacked and place == "X":
+        X = backed_rows(adata)
     X, _, prepared = prepare_rows(adata, X, place, prepare, model.metric)
     results = row_results(model.fit(X, **hints), X, hints, cells=True)
     adata = adata.copy() if copy else adata

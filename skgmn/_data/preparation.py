@@ -1,9 +1,12 @@
 """What a competent user does to a table before ordering it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from skgmn._data.chunks import count_rows, is_chunked, read_whole, take_rows
 
 PREPARATIONS = ("auto", "none", "counts", "standardize")
 
@@ -19,6 +22,9 @@ Among many genes or wavelengths some always vary far more than others, so wide t
 """
 
 N_GENES = 2000
+
+GENE_ROWS = 3000
+"""Of a table in chunks, this many rows choose the genes."""
 
 
 def prepare_table(X: np.ndarray, how: str = "auto") -> tuple[np.ndarray, str | None]:
@@ -42,14 +48,14 @@ def prepare_cells(X: Any, how: str = "auto", variable: Any = None) -> tuple[Any,
 
     ``variable`` marks the genes to keep. Otherwise they are the `N_GENES` that vary most.
     """
+    if is_chunked(X):
+        return _prepare_chunks(X, how, variable)
     done = []
     X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if _checked(how) == "none":
         return X, np.arange(X.shape[1]), None
     if how == "counts" or (how == "auto" and _are_counts(_sample(X))):
-        totals = _totals(X)
-        X = X * (np.median(totals) / totals).astype(np.float32)[:, None]
-        X = X.tocsr().log1p() if sparse.issparse(X) else np.log1p(X)
+        X = _log_counts(X, np.median(_totals(X)))
         done.append("Raw counts: scaled each cell to the median total, and took log(1 + x).")
     genes = np.arange(X.shape[1])
     if variable is not None and np.any(variable):
@@ -63,6 +69,35 @@ def prepare_cells(X: Any, how: str = "auto", variable: Any = None) -> tuple[Any,
         X, said = prepare_table(X.toarray() if sparse.issparse(X) else X, how)
         done.append(str(said))
     return X, genes, " ".join(done) or None
+
+
+def _prepare_chunks(X: Any, how: str, variable: Any) -> tuple[Any, np.ndarray, str | None]:
+    """The same for a Dask array, which stays one. The median total and the genes come from a sample."""
+    if how == "standardize":
+        whole = read_whole(X, "prepare='standardize'", "Choose another, which works a chunk at a time.")
+        return prepare_cells(whole, how, variable)
+    if _checked(how) == "none":
+        return X, np.arange(X.shape[1]), None
+    n = count_rows(X)
+    some = take_rows(X, np.sort(np.random.default_rng(0).choice(n, min(n, GENE_ROWS), replace=False)))
+    like, genes, done = prepare_cells(some, how, variable)
+    total = np.median(_totals(some)) if how == "counts" or _are_counts(_sample(some)) else None
+    chunks = X.chunks[0], (len(genes),)
+    return (
+        X.rechunk({1: -1}).map_blocks(partial(_prepare_chunk, total, genes), chunks=chunks, meta=like[:0]),
+        genes,
+        done,
+    )
+
+
+def _prepare_chunk(total: float | None, genes: np.ndarray, X: Any) -> Any:
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    return (X if total is None else _log_counts(X, total))[:, genes]
+
+
+def _log_counts(X: Any, total: Any) -> Any:
+    X = X * (total / _totals(X)).astype(np.float32)[:, None]
+    return X.tocsr().log1p() if sparse.issparse(X) else np.log1p(X)
 
 
 def most_variable(X: Any, n_columns: int) -> np.ndarray:

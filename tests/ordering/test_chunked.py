@@ -79,6 +79,25 @@ def test_hints_bind_every_row_of_sparse_chunks():
         assert tau(model.position_[order], t[order]) > 0.85
 
 
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+def test_raw_counts_in_a_backed_anndata(layout, tmp_path, monkeypatch):
+    monkeypatch.setattr("skgmn._files.backed.CHUNK_ROWS", 400)
+    anndata = pytest.importorskip("anndata")
+    X, t, branch = fork(900, noise=0)
+    rng = np.random.default_rng(0)
+    cells = anndata.AnnData(layout(rng.poisson(np.exp(X @ rng.normal(size=(12, 60)) + 1)).astype("f4")))
+    cells.obs["root"], cells.var["highly_variable"] = t < 0.1, np.arange(60) < 50
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        cells.write_h5ad(tmp_path / "cells.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    skgmn.pseudotime(backed, start="root", method="tree")
+    backed.file.close()
+    assert backed.obsm["skgmn_fate_proba"].dtype == np.float32  # as only chunks give them
+    assert "Raw counts" in backed.uns["skgmn"]["params"]["prepared"]
+    assert tau(backed.obs["skgmn_pseudotime"], t) > 0.8
+    assert adjusted_rand_score(branch[t > 1.4], backed.obs["skgmn_branch"][t > 1.4]) > 0.95
+
+
 def test_a_loop():
     rng = np.random.default_rng(0)
     t = rng.random(900)
