@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import simulate
@@ -136,16 +137,15 @@ def fit_choice(results):
 
 
 def fit_reliability(results, method):
-    agreed = [
-        trust.agreement(one.ordered[method].order, one.moved(method), one.own.topology) for one in results
+    """Least squares, so that the reliability is τ's expectation."""
+    names = list(weights.RELIABILITY[method])
+    signs = [
+        trust.signs_of_trust(one.ordered[method], one.moved(method), one.own.topology) for one in results
     ]
+    table = np.array([[one[name] for name in names] for one in signs])
     taus, shares = np.array([[one.tau(method), SHARES[one.origin]] for one in results]).T
-
-    def loss(numbers):
-        weights.RELIABILITY[method] = tuple(numbers)
-        return shares @ ([trust.reliability(value, method) for value in agreed] - taus) ** 2
-
-    return tuple(minimize(loss, [0, 1], bounds=[(-5, 5), (0, 5)]).x.round(2).tolist())
+    fitted = minimize(lambda slopes: shares @ (expit(table @ slopes) - taus) ** 2, np.zeros(len(names))).x
+    return dict(zip(names, fitted.round(2).tolist(), strict=True))
 
 
 def fit_widening(results, method):

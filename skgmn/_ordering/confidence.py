@@ -40,7 +40,8 @@ def rate_links(
     if not n_orders:
         return Ordered(order, confidence)
     rng, spread = cloud.rng(6), np.empty((n_orders, n), np.float32)
-    others = rejoinings(whitened, order, log_odds(features, weights.JUMP), topology, n_orders, rng)
+    jump_odds = log_odds(features, weights.JUMP)
+    others = rejoinings(whitened, order, jump_odds, topology, n_orders, rng)
     for quantiles, other in zip(spread, others, strict=True):
         quantiles[impose(other, hints, topology, cloud.points) if restricts(hints, topology) else other] = (
             even_times(n)
@@ -52,4 +53,5 @@ def rate_links(
     shuffle[cloud.strays] = 1 / 3
     spread += shuffle * rng.standard_normal(spread.shape, np.float32)
     spread = keep_times(spread, hints.times) if hints.timed and not topology.closed else spread
-    return Ordered(order, confidence, spread, calibration="path")
+    signs = {"whole rival": float(features["whole rival"]), "worst join": float(jump_odds.max())}
+    return Ordered(order, confidence, spread, calibration="path", signs=signs)

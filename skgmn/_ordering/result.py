@@ -28,6 +28,7 @@ class Ordered:
     spread: np.ndarray | None = None
     parents: np.ndarray | None = None
     calibration: str = "curve"  # whose fitted numbers turn the spread into a reliability and intervals
+    signs: dict[str, float] = dataclasses.field(default_factory=dict)  # what else that reliability reads
 
 
 @dataclasses.dataclass

@@ -1,10 +1,13 @@
 """From the spread of plausible orders to one reliability, and an interval for each row."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit, logit
 
 from skgmn._common.topology import Topology, even_times
 from skgmn._ordering import weights
+from skgmn._ordering.evidence import log_odds
 from skgmn._ordering.result import Ordered
 
 PAIRS = 4000
@@ -36,10 +39,10 @@ def agreement(order: np.ndarray, moved: np.ndarray, topology: Topology) -> float
     return float(np.abs(np.sign(late - early).mean(axis=1)).mean())
 
 
-def reliability(agreed: float, method: str) -> float:
-    """The expected |τ| with the true order. A method's plausible orders share some of its mistakes."""
-    offset, slope = weights.RELIABILITY[method]
-    return float(expit(offset + slope * logit(np.clip(agreed, 0.001, 0.999))))
+def signs_of_trust(found: Ordered, moved: np.ndarray, topology: Topology) -> dict[str, Any]:
+    """What the reliability reads. A method's plausible orders share some of its mistakes, so it is fitted."""
+    agreed = np.clip(agreement(found.order, moved, topology), 0.001, 0.999)
+    return {"constant": 1.0, "agreement": logit(agreed)} | found.signs
 
 
 def intervals(positions: np.ndarray, moved: np.ndarray, topology: Topology, method: str) -> np.ndarray:
@@ -58,6 +61,6 @@ def assess(
         moved = deviations(found, topology)
         bounds[span] = intervals(positions[span], moved, topology, found.calibration)
         if len(found.order) > 1:
-            agreed = agreement(found.order, moved, topology)
-            reliabilities.append(1.0 if found.spread is None else reliability(agreed, found.calibration))
+            odds = log_odds(signs_of_trust(found, moved, topology), weights.RELIABILITY[found.calibration])
+            reliabilities.append(1.0 if found.spread is None else expit(odds))
     return float(np.mean(reliabilities or 0.0)), bounds

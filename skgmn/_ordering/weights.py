@@ -83,7 +83,10 @@ CONTEST = {
 }
 """The same, once the curve has been fitted too."""
 
-RELIABILITY: dict[str, tuple[float, float]] = {"path": (-0.23, 0.66), "curve": (-0.87, 1.09)}
+RELIABILITY = {
+    "path": dict.fromkeys(["constant", "agreement", "whole rival", "worst join"], 0.0),
+    "curve": dict.fromkeys(["constant", "agreement"], 0.0),
+}
 """The offset and slope from the log odds of the plausible orders' agreement to those of τ."""
 
 WIDENING: dict[str, float] = {"path": 0.125, "curve": 0.125}
