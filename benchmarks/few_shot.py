@@ -1,6 +1,6 @@
 """Few-shot accuracy, calibration and speed of GMNClassifier, beside its peers on the same episodes.
 
-python benchmarks/few_shot.py {features,paper,omniglot,digits} [--data FOLDER] [--split 1]
+python benchmarks/few_shot.py {features,paper,strangers,dinov2,omniglot,digits} [--split 1]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from joblib import Parallel, delayed
 from scipy.special import softmax
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
@@ -139,11 +140,66 @@ def paper(args):
     X_base, y_base, X, y = load_features(args)
     base = GMNClassifier(method="paper", max_iter=args.max_iter, random_state=args.seed).fit(X_base, y_base)
     print(f"trained for {base.n_iter_} episodes", flush=True)
+    report_paper(base, X, y, args)
+
+
+def report_paper(base, X, y, args):
     episodes = few_shot_episodes(y, n_query=N_QUERIES // 5, n_episodes=args.episodes, random_state=0)
     methods = {"cosine": cosine, "GMN, paper": partial(gmn, base, device="cpu")}
     report("1-shot", methods, X, y, episodes, args.jobs)
     methods["GMN, paper, fine-tuned"] = partial(gmn, base, transductive=True)
     report("1-shot", methods, X, y, episodes[: args.tuned_episodes], 1)
+
+
+def strangers(args):
+    """Rows of five known classes against as many of the others, and against uniform noise."""
+    X_base, y_base, X, y = load_features(args)
+    base = GMNClassifier(random_state=args.seed, device="cpu").fit(X_base, y_base)
+    report_strangers(base, X_base.mean(axis=0), X, y, args)
+
+
+def report_strangers(base, centre, X, y, args):
+    rng, found = np.random.default_rng(0), {}
+    for support, known in few_shot_episodes(y, n_shot=5, n_episodes=args.episodes, random_state=0):
+        others = rng.choice(np.flatnonzero(~np.isin(y, y[support])), len(known), replace=False)
+        task, is_known = (
+            (X[support], y[support], X[np.r_[known, others]]),
+            np.repeat([True, False], len(known)),
+        )
+        model = GMNClassifier(pretrained=base, reject=0.1, device="cpu").fit(*task[:2])
+        rejected = model.predict(np.r_[task[2], X.max() * rng.random((10, X.shape[1]))]) == -1
+        for name, value in {
+            "AUROC of cosine": roc_auc_score(is_known, cosine(*task).max(axis=1)),
+            "AUROC of SimpleShot": roc_auc_score(is_known, simple_shot(centre, *task).max(axis=1)),
+            "AUROC of GMN": roc_auc_score(is_known, model.score_samples(task[2])),
+            "known rows rejected": rejected[: len(known)].mean(),
+            "strangers rejected": rejected[len(known) : -10].mean(),
+            "noise rejected": rejected[-10:].mean(),
+        }.items():
+            found.setdefault(name, []).append(value)
+    for name, values in found.items():
+        print(f"  {name:28} {np.mean(values):.3f} ± {1.96 * np.std(values) / len(values) ** 0.5:.3f}")
+
+
+def dinov2(args):
+    """Every third view of COIL-20's objects through DINOv2, with no base classes."""
+    with np.load(args.data / "order" / "rot_coil20.npz") as file:
+        views = np.lexsort((file["t"], file["groups"]))[::3]
+        images, y = file["X"][views].reshape(-1, 32, 32), file["groups"][views]
+    report_without_base(ImageEncoder(model="facebook/dinov2-small").fit_transform(images), y, args)
+
+
+def report_without_base(X, y, args):
+    def nearest(support, labels, queries):
+        similarities = normalize(queries) @ normalize(support).T
+        return np.array([similarities[:, labels == label].max(axis=1) for label in np.unique(labels)]).T
+
+    methods = {"cosine nearest neighbour": nearest, "GMN": partial(gmn, None)}
+    for n_shot in (1, 3, 10):
+        episodes = few_shot_episodes(
+            y, n_way=20, n_shot=n_shot, n_query=24 - n_shot, n_episodes=args.episodes, random_state=0
+        )
+        report(f"20-way {n_shot}-shot", methods, X, y, episodes, args.jobs)
 
 
 def omniglot(args):
@@ -178,7 +234,7 @@ def digits(args):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (features, paper, omniglot, digits)}
+    tasks = {task.__name__: task for task in (features, paper, strangers, dinov2, omniglot, digits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks, nargs="?", default="features")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

@@ -98,6 +98,13 @@ def _overlapping():
     return GMNClassifier(pretrained=base, transductive=True, **SMALL).fit(X[:16], y[:16]), X
 
 
+def _projected():
+    rng, y = np.random.default_rng(0), np.arange(512) % 8
+    X = rng.normal(size=(8, 6))[y] + rng.normal(size=(512, 6))
+    base = GMNClassifier(**PAPER, **SMALL, n_components=4).fit(X, y)
+    return GMNClassifier(pretrained=base, transductive=True, max_iter=1, **SMALL).fit(X[:3], y[:3]), X[:40]
+
+
 MODELS = {
     "path": lambda: _orderer(helix(30, noise=0.02)[0], method="path"),
     "path_loop": lambda: _orderer(ring(30)[0], method="path", cyclic=True),
@@ -129,6 +136,7 @@ MODELS = {
     "rejecting": lambda: _fitted(GMNClassifier(hidden_layer_sizes=(4,), max_iter=2, reject=0.3), (6,)),
     "paper_classifier": lambda: _fitted(GMNClassifier(**PAPER), (6,)),
     "fine_tuned": lambda: _few_shot(GMNClassifier(**PAPER), transductive=True),
+    "self_trained": _projected,
     "pixels": lambda: _fitted(ImageEncoder(size=4), (8, 8)),
     "conv4": lambda: _fitted(ImageEncoder(model="conv4", max_iter=2), (16, 16)),
     "bruno_table": lambda: _fitted(_bruno(), (6,)),

@@ -62,9 +62,11 @@ class GMNClassifier(PretrainedMixin, RejectMixin, Estimator):
         For ``"paper"``, the network's head, which cannot be ``"student"``. There ``"auto"`` is
         Bernoulli for rows of 0 and 1, else Gaussian. The default method is always Gaussian.
     n_components : int or "auto", default="auto"
-        Principal components that the default method works in; at most 256 under ``"auto"``.
+        Principal components that the default method works in; at most 256 under ``"auto"``. For
+        ``"paper"``, 128, given 512 rows or more; at least the rows' width keeps the paper's own training.
     hidden_layer_sizes : int, sequence of int or "auto", default="auto"
-        ``"auto"`` is (512,), or for ``"paper"`` (1024, 512, 256), narrowed for narrow rows.
+        ``"auto"`` is (512,), or for ``"paper"`` (256,) on components, and else (1024, 512, 256), narrowed
+        for narrow rows.
     dropout, learning_rate : float or "auto", default="auto"
     max_iter : int or "auto", default="auto"
         Gradient steps. For ``"paper"``, episodes of training, or with ``pretrained`` of fine-tuning.
@@ -187,7 +189,7 @@ class GMNClassifier(PretrainedMixin, RejectMixin, Estimator):
             )
         if self.distribution == "bernoulli":
             check_unit_interval(X)
-        warn_unused(self, *self._unused())
+        warn_unused(self, *self._unused(X.shape[0]))
         settings = self._settings()
         task = Task(auto(self.chain_length, None), bool(self.transductive), new_classes=base is not None)
         self._model: Any
@@ -227,7 +229,7 @@ class GMNClassifier(PretrainedMixin, RejectMixin, Estimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """How like some known class each row is: the higher, the more. Each row is scored on its own.
 
-        With ``pretrained`` and the default method, it is the log odds of the known classes against a new one.
+        With ``pretrained`` and the default method, it is the log odds of the known classes against others.
         Otherwise it is a cosine to the nearest labelled row.
 
         Parameters
@@ -249,13 +251,16 @@ class GMNClassifier(PretrainedMixin, RejectMixin, Estimator):
         check_is_fitted(self)
         return self._model.transition
 
-    def _unused(self) -> tuple[tuple[str, ...], str]:
+    def _unused(self, n_rows: int) -> tuple[tuple[str, ...], str]:
         """The parameters that do nothing in this fit, and why."""
         if self.pretrained is not None:
             tunes = self.method_ == "paper" and self.transductive
             return ("tol", "distribution", *_LAYERS, *(() if tunes else _TRAINING)), "with pretrained"
         if self.method == "paper":
-            return ("tol", "n_components"), "by method='paper'"
+            return (
+                "tol",
+                *(["n_components"] if n_rows < paper.PROJECTED_ROWS else []),
+            ), "by method='paper'"
         head = () if self.distribution == "gaussian" else ("distribution",)
         return ("tol", *head, *PAPER_ONLY), "by method='auto'"
 

@@ -19,6 +19,7 @@ from skgmn._data.table import Batch, Scaling, identify
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._data.variances import column_variances, swamped
 from skgmn._fewshot.adapt import Adaptation, adapt
+from skgmn._fewshot.background import Background
 from skgmn._fewshot.gaussian import EPISODE_SHOTS, N_HELD_OUT, Episode, GaussianStep, draw_episodes, fit_step
 from skgmn._fewshot.task import Task
 from skgmn._geometry.components import Components, fit_components
@@ -45,6 +46,9 @@ ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS = 5, 300, 2000
 
 WEAKEST_DIRECTION = 0.02
 """The class means' spread is floored at this share of its largest, so that noise is not stretched."""
+
+WHITENING = 0.5
+"""The power of that spread by which forecasts are divided. At 1 the weakest directions count for too much."""
 
 FEWEST_CLASSES = 6
 """With fewer base classes none can be spared, and the step in new classes is fitted on the base classes."""
@@ -80,13 +84,14 @@ class Coordinates:
 class ClassMeans:
     """Each class's mean state over its chains, the number of chains, and the step that leaves them.
 
-    ``adaptation`` is ``None`` unless the queries are to help each other.
+    ``adaptation`` is ``None`` unless the queries are to help each other. ``row_means`` leave out the chains.
     """
 
     means: np.ndarray
     counts: np.ndarray
     step: GaussianStep
     adaptation: Adaptation | None
+    row_means: np.ndarray
 
 
 @dataclasses.dataclass
@@ -97,17 +102,24 @@ class ForecastModel:
     transition: WithinClassTransition
     own_step: GaussianStep
     new_steps: list[GaussianStep]
+    background: Background | None
 
     def grow(
         self, X: Rows, codes: np.ndarray, task: Task, settings: Settings, device: torch.device
     ) -> ClassMeans:
         """Grow a chain from each row by the likeliest steps, and pool the chains of each class."""
         length = task.length(CHAIN_LENGTH)
-        chains = _chain_states(on_device(self.transition, device), self.coordinates(X), length, device)
+        network, points, groups = (
+            on_device(self.transition, device),
+            self.coordinates(X),
+            rows_by_class(codes),
+        )
         step = self.new_steps[: length + 1][-1] if task.new_classes else self.own_step
-        means = np.array([chains[rows].mean(axis=0) for rows in rows_by_class(codes)])
+        means, row_means = (
+            step.standardise(_class_means(network, points, groups, n, device)) for n in (length, 0)
+        )
         adaptation = Adaptation() if task.transductive else None
-        return ClassMeans(step.standardise(means), np.bincount(codes), step, adaptation)
+        return ClassMeans(means, np.bincount(codes), step, adaptation, row_means)
 
     def log_proba(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         """The (n_queries, n_classes) log-probabilities of the classes."""
@@ -117,9 +129,11 @@ class ForecastModel:
         return special.log_softmax(classes.step.log_likelihood(states, classes.means, classes.counts), axis=1)
 
     def log_odds(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
-        """How much likelier each row is under one of the classes than under a class never seen."""
-        ratios = classes.step.log_likelihood(self._states(classes, X, device), classes.means, classes.counts)
-        return special.logsumexp(ratios, axis=1) - np.log(len(classes.means))
+        """How much likelier each row is under one of the classes than under some other."""
+        states, step = self._states(classes, X, device), classes.step
+        ratios = step.log_likelihood(states, classes.row_means, classes.counts)
+        odds = special.logsumexp(ratios, axis=1) - np.log(len(classes.means))
+        return odds if self.background is None else odds - self.background.log_ratio(states, step)
 
     def _states(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         network = on_device(self.transition, device)
@@ -133,6 +147,17 @@ def _chain_states(
     return np.vstack([transition(part.to(device), length).cpu().numpy() for part in points.split(SAMPLE)])
 
 
+def _class_means(
+    transition: WithinClassTransition,
+    points: Tensor,
+    groups: Sequence[np.ndarray],
+    length: int,
+    device: torch.device,
+) -> np.ndarray:
+    states = _chain_states(transition, points, length, device)
+    return np.array([states[rows].mean(axis=0) for rows in groups])
+
+
 def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) -> tuple[ForecastModel, int]:
     """Fit the model to base classes. Also returns the number of gradient steps."""
     rng = settings.rng("learn")
@@ -144,7 +169,7 @@ def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) 
         "This model",
         "Lower n_components or hidden_layer_sizes.",
     )
-    coordinates, order = _fit_coordinates(X, codes, n_components, rng)
+    coordinates, order = fit_coordinates(X, codes, n_components, rng)
     points, groups = coordinates(X)[order].float().double(), rows_by_class(codes[order])
 
     def fitted(groups: Sequence[np.ndarray]) -> tuple[WithinClassTransition, int]:
@@ -165,10 +190,12 @@ def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) 
         chains = _chain_states(second, points, length, CPU)
         episodes = [Episode.of(states[queries], truth, chains, support) for support, queries, truth in splits]
         new_steps.append(fit_step(episodes, k, n_new or len(points), trust))
-    return ForecastModel(coordinates, transition, own_step, new_steps), n_steps
+    means = _class_means(transition, points, groups, CHAIN_LENGTH, CPU)
+    background = Background.fit(means, np.bincount(codes), points.numpy())
+    return ForecastModel(coordinates, transition, own_step, new_steps, background), n_steps
 
 
-def _fit_coordinates(
+def fit_coordinates(
     X: Rows, codes: np.ndarray, n_components: int, rng: np.random.Generator
 ) -> tuple[Coordinates, np.ndarray]:
     """The coordinates, and an order of the rows. Neither depends on units, offsets or the order given."""
@@ -234,6 +261,7 @@ def _train(
     _, spread, axes = torch.linalg.svd((means - means.mean(0)) / len(means) ** 0.5, full_matrices=False)
     n_directions = max(1, min(len(groups) - 1, points.shape[1]))
     spread = spread[:n_directions].clamp(min=max(WEAKEST_DIRECTION * float(spread[0]), 1e-6))
+    spread = spread**WHITENING * spread.mean() ** (1 - WHITENING)
     network = WithinClassTransition(points.shape[1], n_directions, hidden, settings.get("dropout", DROPOUT))
     network.reset(axes[:n_directions], spread, make_generator(int(rng.integers(2**31))))
     network.to(device, torch.float32)

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,10 +17,17 @@ from skgmn._data.labels import rows_by_class
 from skgmn._data.table import Scaling, identify
 from skgmn._data.validation import Rows, check_unit_interval, row_blocks
 from skgmn._data.variances import column_variances
-from skgmn._fewshot.forecast import advise
+from skgmn._fewshot.departures import Regularisation, self_train, train_on_all_orders
+from skgmn._fewshot.forecast import Coordinates, advise, fit_coordinates
 from skgmn._fewshot.gaussian import draw_episodes
 from skgmn._fewshot.task import Task
-from skgmn._transition.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
+from skgmn._transition.episodes import (
+    DROPOUT,
+    LEARNING_RATE,
+    Schedule,
+    new_network,
+    train_episodes,
+)
 from skgmn._transition.variational import VariationalTransition
 
 # The paper's values.
@@ -33,7 +42,13 @@ EPISODES_PER_CLASS = 50
 NARROWEST = 64
 """The first layer shrinks with the rows' width, down to this."""
 
-TUNING_EPISODES = 5
+N_COMPONENTS, HIDDEN = 128, (256,)
+"""Wider rows are projected on so many principal components, and get these layers and the `departures`."""
+
+PROJECTED_ROWS = 512
+"""The principal components of fewer rows would leave out too much of a new class."""
+
+TUNING_EPISODES = 6
 """The paper does not say how long it fine-tunes."""
 
 N_HELD_OUT = 20
@@ -69,15 +84,20 @@ class FineTuning:
     schedule: Schedule
     learning_rate: float
     seed: int
+    self_training: Regularisation | None
 
 
 @dataclasses.dataclass
 class PaperModel:
-    """The paper's network, and the temperature that turns its bounds into probabilities."""
+    """The paper's network, and the temperature that turns its bounds into probabilities.
+
+    Rows pass through ``coordinates``, if there are any, and then ``scaling``.
+    """
 
     scaling: Scaling
     transition: VariationalTransition
     temperature: float
+    coordinates: Coordinates | None
 
     def grow(
         self, X: Rows, codes: np.ndarray, task: Task, settings: Settings, device: torch.device
@@ -91,8 +111,11 @@ class PaperModel:
         if not task.new_classes:  # there, max_iter was the length of training
             settings = dataclasses.replace(settings, max_iter=None)
         length, schedule = task.length(TUNED_CHAIN_LENGTH), _schedule(settings, TUNING_EPISODES)
-        rate = settings.get("learning_rate", LEARNING_RATE)
-        return FineTuning(as_tensor(support).numpy(), codes, length, schedule, rate, settings.seed)
+        rate, rule = (
+            settings.get("learning_rate", LEARNING_RATE),
+            Regularisation() if self.coordinates else None,
+        )
+        return FineTuning(as_tensor(support).numpy(), codes, length, schedule, rate, settings.seed, rule)
 
     def log_proba(self, classes: Chains | FineTuning, X: Rows, device: torch.device) -> np.ndarray:
         """The (n_queries, n_classes) log-probabilities of the classes."""
@@ -103,28 +126,49 @@ class PaperModel:
     def _table(self, X: Rows) -> Rows:
         if self.transition.sigma is None:
             check_unit_interval(X)
-        return self.scaling.apply(X)
+        return self.scaling.apply(_project(X, self.coordinates))
 
     def _tune(self, tuning: FineTuning, queries: Rows, device: torch.device) -> Chains:
-        if sparse.issparse(queries):
-            rows = sparse.vstack([sparse.csr_array(tuning.support), queries], format="csr")
-        else:
-            rows = np.vstack([tuning.support, queries])
-        group = np.argsort(identify(rows.astype(np.float32)))  # whatever order the queries came in
+        rng = np.random.default_rng([tuning.seed, *b"episodes"])
+        how: dict[str, Any] = {"learning_rate": tuning.learning_rate, "device": device, "rng": rng}
         with torch.inference_mode(False):
             network = copy.deepcopy(self.transition)
-            rng = np.random.default_rng([tuning.seed, *b"episodes"])
-            train_episodes(
-                network,
-                rows,
-                [group],
-                tuning.schedule,
-                learning_rate=tuning.learning_rate,
-                device=device,
-                rng=rng,
-            )
+            if tuning.self_training is not None:
+                queries = queries[_by_content(queries)]
+                self_train(
+                    network,
+                    tuning.support,
+                    tuning.codes,
+                    queries,
+                    tuning.schedule,
+                    tuning.self_training,
+                    temperature=self.temperature,
+                    **how,
+                )
+            else:
+                rows = _stack(tuning.support, queries)
+                train_episodes(network, rows, [_by_content(rows)], tuning.schedule, **how)
         network.double().requires_grad_(False)
         return _draw_chains(network, tuning.support, tuning.codes, tuning.chain_length, tuning.seed, device)
+
+
+def _stack(dense: np.ndarray, rows: Rows) -> Rows:
+    if sparse.issparse(rows):
+        return sparse.vstack([sparse.csr_array(dense), rows], format="csr")
+    return np.vstack([dense, rows])
+
+
+def _by_content(rows: Rows) -> np.ndarray:
+    """An order of the rows, whatever order they came in."""
+    return np.argsort(identify(rows.astype(np.float32)))
+
+
+def _project(X: Rows, coordinates: Coordinates | None) -> Rows:
+    """Rows of one length, at which a column has about unit variance."""
+    if coordinates is None:
+        return X
+    points = coordinates(X).numpy()
+    return points * np.sqrt(points.shape[1])
 
 
 def _draw_chains(
@@ -159,23 +203,29 @@ def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) 
     """Fit the paper's network to base classes. Also returns the number of episodes."""
     if settings.distribution == "student":
         raise ValueError("method='paper' has no distribution='student'. Use 'gaussian' or 'bernoulli'.")
+    values = X.data if sparse.issparse(X) else X
+    binary = settings.distribution == "auto" and bool(((values == 0) | (values == 1)).all())
+    binary, rng, coordinates = binary or settings.distribution == "bernoulli", settings.rng("learn"), None
+    n_components = settings.get("n_components", N_COMPONENTS)
+    if not binary and X.shape[0] >= PROJECTED_ROWS and n_components < X.shape[1]:
+        coordinates = fit_coordinates(X, codes, n_components, rng)[0]
+    X = _project(X, coordinates)
     scaling = Scaling.fit(X, rescale=False)
     if not len(scaling.columns):  # a network needs a column, even a constant one
         scaling = Scaling(np.zeros(1, np.int64), np.zeros(1), 1.0)
-    advise(X, scaling)
-    table, rng = scaling.apply(X), settings.rng("learn")
-    values = X.data if sparse.issparse(X) else X
-    binary = settings.distribution == "auto" and bool(((values == 0) | (values == 1)).all())
+    if coordinates is None:
+        advise(X, scaling)
+    table = scaling.apply(X)
     variances = column_variances(table)
     # The code's variance is an exponential of the row, and would overflow on values like 255.
     scaling.span = max(1.0, float(np.sqrt(np.mean(variances + table.mean(axis=0) ** 2))))
     table = scaling.apply(X, np.float32)
     spread = settings.get("sigma", float(np.sqrt(variances.mean())) or 1.0)
-    sigma = None if binary or settings.distribution == "bernoulli" else spread / scaling.span
+    sigma = None if binary else spread / scaling.span
     width = min(max(2 ** int(np.ceil(np.log2(table.shape[1]))), NARROWEST), WIDEST)
     network = new_network(
         table.shape[1],
-        settings.get("hidden_layer_sizes", (width, width // 2, width // 4)),
+        settings.get("hidden_layer_sizes", HIDDEN if coordinates else (width, width // 2, width // 4)),
         settings.get("latent_dim", width // 16),
         settings.get("dropout", DROPOUT),
         sigma,
@@ -183,17 +233,20 @@ def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) 
     )
     content = identify(table)
     groups = [rows[np.argsort(content[rows])] for rows in rows_by_class(codes)]
-    bounds = train_episodes(
+    schedule = _schedule(settings, min(EPISODES, EPISODES_PER_CLASS * len(groups)))
+    train: Callable[..., list[float]] = train_on_all_orders if coordinates else train_episodes
+    bounds = train(
         network,
         table,
         groups,
-        _schedule(settings, min(EPISODES, EPISODES_PER_CLASS * len(groups))),
+        schedule,
         learning_rate=settings.get("learning_rate", LEARNING_RATE),
         device=run.device,
         rng=settings.rng("episodes"),
         verbose=run.verbose,
     )
-    return PaperModel(scaling, at_rest(network), _fit_temperature(network, table, groups, rng)), len(bounds)
+    temperature = _fit_temperature(at_rest(network), table, groups, rng)
+    return PaperModel(scaling, network, temperature, coordinates), len(bounds)
 
 
 def _fit_temperature(

@@ -45,6 +45,9 @@ ADDED_IN_2: dict[str, Fields] = {
     "step transition": {"soft_limit": 8.0, "scale_range": 4.0, "outside_tail": 4.0, "certainty": 1e-3},
     "variational transition": {"n_draws": 4, "certainty": 1e-6},
     "within-class transition": {"input_gain": 4.0, "opening_bias": 3.0, "softness": 0.5},
+    "paper class model": {"coordinates": None},
+    "paper tuning": {"self_training": None},
+    "forecast model": {"background": None},
     "bruno.model": {"max_log_scale": 1.0},
     "conv4": {"filters": 64},
     "BrunoClassifier": {"_known_scores": None},
@@ -73,6 +76,7 @@ def _class_means(fields: Fields) -> None:
         doubt=0.2,
         one_cluster=5.0,
     )
+    fields["row_means"] = fields["means"]
     fields["adaptation"] = adaptation if fields.pop("transductive") else None
 
 

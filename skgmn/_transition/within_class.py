@@ -27,7 +27,7 @@ class WithinClassTransition(nn.Module):
     """Maps a point, which is a row in principal components, to the state that chains step between.
 
     A state is the point joined to its forecast: where the next row of its class is expected, in
-    coordinates that give the class means equal variance in all ``n_directions``.
+    coordinates that even out the spread of the class means in ``n_directions``.
     """
 
     whiten: Tensor

@@ -246,8 +246,26 @@ def test_paper_training_raises_the_bound_within_classes():
     assert bounds[1] > bounds[0] + 1
 
 
-def test_paper_fine_tuning_uses_the_queries_but_not_their_order(paper, new):
+@pytest.fixture(scope="module")
+def projected():
+    model = GMNClassifier(method="paper", n_components=24, hidden_layer_sizes=32, max_iter=300, batch_steps=1)
+    return model.set_params(learning_rate=0.01, random_state=0).fit(*classes(60, 20, 0))
+
+
+def test_paper_on_components_beats_cosine_and_gains_from_fine_tuning(projected, new):
     X, y = new
+    episodes = few_shot_episodes(y, n_query=50, n_episodes=8, random_state=0)
+    unit = X / np.linalg.norm(X, axis=1, keepdims=True)
+    cosine = np.mean([y[s][(unit[q] @ unit[s].T).argmax(axis=1)] == y[q] for s, q in episodes])
+    plain = accuracy(GMNClassifier(pretrained=projected, random_state=0), X, y, episodes)
+    tuned = GMNClassifier(pretrained=projected, transductive=True, learning_rate=0.005, random_state=0)
+    assert plain > cosine + 0.05
+    assert accuracy(tuned, X, y, episodes) > plain + 0.02
+
+
+@pytest.mark.parametrize("name", ["paper", "projected"])
+def test_paper_fine_tuning_uses_the_queries_but_not_their_order(request, name, new):
+    (X, y), paper = new, request.getfixturevalue(name)
     model = GMNClassifier(pretrained=paper, transductive=True, max_iter=1).fit(X[:180:60], y[:180:60])
     together = model.predict_proba(X[:30])
     np.testing.assert_allclose(model.predict_proba(X[29::-1])[::-1], together)

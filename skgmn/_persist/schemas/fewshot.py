@@ -8,9 +8,14 @@ RECORDS = [
         "_fewshot.estimator.GMNClassifier",
         "n_features_in_ feature_names_in_ classes_ method_ n_iter_ _model _chains _exemplars _known_scores",
     ),
-    Record("forecast model", "_fewshot.forecast.ForecastModel", "coordinates transition own_step new_steps"),
+    Record(
+        "forecast model",
+        "_fewshot.forecast.ForecastModel",
+        "coordinates transition own_step new_steps background",
+    ),
+    Record("background", "_fewshot.background.Background", "means counts weight longest spread"),
     Record("class coordinates", "_fewshot.forecast.Coordinates", "scaling components"),
-    Record("class means", "_fewshot.forecast.ClassMeans", "means counts step adaptation"),
+    Record("class means", "_fewshot.forecast.ClassMeans", "means counts step adaptation row_means"),
     Record(
         "class step",
         "_fewshot.gaussian.GaussianStep",
@@ -28,10 +33,13 @@ RECORDS = [
         "n_components n_directions hidden dropout input_gain opening_bias softness",
         weights="whiten colour layers.layers.# update opening",
     ),
-    Record("paper class model", "_fewshot.paper.PaperModel", "scaling transition temperature"),
+    Record("paper class model", "_fewshot.paper.PaperModel", "scaling transition temperature coordinates"),
     Record("paper chains", "_fewshot.paper.Chains", "slopes offsets codes"),
     Record(
-        "paper tuning", "_fewshot.paper.FineTuning", "support codes chain_length schedule learning_rate seed"
+        "paper tuning",
+        "_fewshot.paper.FineTuning",
+        "support codes chain_length schedule learning_rate seed self_training",
     ),
+    Record("regularisation", "_fewshot.departures.Regularisation", "jitter weight_decay support_weight"),
     Record("schedule", "_transition.episodes.Schedule", "batch_size batch_overlap batch_steps n_episodes"),
 ]
