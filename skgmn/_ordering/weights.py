@@ -83,11 +83,11 @@ CONTEST = {
 }
 """The same, once the curve has been fitted too."""
 
-RELIABILITY = {
-    "path": dict.fromkeys(["constant", "agreement", "whole rival", "worst join"], 0.0),
-    "curve": dict.fromkeys(["constant", "agreement"], 0.0),
+RELIABILITY: dict[str, dict[str, float]] = {
+    "path": {"constant": 0.16, "agreement": 0.55, "whole rival": -2.37, "worst join": -0.4},
+    "curve": {"constant": -0.86, "agreement": 1.09},
 }
-"""The offset and slope from the log odds of the plausible orders' agreement to those of τ."""
+"""What the plausible orders' agreement, in log odds, and each other sign add to the log odds of τ."""
 
-WIDENING: dict[str, float] = {"path": 0.125, "curve": 0.125}
+WIDENING: dict[str, float] = {"path": 0.0, "curve": 0.125}
 """An interval reaches beyond its row's plausible places by this share of the mean reach."""
