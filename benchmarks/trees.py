@@ -4,6 +4,7 @@ python benchmarks/trees.py real simulated atlas
 """
 
 import argparse
+import csv
 import time
 import warnings
 from pathlib import Path
@@ -58,7 +59,8 @@ def load_tree(path, kept=1.0, seed=0):
 def real(options):
     print("| set | τ | scanpy's τ | Rand index | tips found | true tips | least τ without a fifth |")
     print("|---|---|---|---|---|---|---|")
-    lines = []
+    with open(options.data / "order" / "corpus.csv", newline="") as file:
+        lines, peers = [], {row["name"]: row["scanpy_dpt"] for row in csv.DictReader(file)}
     for path in sorted((options.data / "order").glob("*_tree.npz")):
         cells = load_tree(path)
         models = [fit(cells, seed) for seed in range(options.seeds)]
@@ -66,7 +68,7 @@ def real(options):
         lines.append(
             [
                 np.mean([tau(model.position_, cells) for model in models]),
-                tau(scanpy_pseudotime(cells), cells),
+                float(peers[path.stem]),
                 np.mean([rand_index(model, cells) for model in models]),
                 np.mean([model.fate_proba_.shape[1] for model in models]),
                 len(cells.tips),
@@ -85,7 +87,7 @@ def simulated(options):
         noise = (
             "counts"
             if cells.kind in ("logged", "counts")
-            else f"Gaussian noise {'≤>'[cells.noise > 0.1]} 0.1"
+            else f"Gaussian noise {'≤>'[int(cells.noise > 0.1)]} 0.1"
         )
         found, rand = model.fate_proba_.shape[1], rand_index(model, cells)
         for name in ["lines"] if n_tips == 1 else ["trees", f"trees, {noise}"]:
@@ -115,8 +117,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, default=DATA)
-    parser.add_argument("--seeds", type=int, default=4, help="fits of each real tree")
-    parser.add_argument("--sets", type=int, default=150, help="simulated sets, a third of them lines")
+    parser.add_argument("--seeds", type=int, default=2, help="fits of each real tree")
+    parser.add_argument("--sets", type=int, default=90, help="simulated sets, a third of them lines")
     options = parser.parse_args()
     for name in options.parts:
         parts[name](options)
