@@ -1,4 +1,4 @@
-"""Tables like a given one, but with no order. Each column keeps its own values."""
+"""Tables like a given one, but with no order."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,7 @@ from skgmn._data.validation import Rows, as_dense, row_blocks
 Resample = Callable[[np.random.Generator], Rows]
 
 ROUNDS = 4
-"""Of matching the correlations and then the values. More bring the correlations little closer."""
+"""Of matching the values and then the covariance."""
 
 MOST_ENTRIES = 2**24
 """The size up to which a sparse table may be filled in."""
@@ -38,10 +38,10 @@ def _shuffled_sparse(table: Rows, rng: np.random.Generator) -> Rows:
 
 
 def correlated(table: Rows) -> Resample:
-    """Each column shuffled, such that the correlations among the columns stay nearly as they are.
+    """Tables with the data's covariance and its first component, and nearly each column's values.
 
-    As with the iterated surrogates of time series, two steps alternate: take the nearest table that has the
-    data's covariance, and then deal each column's own values to it by rank.
+    As with the iterated surrogates of time series, two steps alternate: deal each column's own values by
+    rank, and take the nearest table that has that covariance and component. Counts stay non-negative.
     """
     if sparse.issparse(table) and table.shape[0] * table.shape[1] > MOST_ENTRIES:
         raise ValueError(
@@ -51,18 +51,23 @@ def correlated(table: Rows) -> Resample:
     table = as_dense(table)
     if np.isnan(table).any():
         raise ValueError("null='correlated' needs a table with no NaN. Impute first, or use 'independent'.")
-    values, centred = np.sort(table, axis=0), table - table.mean(axis=0)
-    spread = centred.std(axis=0)
-    _, lengths, axes = np.linalg.svd(centred / np.where(spread > 0, spread, 1), full_matrices=False)
-    loadings = (lengths[:, None] * axes)[: len(table) - 1]
+    mean = table.mean(axis=0)
+    values = np.sort(table - mean, axis=0)
+    own, lengths, axes = np.linalg.svd(table - mean, full_matrices=False)
+    trend, straight = own[:, :1], own[:, :1] * lengths[0] @ axes[:1]
+    loadings = (lengths[:, None] * axes)[1 : len(table) - 1]
+
+    def nearest(scores: np.ndarray) -> np.ndarray:
+        scores = scores - scores.mean(axis=0) - trend @ (trend.T @ scores)
+        left, _, right = np.linalg.svd(scores, full_matrices=False)
+        return straight + left @ right @ loadings
 
     def resample(rng: np.random.Generator) -> np.ndarray:
-        scores, dealt = rng.normal(size=(len(table), len(loadings))), np.empty_like(table)
+        drawn = nearest(rng.normal(size=(len(table), len(loadings))))
         for _ in range(ROUNDS):
-            left, _, right = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
-            np.put_along_axis(dealt, np.argsort(left @ right @ loadings, axis=0), values, axis=0)
-            scores = (dealt - values.mean(axis=0)) / np.where(spread > 0, spread, 1) @ loadings.T
-        return dealt
+            np.put_along_axis(drawn, np.argsort(drawn, axis=0), values, axis=0)
+            drawn = nearest(drawn @ loadings.T)
+        return (mean + drawn).clip(0 if table.min() >= 0 else -np.inf)
 
     return resample
 

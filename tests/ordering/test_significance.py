@@ -40,7 +40,7 @@ def test_independent_columns_give_even_p_values(kind):
 
 def test_only_a_bend_counts_beside_correlations():
     rng = np.random.default_rng(0)
-    straight = np.outer(rng.normal(size=80), rng.normal(size=6)) + rng.normal(0, 0.3, (80, 6))
+    straight = np.outer(rng.uniform(-2, 2, 80), rng.normal(size=6)) + rng.normal(0, 0.3, (80, 6))
     assert run(straight).pvalue == 0.05
     assert run(straight, null="correlated").pvalue > 0.1
     assert run(helix(noise=0.05)[0], null="correlated").pvalue == 0.05
@@ -51,7 +51,9 @@ def test_only_a_bend_counts_beside_correlations():
 def test_a_shuffle_keeps_each_columns_values(null, form):
     X = np.exp(snapshots(80)[0][:, :6])
     drawn = sparse.csr_array(NULLS[null](form(X))(np.random.default_rng(0))).toarray()
-    np.testing.assert_array_equal(np.sort(drawn, axis=0), np.sort(X, axis=0))
+    assert np.abs(np.sort(drawn, axis=0) - np.sort(X, axis=0)).mean() <= 0.1 * X.std() * (
+        null == "correlated"
+    )
     assert (drawn == X).mean() < 0.1
     assert (np.abs(np.corrcoef(drawn.T) - np.corrcoef(X.T)).max() < 0.1) == (null == "correlated")
 
