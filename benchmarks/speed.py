@@ -93,10 +93,10 @@ def curve_at(times: np.ndarray) -> np.ndarray:
     return np.sin(times[:, None] * rng.uniform(1, 8, 50) + rng.uniform(0, 2 * np.pi, 50))
 
 
-def noisy_snapshots(n: int) -> tuple[np.ndarray, np.ndarray]:
+def noisy_snapshots(n: int, width: int = 50) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     times = rng.random(n)
-    return curve_at(times) + rng.normal(0, 0.5, (n, 50)), times
+    return curve_at(times)[:, :width] + rng.normal(0, 0.5, (n, width)), times
 
 
 def mnist(n: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -150,11 +150,11 @@ def lkh(folder: Path, runs: int) -> Cost:
     return cost._replace(result=costs[order[1:], order[:-1]].sum())
 
 
-def exact_neighbours(folder: Path) -> Cost:
+def exact_neighbours(folder: Path, k: int = 10) -> Cost:
     from sklearn.neighbors import NearestNeighbors
 
     X = np.load(folder / "X.npy")
-    return measure(lambda: len(NearestNeighbors(n_neighbors=10).fit(X).kneighbors()[1]))
+    return measure(lambda: len(NearestNeighbors(n_neighbors=k).fit(X).kneighbors()[1]))
 
 
 def kd_tree(folder: Path) -> Cost:
@@ -225,7 +225,7 @@ def suite_row(o: argparse.Namespace) -> Iterator[Line]:
     quality, ratio = ours.result[0].mean(), np.median(ours.result[1] / peer.result[1])
     ours, peer = (cost._replace(seconds=np.median(cost.result[1])) for cost in (ours, peer))
     work, reached = f"the suite, median of {len(ours.result[0])} sets", f"τ {quality:.3f}, time {ratio:.2f} ×"
-    yield work, ours, f"t-SNE: {peer}", reached, "τ ≥ 0.88, ≤ 2 ×", quality >= 0.88 and ratio <= 2
+    yield work, ours, f"t-SNE: {peer}", reached, "τ ≥ 0.89, ≤ 1 ×", quality >= 0.89 and ratio <= 1
 
 
 def mnist_row(o: argparse.Namespace) -> Iterator[Line]:
@@ -249,7 +249,7 @@ def trajectory_row(o: argparse.Namespace) -> Iterator[Line]:
         reached = f"τ {quality:.4f}, time {ratio:.1f} ×, {ours.peak / GB:.2f} GB"
         target, met = "τ ≥ 0.99", quality >= 0.99
         if n == sizes[-1]:
-            target, met = f"{target}, ≤ 30 ×, ≤ 4 GB", met and ratio <= 30 and ours.peak <= 4 * GB
+            target, met = f"{target}, ≤ 4 ×, ≤ 4 GB", met and ratio <= 4 and ours.peak <= 4 * GB
         yield f"trajectory, {n:,} × 10", ours, f"k-d tree: {peer}", reached, target, met
         costs.append(ours)
     seconds, peak, added = (
@@ -266,6 +266,14 @@ def snapshots_row(o: argparse.Namespace) -> Iterator[Line]:
     quality, best = tau(times, np.argsort(ours.result)), tau(times, peer.result)
     work, reached = f"snapshots, {len(times):,} × 50", f"τ {quality:.4f} against {best:.4f}"
     yield work, ours, f"the true curve: {peer}", reached, "within 0.02", quality >= best - 0.02
+    curve = in_child(fit, o.folder, {**o.settings, "method": "curve"})
+    ratio = ours.seconds / curve.seconds
+    yield "the same", ours, f'`method="curve"`: {curve}', f"time {ratio:.2f} ×", "≤ 2 ×", ratio <= 2
+    times = in_child(write_input, o.folder, noisy_snapshots, round(50_000 * o.scale), 30)
+    ours, peer = in_child(fit, o.folder, o.settings), in_child(exact_neighbours, o.folder, 15)
+    ratio, work = ours.seconds / peer.seconds, f"snapshots, {len(times):,} × 30"
+    reached = f"τ {tau(times, np.argsort(ours.result)):.4f}, time {ratio:.2f} ×"
+    yield work, ours, f"15 exact neighbours: {peer}", reached, "≤ 1.5 ×", ratio <= 1.5
 
 
 def startup_row(o: argparse.Namespace) -> Iterator[Line]:
@@ -273,7 +281,10 @@ def startup_row(o: argparse.Namespace) -> Iterator[Line]:
     runs = [[in_child(new_process, code) for code in codes] for _ in range(4)][1:]  # the first fills caches
     ours, peer = (sorted(costs)[1] for costs in zip(*runs, strict=True))
     ratio, work = ours.seconds / peer.seconds, "a new process: import, and fit 100 rows"
-    yield work, ours, f"import torch and `manifold`: {peer}", f"time {ratio:.2f} ×", "≤ 2.5 ×", ratio <= 2.5
+    yield work, ours, f"import torch and `manifold`: {peer}", f"time {ratio:.2f} ×", "≤ 1.3 ×", ratio <= 1.3
+    cache = f"import os; os.environ['NUMBA_CACHE_DIR'] = {str(o.folder / 'cache')!r}"
+    extra = in_child(new_process, cache + codes[0]).seconds - ours.seconds
+    yield "the very first fit, which compiles", f"{extra:.1f} s more", "", "", "≤ 6 s", extra <= 6
 
 
 ROWS = {

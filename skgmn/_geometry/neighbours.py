@@ -15,6 +15,8 @@ TREE_DIMENSION = 4.5
 """The intrinsic dimension up to which a k-d tree is the fastest."""
 PROBES = 64
 """Rows at which that dimension is measured."""
+FEW_QUERIES = 500
+"""Up to here building a tree takes longer than comparing each query with all points."""
 BATCH = 2**13
 """Queries between two chances for Ctrl-C."""
 
@@ -41,7 +43,12 @@ def nearest_rows(points: np.ndarray, k: int, rng: np.random.Generator) -> tuple[
 
 def nearest_among(points: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     """The (m, k) numbers of the ``points`` nearest to each query."""
-    return NearestNeighbors(n_neighbors=k).fit(points).kneighbors(queries, return_distance=False)
+    algorithm = "brute" if len(queries) <= FEW_QUERIES else "auto"
+    return (
+        NearestNeighbors(n_neighbors=k, algorithm=algorithm)
+        .fit(points)
+        .kneighbors(queries, return_distance=False)
+    )
 
 
 def _from_all_pairs(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -105,7 +105,7 @@ def _rank(
     topology, n = topology_of(settings.cyclic), len(hints)
     proposals = propose(cloud, topology, tuning, 0)
     first = CandidateOrders(cloud, topology, hints, proposals, proposals[::-1], [])
-    if hopeless and hopeless(first):
+    if hopeless and not cloud.huge and hopeless(first):  # a huge cloud gets no other proposal anyway
         return first
     tasks = [
         (cloud, topology, tuning, kind) for kind in range(1, 1 if cloud.huge else 3 + len(cloud.affinities))
