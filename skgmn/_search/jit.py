@@ -1,5 +1,10 @@
 """The one way this package compiles a kernel."""
 
+import ast
+import functools
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,9 +18,36 @@ def kernel(function: F, **extra: Any) -> F:
     """Compile ``function`` on first use: serial, without the GIL, cached wherever numba can write."""
     options = {"nogil": True, "error_model": "numpy", **extra}
     try:
+        # numba watches only the kernel's own file, but compiles in helpers and constants from others.
+        # Its cache files go by the function's name, so a changed name finds no stale code.
+        function.__qualname__ += f"_{_sources_digest(function.__module__)}"
         return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install folder nor the user's cache folder is writable
+    except (OSError, RuntimeError):  # there is no source, or no folder to write the cache in
         return numba.njit(**options)(function)
+
+
+@functools.cache
+def _sources_digest(module: str) -> str:
+    """A hash of the source of ``module``, and of all that it imports from its package, however indirectly."""
+    reached, waiting = set(), {module}
+    while waiting:
+        reached |= waiting
+        waiting = {name for known in waiting for name in _imports(known)} - reached
+    sources = "".join(inspect.getsource(sys.modules[name]) for name in sorted(reached))
+    return hashlib.sha256(sources.encode()).hexdigest()[:12]
+
+
+@functools.cache
+def _imports(module: str) -> list[str]:
+    """The modules of its own package that ``module`` imports at its top."""
+    names = []
+    for node in ast.parse(inspect.getsource(sys.modules[module])).body:
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            paths = (f"{node.module}.{alias.name}" for alias in node.names)
+            names += [path if path in sys.modules else str(node.module) for path in paths]
+    return [name for name in names if name.startswith(module.partition(".")[0] + ".")]
 
 
 def lean_kernel(function: F) -> F:
