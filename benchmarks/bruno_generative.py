@@ -22,7 +22,7 @@ from skgmn._bruno.pixels import TOP, Pixels
 from skgmn._common.device import at_rest
 from skgmn._common.layers import make_generator
 
-MARGIN = 1e-6  # before the logit, as in BRUNO: it spreads the blank pixels' noise as wide as the ink
+MARGIN = 1e-6  # before the logit: it spreads the blank pixels' noise as wide as the ink
 N_SETS = 3  # characters in a step, each with all its drawings
 MATRIX_RATE, BIAS_RATE, PROCESS_RATE = 5e-3, 2e-3, 1e-2
 WEIGHT_DECAY = 0.02

@@ -33,7 +33,7 @@ class HubModel(nn.Module):
             )
         self.pools = not any("pooler" in key for key in missing)  # a classifier's checkpoint has no pooler
         self.checksum = _checksum(self.model, missing)
-        self.processor = _load_processor(name) if own_processor else None
+        self.processor: Any = _load_processor(name) if own_processor else None
         projects = hasattr(self.model, "visual_projection") or hasattr(self.model, "text_model")
         if self.processor is None or not projects:
             self.model = getattr(self.model, "vision_model", self.model)
