@@ -87,7 +87,7 @@ def draw(runs, path):
     )
     for axes in (left, right):
         axes.axline((0, 0), (1, 1), color="0.3", linewidth=0.7)
-        axes.legend(frameon=False)
+    right.legend(frameon=False)
     figure.savefig(path, dpi=90)
 
 

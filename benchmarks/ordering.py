@@ -2,7 +2,7 @@
 
     python benchmarks/ordering.py --jobs 2                          # everything
     python benchmarks/ordering.py suite --methods default lkh       # some parts and methods
-    python benchmarks/ordering.py variants --sets sc_ --shuffles 1  # the sets whose names hold "sc_"
+    python benchmarks/ordering.py hints --sets sc_ --shuffles 1     # the sets whose names hold "sc_"
 
 Each figure is |Kendall's tau|, averaged over shuffles. LKH needs ``elkai``.
 """
@@ -149,14 +149,6 @@ def report_suite(cases: list[Case], options: argparse.Namespace) -> None:
     show("Seconds", ["set", *names, "TSNE"], summary + each)
 
 
-def report_variants(cases: list[Case], options: argparse.Namespace) -> None:
-    cases = sorted(cases, key=lambda c: (suite.VARIANTS.index(c.variant), suite.FAMILIES.index(c.family)))
-    taus = run_all(measure, cases, options, options.methods)[..., 0]
-    header = ["variant", "sets", *options.methods]
-    show("Variants", header, means([case.variant for case in cases], taus))
-    show("Variants by family", header, means([f"{case.variant}, {case.family}" for case in cases], taus))
-
-
 def report_tables(cases: list[Case], options: argparse.Namespace) -> None:
     names = [*options.methods, "correspondence"]
     taus = run_all(measure, cases, options, names)[..., 0]
@@ -175,7 +167,6 @@ def report_hints(cases: list[Case], options: argparse.Namespace) -> None:
 
 PARTS = {
     "suite": (suite.load_suite, report_suite),
-    "variants": (suite.load_variants, report_variants),
     "tables": (lambda data: suite.load_tables(), report_tables),
     "hints": (lambda data: [c for c in suite.load_suite(data) if c.family == "noisy"], report_hints),
 }

@@ -1,9 +1,9 @@
-"""The ordering suite: real sets whose true order is known, variants of them, and simulated tables."""
+"""The ordering suite: real sets whose true order is known, excerpts of them, and simulated tables."""
 
 import csv
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,8 +14,6 @@ from skgmn._common.topology import topology_of
 from skgmn.metrics import kendall_score
 
 DATA = Path("../shared/data")
-FAMILIES = ("frames", "motion", "noisy", "photos")
-VARIANTS = ("halves", "every second row", "half the columns", "other sequences", "added noise")
 
 SET_ASIDE = frozenset(
     """appliances bulk_child_gut_yatsunenko bulk_insulin_phospho bulk_liver_clock_zhang bulk_mouse_embryo
@@ -24,9 +22,6 @@ SET_ASIDE = frozenset(
     sc_treutlein_lung tomopy trackpy traffic video_frey_faces xio""".split()  # noqa: SIM905
 )
 """Sources that take no part in any choice: a third of each family, drawn by hash from outside the suite."""
-
-OTHER_SEQUENCES = 4
-"""Further sequences taken from one set, so that a set with 500 of them does not outweigh the rest."""
 
 
 @dataclass(frozen=True)
@@ -75,40 +70,6 @@ def load_corpus(data: Path = DATA) -> list[Case]:
     parts = ["set aside" if row["source"] in SET_ASIDE else "tuned" for row in rows]
     cases = [load_sequences(row["name"], row["family"], data)[0] for row in rows]
     return [replace(case, variant=part) for case, part in zip(cases, parts, strict=True)]
-
-
-def variants_of(case: Case) -> Iterator[Case]:
-    """Halves, every second row and half the columns of a case; for frames, a grainy copy too."""
-    n, width = case.X.shape
-
-    def rows(label: str, variant: str, kept: slice, cyclic: bool) -> Case:
-        return Case(
-            f"{case.name}/{label}", case.family, case.X[kept], case.times[kept], cyclic, variant, case.shape
-        )
-
-    yield rows("first", "halves", slice(n // 2), False)
-    yield rows("second", "halves", slice(n // 2, n), False)
-    yield rows("even", "every second row", slice(0, n, 2), case.cyclic)
-    if width >= 4:
-        kept = np.sort(_rng(case.name, "columns").permutation(width)[: width // 2])
-        yield replace(
-            case, name=f"{case.name}/columns", X=case.X[:, kept], shape=(), variant="half the columns"
-        )
-    if case.family == "frames":
-        step = np.median(np.linalg.norm(np.diff(case.X, axis=0), axis=1))
-        noise = _rng(case.name, "noise").normal(scale=step / np.sqrt(width), size=case.X.shape)
-        yield replace(case, name=f"{case.name}/noise", X=case.X + noise, variant="added noise")
-
-
-def load_variants(data: Path = DATA) -> list[Case]:
-    """The variants of every set in the suite, and further sequences of the sets that have several."""
-    cases = []
-    for case in load_suite(data):
-        cases += variants_of(case)
-        others = load_sequences(case.name, case.family, data)[1 : 1 + OTHER_SEQUENCES]
-        for number, other in enumerate(others, 1):
-            cases.append(replace(other, name=f"{case.name}/{number}", variant="other sequences"))
-    return cases
 
 
 def excerpt(case: Case, seed: int, most_rows: int = 250) -> Case:
