@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 AREAS = (32 * 32, 160 * 120)
 """The fewest and the most pixels that a frame is shrunk to. Matching photos by overlap needs the most."""
 
-HELD_VALUES = 2**25
-"""Frames are shrunk until they hold about this many values in all: 134 MB."""
+HELD_VALUES = 20_000_000
+"""Frames are shrunk until they hold about this many values in all. A fit takes several times their 80 MB."""
 
 
 class Frames(ABC):

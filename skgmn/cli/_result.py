@@ -15,7 +15,7 @@ VERDICTS = (
     (0.9, "good", "This order is very likely right."),
     (0.7, "fair", "This order is probably right in outline, but not in every detail."),
     (0.45, "weak", "This order is a rough trend at best. Check it against what you know."),
-    (0.0, "bad", "Do not rely on this order. The data show little sign of one."),
+    (0.0, "bad", "Do not rely on this order unless you have checked it."),
 )
 """From which reliability on, the grade, and the words."""
 
@@ -134,7 +134,7 @@ class Ordered:
                 f"{width:.0%} of the order."
             )
         if not doubtful:
-            return "No join is in doubt."
+            return f"No join stands out as wrong: the weakest is {self.joins[0].confidence:.0%} sure."
         mixed = isinstance(self.source, Frames) and "sequence" not in self.rows
         advice = " If several clips are mixed, give --n-sequences auto." * mixed
         return f"{counted(doubtful, 'join')} of {len(self.joins):,} in doubt.{advice}"
