@@ -42,7 +42,7 @@ class Dynamics:
         else:
             links = links_along(orders, self.branches(self.scaling.apply(X.table, np.float32)))
         likelihood, missing = self._on(X.values), self._missing(X)
-        gappy = missing.any(axis=1)[links.following]
+        gappy = np.asarray(missing.any(axis=1))[links.following]
         total = likelihood.log_probs(links.only(~gappy)).sum()
         if gappy.any():
             total += marginal.log_probs(likelihood, links.only(gappy), missing).sum()

@@ -46,7 +46,8 @@ def rejoinings(
 
 def _join_greedily(a: list[int], b: list[int], n_ends: int) -> list[int]:
     """Take each pair of free ends that closes no loop. Returns the end by which each piece is entered."""
-    far, joined = [end ^ 1 for end in range(n_ends)], {}
+    far = [end ^ 1 for end in range(n_ends)]
+    joined: dict[int, int] = {}
     for one, other in zip(a, b, strict=True):
         if len(joined) == n_ends - 2:
             break

@@ -14,13 +14,13 @@ from skgmn._ordering.curve.fitting import fit_curve
 from skgmn._ordering.paper import PaperChain
 from skgmn._ordering.path.chain import PathChain, rank_each
 from skgmn._ordering.path.ranking import rank_orders
-from skgmn._ordering.result import Chain, Fit
+from skgmn._ordering.result import Fit, Method
 from skgmn._ordering.tree.chain import TreeChain, check_tree, forking_tree
 
 MIDDLE = 0.2
 """Rows marked ``start`` that lie this much later than they might are in the middle of a curve."""
 
-METHODS: dict[str, type[Chain]] = {
+METHODS: dict[str, Method] = {
     "path": PathChain,
     "curve": CurveChain,
     "tree": TreeChain,

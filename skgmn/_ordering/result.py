@@ -45,17 +45,23 @@ class Fit:
 
 
 class Chain(Protocol):
-    """A method. `fit` makes an instance, which the estimator stores."""
+    """A fitted method, which the estimator stores."""
 
-    transition: Any
     settings: Settings
 
-    @classmethod
-    def fit(cls, batch: Batch, settings: Settings, run: Run) -> Fit:
-        """Learn the chain, and order each sequence of ``batch``."""
+    @property
+    def transition(self) -> Any:
+        """The torch module behind likelihoods and samples."""
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
         """Order each sequence of ``batch``."""
 
     def place(self, rows: Rows) -> np.ndarray:
         """The position of each scaled row."""
+
+
+class Method(Protocol):
+    """A way to order. Each is the class of its `Chain`."""
+
+    def fit(self, batch: Batch, settings: Settings, run: Run) -> Fit:
+        """Learn a chain, and order each sequence of ``batch``."""

@@ -105,7 +105,7 @@ def joins(
     following = entered[places]
     captions = [f"{a} to {b}\nconfidence {values[a]:.2f}" for a, b in zip(places, following, strict=True)]
     sheet = _contact_sheet(images, order[[places, following]], captions, cmap, ax)
-    height = np.shape(sheet.get_array())[0]
+    height = len(np.asarray(sheet.get_array()))
     sheet.axes.set_yticks(height * np.array([0.25, 0.75]) - 0.5, ["before", "after"])
     return sheet
 

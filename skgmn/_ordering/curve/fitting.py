@@ -37,6 +37,7 @@ class Curve:
     offset: np.ndarray
     nodes: np.ndarray
     cyclic: bool
+    overshoot: float = 0.01  # in segments, for each e-fold by which a row lies beyond its segment
 
     def project(self, X: Rows) -> np.ndarray:
         """Each row's expected place: about 0 to 1 along a line, and in [0, 1) on a loop."""
@@ -53,7 +54,7 @@ class Curve:
         shares, misses = project(points, self.nodes[: len(steps)], steps)
         inside = shares.clip(0, 1)
         # The slope beyond a segment parts rows that share their nearest corner, those past an end among them.
-        beyond = 0.01 * np.arcsinh((shares - inside) * np.linalg.norm(steps, axis=1))
+        beyond = self.overshoot * np.arcsinh((shares - inside) * np.linalg.norm(steps, axis=1))
         times = (np.arange(len(steps)) + inside + beyond) / len(steps)
         places = topology.decode((softmax(-misses / 2, axis=1) * topology.encode(times)).sum(axis=1))
         return expit(places) if self.cyclic != topology.closed else places

@@ -107,10 +107,10 @@ def _rank(
     first = CandidateOrders(cloud, topology, hints, proposals, proposals[::-1], [])
     if hopeless and not cloud.huge and hopeless(first):  # a huge cloud gets no other proposal anyway
         return first
-    tasks = [
+    kinds = [
         (cloud, topology, tuning, kind) for kind in range(1, 1 if cloud.huge else 3 + len(cloud.affinities))
     ]
-    proposals = starts = [*proposals, *chain(*run.map(propose, tasks, "proposing"))]
+    proposals = starts = [*proposals, *chain(*run.map(propose, kinds, "proposing"))]
     if restricts(hints, topology):
         starts = [impose(order, hints, topology, cloud.points) for order in proposals]
     linear = LinearTransition(cloud, topology, hints, tuning)

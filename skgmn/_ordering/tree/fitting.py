@@ -116,6 +116,7 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
 
     some = sample_rows(hints, tuning.searched_rows, rng)
     shapes = find_shapes(points[some], hints[some], tuning, rng)
+    history: list[float]
     mixture, history, converged = (
         Mixture.on(_merge_forks(shapes[0], tuning), shapes[0].mixture.noise, tuning),
         [],

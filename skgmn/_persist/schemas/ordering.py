@@ -43,7 +43,7 @@ RECORDS = [
     Record("calendar", "_ordering.dating.Calendar", "units landmarks dated weights margin"),
     Record("time units", "_ordering.dating.Units", "dtype names"),
     Record("dated rows", "_ordering.dating.DatedRows", "labels positions points times sign n_neighbours"),
-    Record("curve", "_ordering.curve.fitting.Curve", "power axes offset nodes cyclic"),
+    Record("curve", "_ordering.curve.fitting.Curve", "power axes offset nodes cyclic overshoot"),
     Record("anchors", "_ordering.placing.Anchors", "points positions following"),
     Record(
         "chain settings",
