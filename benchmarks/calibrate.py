@@ -29,7 +29,7 @@ from skgmn._ordering.path.ranking import CandidateOrders, rank_orders
 from skgmn._ordering.selection import contest_features
 from skgmn.metrics import kendall_score
 
-SIMULATED = {"shapes": 450, "motion": 120, "snapshots": 150, "none": 45, "plane": 120}
+SIMULATED = {"shapes": 450, "motion": 120, "snapshots": 150, "none": 45, "plane": 120, "crossing": 60}
 EXCERPTS = {"frames": 4, "motion": 10, "noisy": 5}
 SHARES = {"whole": 3.0, "excerpt": 1.0, "simulated": 0.5}
 

@@ -133,6 +133,17 @@ def plane_problem(seed):
     return Case(f"plane, {seed}", "shapes", X + rng.normal(size=X.shape) * _log_uniform(rng, 0.005, 0.5), t)
 
 
+def crossing_problem(seed):
+    """A clean, evenly timed stroke in two or three columns, which crosses itself."""
+    rng = np.random.default_rng([6, seed])
+    n = int(_log_uniform(rng, 16, 200))
+    t = np.linspace(0, 1, n)
+    X = _waves(t, 2 + (seed % 3 == 0), n * rng.uniform(0.15, 0.4), rng)
+    return Case(
+        f"crossing, {seed}", "shapes", X + rng.normal(size=X.shape) * _log_uniform(rng, 0.001, 0.03), t
+    )
+
+
 def orderless_problem(seed):
     """Independent rows."""
     rng = np.random.default_rng([4, seed])
@@ -147,4 +158,5 @@ KINDS = {
     "snapshots": snapshot_problem,
     "none": orderless_problem,
     "plane": plane_problem,
+    "crossing": crossing_problem,
 }

@@ -83,7 +83,8 @@ def weigh_links(cloud: Cloud, topology: Topology, order: np.ndarray) -> Evidence
     directions = unit(moves)
     whole["whole narrowness"] = np.linalg.norm(directions.T @ directions) / len(directions)
     whole |= {"constant": np.ones(()), "size": np.log(np.clip(n, *SIZES))}
-    whole["few columns"] = 1 / cloud.points.shape[1]
+    whole["few columns"] = 1 / cloud.points.shape[1]  # there only straightness tells a stroke from noise
+    whole["few columns, straight"] = whole["few columns"] * np.mean(features["turn"])
     return Evidence(features | nearby | whole | _probe(cloud, whitened, place, probes, topology), whitened)
 
 

@@ -34,8 +34,11 @@ CLIP = 50
 Longer ones are taken for batches of snapshots, whose offsets the curve's noise can absorb.
 """
 
-APART = 2.0
-"""What it adds to the odds of a path that longer sequences differ in shape too."""
+SEVERAL, APART = 0.75, 2.0
+"""A path gains odds from several sequences, which mend each other, and more if long ones differ in shape."""
+
+SHORT, SHORT_CHANCE = 12, 0.75
+"""Sequences of fewer rows give no odds. A path through noise recedes less often than this over two links."""
 
 COMPARED_ROWS, SURPRISE = 1000, 4.0
 """The rows on which that is counted, and the standard deviations by which the count must exceed chance."""
@@ -88,13 +91,20 @@ def pooled_odds(table: Rows, sequences: np.ndarray, own: list[CandidateOrders]) 
         return -np.inf if len(two) > 3 and np.median(two) < MEMORY * np.median(one) else np.inf
     length = np.median([len(found.cloud) for found in own])
     apart = len(own) > 1 and _keep_apart(table, sequences, centred=length > CLIP)
-    rated = [found for found in own if len(found.cloud) > 3]
-    if (apart and length <= CLIP) or not rated:
+    if apart and length <= CLIP:
         return np.inf
-    return float(
-        np.average([path_odds(found) for found in rated], weights=[len(found.cloud) for found in rated])
-        + APART * apart
-    )
+    if len(own) > 1 and length < SHORT:
+        receding = np.concatenate([_recedes(found.cloud.points[found.ranked[0]]) for found in own])
+        return float((receding - SHORT_CHANCE).sum()) if len(receding) else np.inf
+    rated = [found for found in own if len(found.cloud) > 3]
+    odds = np.average([path_odds(found) for found in rated], weights=[len(found.cloud) for found in rated])
+    return float(odds + SEVERAL * (len(own) > 1) + APART * apart)
+
+
+def _recedes(path: np.ndarray) -> np.ndarray:
+    """For each two links: are their far ends farther apart than either link is long?"""
+    one, two = (np.linalg.norm(path[lag:] - path[:-lag], axis=1) for lag in (1, 2))
+    return two > np.maximum(one[:-1], one[1:])
 
 
 def _keep_apart(table: Rows, sequences: np.ndarray, centred: bool) -> bool:

@@ -133,7 +133,7 @@ def _fit(
         )
     if (
         power is None
-        and not (settings.cyclic or sparse.issparse(table))
+        and not (settings.cyclic or hints.timed or hints.dated or sparse.issparse(table))
         and (noise := _noise_about_a_line(table, scores))
     ):
         points = scores[:, :1] / noise
