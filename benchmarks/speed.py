@@ -181,7 +181,8 @@ def whole_suite(data: Path, scale: float, settings: dict | None) -> Cost:
     def order(X: np.ndarray, cyclic: bool, seed: int) -> np.ndarray:
         if settings is not None:
             return GenerativeMarkovOrderer(cyclic=cyclic, **settings).fit(X).order_
-        return TSNE(perplexity=min(30, len(X) - 1), random_state=seed).fit(X).embedding_[:, 0].argsort()
+        tsne = TSNE(perplexity=min(30, len(X) - 1), random_state=seed)
+        return tsne.fit_transform(X.reshape(len(X), -1))[:, 0].argsort()
 
     cases = load_suite(data)[:: round(1 / scale)]
     evaluate(order, cases[0])
