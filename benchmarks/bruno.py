@@ -92,8 +92,8 @@ def train(options):
 
 
 def train_long(options):
-    """The one round of the generative run. As in BRUNO, mirror images are no classes."""
-    X, _ = load_split(options.data, 0)
+    """The one round of the generative run."""
+    X, _ = load_split(options.data, 0, mirror=True)
     characters, path = X.reshape(-1, DRAWINGS, X.shape[1]), options.out / "generative.pt"
     return [train_generative(characters, SHAPE, path, options.minutes, options.process)]
 

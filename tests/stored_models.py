@@ -45,6 +45,11 @@ def _bruno(**parameters):
     return Bruno(n_couplings=2, hidden_size=4, max_iter=5, **parameters)
 
 
+def _many_sets():
+    X = np.random.default_rng(0).random((540, 16))
+    return _bruno(image_shape=(4, 4), **SMALL).fit(X, np.arange(540) % 12), X[:20]
+
+
 def _timed():
     X, t, sequences = strokes(3)
     return _orderer(X, {"sequences": sequences, "times": np.where(t % 5, np.nan, t)}, method="path")
@@ -141,6 +146,7 @@ MODELS = {
     "conv4": lambda: _fitted(ImageEncoder(model="conv4", max_iter=2), (16, 16)),
     "bruno_table": lambda: _fitted(_bruno(), (6,)),
     "bruno_images": lambda: _fitted(_bruno(image_shape=(4, 4)), (16,)),
+    "bruno_axes": _many_sets,
     "bruno_classifier": lambda: _fitted(BrunoClassifier(n_couplings=2, hidden_size=4, max_iter=5), (6,)),
 }
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from skgmn._bruno.axes import Axes
 from skgmn._common.layers import Conv2d, Linear, initialise
 
 Plan = tuple[tuple[int, ...], bool, bool, int, int]
@@ -110,9 +111,12 @@ class Level(nn.Module):
 class Flow(nn.Module):
     """A bijection of flat rows. Images come channels first."""
 
-    def __init__(self, plans: list[Plan], max_log_scale: float = MAX_LOG_SCALE) -> None:
+    def __init__(
+        self, plans: list[Plan], max_log_scale: float = MAX_LOG_SCALE, axes: Axes | None = None
+    ) -> None:
         super().__init__()
         self.levels = nn.ModuleList(Level(*plan, max_log_scale) for plan in plans)
+        self.axes = axes
 
     def initialise(self, generator: torch.Generator) -> None:
         """Draw the hidden weights. The flow is still the identity, up to a permutation."""
@@ -123,15 +127,18 @@ class Flow(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The latents (n_rows, n_dims), and the log-determinant of each row's Jacobian."""
         log_det = x.new_zeros(len(x))
-        for level in self.levels:
-            x, change = level(x)
+        for step in self._steps():
+            x, change = step(x)
             log_det = log_det + change
         return x, log_det
 
     def inverse(self, z: Tensor) -> Tensor:
-        for level in reversed(self.levels):
-            z = cast(Any, level).inverse(z)
+        for step in reversed(self._steps()):
+            z = step.inverse(z)
         return z
+
+    def _steps(self) -> list[Any]:
+        return [*self.levels, *([] if self.axes is None else [self.axes])]
 
 
 def plan_levels(shape: tuple[int, ...], n_couplings: int, width: int) -> list[Plan]:

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skgmn._bruno.axes import turnable
 from skgmn._bruno.flow import plan_levels
 from skgmn._bruno.losses import Batch, class_loss, draw_sets, held_out_loss, joint_loss, pad
 from skgmn._bruno.model import Model
 from skgmn._bruno.parameters import Settings
 from skgmn._bruno.pixels import Pixels, white_level
-from skgmn._bruno.table import MAX_COMPONENTS, column_range, fit_table
+from skgmn._bruno.table import MAX_COMPONENTS, Table, column_range, fit_table
 from skgmn._common.device import as_tensor, at_rest, require_memory
 from skgmn._common.layers import make_generator
 from skgmn._common.training import train
@@ -53,6 +54,9 @@ TABLE_STEPS, CHECK_EVERY, PATIENCE = 2000, 10, 6
 HELD_OUT_SHARE, MAX_HELD_OUT, MIN_HELD_OUT = 0.2, 500, 5
 """The rows kept back for those readings. With fewer than the least, the model stays Gaussian."""
 
+AXES_SETS, AXES_ROWS = 2000, 100
+"""The most sets, and rows of each, that an image flow's axes are fitted to."""
+
 Encoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
 """From row numbers to the flow's input and the log-determinant so far."""
 
@@ -69,6 +73,8 @@ def learn(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settin
         n_steps, n_tried = _best_length(X, sets, start, settings)
     model = _starting_model(X, sets, start, settings)
     n_run = _train(model, X, sets, n_steps, settings)
+    if n_run and 0 < (model.config["n_turned"] or 0) <= (_turnable(model.front, sets, settings) or 0):
+        _fit_axes(model, X, sets, settings)
     return at_rest(model.to(memory_format=torch.contiguous_format)), n_tried + n_run  # type: ignore[call-overload]
 
 
@@ -100,12 +106,26 @@ def _starting_model(X: Rows, sets: list[np.ndarray], start: Model | None, settin
             else (Pixels.fit(X, np.concatenate(sets), shape), None)
         )
         levels = plan_levels(front.flow_shape, settings.n_couplings, settings.width)
-        model = Model(front, levels, settings.student)
+        model = Model(front, levels, settings.student, n_turned=_turnable(front, sets, settings))
         model.flow.initialise(make_generator(settings.seed))
         if shares is not None:
             known = determine_correlation(sets)
             model.process.start_from(shares.clip(*CORRELATION_RANGE) if known else None, TABLE_DEGREES)
     return model
+
+
+def _turnable(front: Pixels | Table, sets: list[np.ndarray], settings: Settings) -> int | None:
+    """A table's front already has such axes, and the likeliest would undo a discriminative fit."""
+    if isinstance(front, Table) or settings.discriminative:
+        return None
+    return turnable(math.prod(front.flow_shape), [len(members) for members in sets])
+
+
+def _fit_axes(model: Model, X: Rows, sets: list[np.ndarray], settings: Settings) -> None:
+    encode, rng = _encoder(model, X, settings), np.random.default_rng(settings.seed)
+    several = [members for members in sets if len(members) > 1]
+    drawn = draw_sets(several, AXES_SETS, AXES_ROWS, True, rng)
+    model.refit_axes(model.flow(encode(rows[rows >= 0])[0])[0] for rows in drawn)
 
 
 def determine_correlation(sets: list[np.ndarray]) -> bool:
@@ -154,7 +174,7 @@ def _train(
     model.to(settings.device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
     model.requires_grad_(True)
     model.process.logit_correlation.requires_grad_(determine_correlation(sets))
-    halved = isinstance(model.front, Pixels) and _has_bfloat16(settings.device)
+    halved = isinstance(model.front, Pixels) and has_bfloat16(settings.device)
 
     def loss(step: int) -> Tensor:
         drawn = draw_sets(sets, settings.n_sets, settings.set_size, settings.discriminative, rng)
@@ -214,7 +234,7 @@ def _through_flow(model: Model, encode: Encoder, rows: np.ndarray, halved: bool 
     return Batch(z[place], (log_det + change)[place], present)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 arithmetic, on which convolutions train half as fast again."""
     capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

@@ -1,13 +1,14 @@
 """A whole BRUNO model, and its exact evaluation in float64."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from skgmn._bruno.axes import Axes
 from skgmn._bruno.flow import MAX_LOG_SCALE, Flow, Plan
 from skgmn._bruno.pixels import Pixels
 from skgmn._bruno.process import Process, Summary
@@ -20,10 +21,18 @@ CPU_IMAGE_COST, GPU_IMAGE_COST = 256, 16
 
 
 class Model(nn.Module):
-    """A fixed map (``front``), a flow, and a process over the flow's output."""
+    """A fixed map (``front``), a flow, and a process over the flow's output.
+
+    The flow ends in `Axes`, unless ``n_turned`` is ``None``.
+    """
 
     def __init__(
-        self, front: Pixels | Table, levels: list[Plan], student: bool, max_log_scale: float = MAX_LOG_SCALE
+        self,
+        front: Pixels | Table,
+        levels: list[Plan],
+        student: bool,
+        max_log_scale: float = MAX_LOG_SCALE,
+        n_turned: int | None = None,
     ) -> None:
         super().__init__()
         self.config: dict[str, Any] = {
@@ -31,14 +40,23 @@ class Model(nn.Module):
             "levels": levels,
             "student": student,
             "max_log_scale": max_log_scale,
+            "n_turned": n_turned,
         }
         self.n_dims = math.prod(front.flow_shape)
-        self.flow = Flow(levels, max_log_scale)
+        self.flow = Flow(levels, max_log_scale, None if n_turned is None else Axes(self.n_dims, n_turned))
         self.process = Process(self.n_dims, student)
 
     @property
     def front(self) -> Pixels | Table:
         return self.config["front"]
+
+    @torch.no_grad()
+    def refit_axes(self, sets: Iterable[Tensor]) -> None:
+        """Set the axes, v and ρ to the likeliest for ``sets`` of latents."""
+        assert self.flow.axes is not None
+        within, between = self.flow.axes.refit(sets)
+        self.process.log_variance.copy_((within + between).log())
+        self.process.logit_correlation.copy_((between / within).log())
 
     def latents(
         self, X: Rows, device: torch.device, name: str = "X"

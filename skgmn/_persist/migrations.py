@@ -48,7 +48,7 @@ ADDED_IN_2: dict[str, Fields] = {
     "paper class model": {"coordinates": None},
     "paper tuning": {"self_training": None},
     "forecast model": {"background": None},
-    "bruno.model": {"max_log_scale": 1.0},
+    "bruno.model": {"max_log_scale": 1.0, "n_turned": None},
     "curve": {"overshoot": 0.01},
     "conv4": {"filters": 64},
     "BrunoClassifier": {"_known_scores": None},

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from skgmn._bruno.axes import Axes, turnable
 from skgmn._bruno.flow import Flow, plan_levels
 from skgmn._bruno.pixels import Pixels
 from skgmn._bruno.table import _left_out_log_likelihood, fit_table
@@ -21,7 +22,9 @@ shapes = st.one_of(
 
 
 def random_flow(shape, n_couplings, seed):
-    flow, generator = Flow(plan_levels(shape, n_couplings, 4)).double(), make_generator(seed)
+    size, generator = math.prod(shape), make_generator(seed)
+    flow = Flow(plan_levels(shape, n_couplings, 4), axes=Axes(size, (size + 1) // 2)).double()
+    flow.axes.refit(torch.randn(9, 4, size, generator=generator) + 1)
     for weight in flow.requires_grad_(False).parameters():
         weight.normal_(0, 0.7 / math.sqrt(max(4, weight[0].numel())), generator=generator)
     return flow, torch.randn(3, math.prod(shape), generator=generator, dtype=torch.float64)
@@ -42,6 +45,29 @@ def test_the_log_determinant_equals_autograds(shape, n_couplings, seed):
     flow, x = random_flow(shape, n_couplings, seed)
     expected = jacobian(lambda rows: flow(rows)[0], x[0]).slogdet()[1]
     torch.testing.assert_close(flow(x)[1][0], expected)
+
+
+def test_the_axes_recover_the_variance_between_sets_from_mixed_entries_and_again_from_their_own():
+    generator, ratios = make_generator(0), torch.tensor([0.0, 0.5, 4.0, 1.0])
+    x = torch.randn(3000, 1, 4, generator=generator) * ratios.sqrt() + torch.randn(
+        3000, 3, 4, generator=generator
+    )
+    x = 5 + x @ torch.block_diag(torch.randn(3, 3, generator=generator), torch.tensor([[2.0]]))
+    axes = Axes(4, 3)
+    for _ in range(2):
+        within, between = axes.refit(axes(one)[0] for one in x)
+        np.testing.assert_allclose(within, [1, 1, 1, 4], rtol=0.1)
+        np.testing.assert_allclose(between / within, ratios, rtol=0.1, atol=0.03)
+        z = axes(x.flatten(0, 1))[0]
+        np.testing.assert_allclose(z.mean(0), 0, atol=1e-3)
+        np.testing.assert_allclose(z.T.cov(), (within + between).diag(), atol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "n_turned"), [([99] * 7, None), ([2] * 99 + [1] * 500, None), ([99] * 8, 2), ([3] * 999, 64)]
+)
+def test_axes_need_enough_sets_and_enough_rows_within_them(sizes, n_turned):
+    assert turnable(64, sizes) == n_turned
 
 
 @pytest.mark.parametrize("shape", [(2,), (7,), (1, 5, 5), (3, 8, 8), (1, 16, 16)])

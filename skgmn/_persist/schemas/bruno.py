@@ -13,9 +13,10 @@ RECORDS = [
     Record(
         "bruno.model",
         "_bruno.model.Model",
-        "front levels student max_log_scale",
+        "front levels student max_log_scale n_turned",
         weights="""flow.levels.#.order flow.levels.#.couplings.#.kept
         flow.levels.#.couplings.#.hidden.# flow.levels.#.couplings.#.head
+        flow.axes.centre flow.axes.matrix flow.axes.log_det
         process.log_variance process.logit_correlation process.log_excess_degrees""",
     ),
     Record(
