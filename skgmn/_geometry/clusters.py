@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 
 
@@ -14,6 +13,8 @@ def k_means(
 
     Those follow the points' density, or are ``spread_out``, so that a rare kind of point gets a centre too.
     """
+    from sklearn.cluster import KMeans, kmeans_plusplus  # a path does not wait for this import
+
     if spread_out:
         drawn = kmeans_plusplus(points, n_clusters, random_state=rng.integers(2**31))[1]
     else:

@@ -121,17 +121,25 @@ def _advance(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> i
         counts[WRITTEN] = 0
         gain, kicked = 0.0, counts[WAITING] == 0
         if kicked:
-            gain = _kick(prices, tour, search, seeds[done])
+            _kick(tour, search, seeds[done])
             done += 1
-        while counts[WAITING] and (kicked or (counts[WRITTEN] == 0 and counts[SPENT] < WORK)):
-            row = wide(search.queue[counts[HEAD]])
-            counts[HEAD] = (counts[HEAD] + 1) % len(search.queue)
-            counts[WAITING] -= 1
-            search.queued[row] = False
-            for side in range(2):
-                undone = kicked and abs(gain) <= search.tolerance  # back at the optimum that was kicked
-                if counts[WRITTEN] + DEPTH <= JOURNAL and not undone:
-                    gain += _chain(prices, tour, search, row, side)
+        # Kicks and chains only write their reversals down. Every call of `_apply` is compiled anew.
+        n_kick, n_made, row, side = counts[WRITTEN], wide(0), wide(0), wide(0)
+        while True:
+            while n_made < counts[WRITTEN]:
+                gain += _apply(prices, tour, search, n_made) * (n_made < n_kick)
+                n_made += 1
+            if side == 0:
+                if not counts[WAITING] or (not kicked and (n_made or counts[SPENT] >= WORK)):
+                    break
+                row = wide(search.queue[counts[HEAD]])
+                counts[HEAD] = (counts[HEAD] + 1) % len(search.queue)
+                counts[WAITING] -= 1
+                search.queued[row] = False
+            undone = kicked and abs(gain) <= search.tolerance  # back at the optimum that was kicked
+            if n_made + DEPTH <= JOURNAL and not undone:
+                gain += _chain(prices, tour, search, row, side)
+            side ^= 1
         if gain < 0:
             for i in range(counts[WRITTEN] - 1, -1, -1):
                 rows, costs = search.journal[i], search.journal_costs[i]
@@ -145,14 +153,20 @@ def _reduced(prices: Prices, search: Search, a: int, b: int) -> float:
 
 
 @lean_helper
-def _apply(prices: Prices, tour: Tour, search: Search, a: int, b: int, c: int, d: int) -> float:
-    """Make and record one reversal, wake its rows, and return its gain."""
-    counts = search.counts
+def _write(journal: np.ndarray, counts: np.ndarray, a: int, b: int, c: int, d: int) -> None:
+    entry = counts[WRITTEN]
+    journal[entry, 0], journal[entry, 1], journal[entry, 2], journal[entry, 3] = a, b, c, d
+    counts[WRITTEN] += 1
+
+
+@lean_helper
+def _apply(prices: Prices, tour: Tour, search: Search, entry: int) -> float:
+    """Make one reversal of the journal, wake its rows, and return its gain."""
+    counts, journal = search.counts, search.journal
+    a, b, c, d = journal[entry, 0], journal[entry, 1], journal[entry, 2], journal[entry, 3]
     ac, bd = _reduced(prices, search, a, c), _reduced(prices, search, b, d)
     ab, cd = exchange(tour, a, b, c, d, ac, bd)
-    rows, costs = search.journal[counts[WRITTEN]], search.journal_costs[counts[WRITTEN]]
-    rows[0], rows[1], rows[2], rows[3], costs[0], costs[1] = a, b, c, d, ab, cd
-    counts[WRITTEN] += 1
+    search.journal_costs[entry, 0], search.journal_costs[entry, 1] = ab, cd
     counts[SPENT] += 4
     for row in (a, b, c, d):
         if not search.queued[row]:
@@ -164,7 +178,7 @@ def _apply(prices: Prices, tour: Tour, search: Search, a: int, b: int, c: int, d
 
 @lean_helper
 def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -> float:
-    """Cut the link on one side of ``anchor``, look for a chain that gains, and apply it.
+    """Cut the link on one side of ``anchor``, look for a chain that gains, and write it down.
 
     What is left is a path from a loose end to the anchor. A step joins the end to a candidate and cuts the
     link before that one, which reverses the head of the path. So a row's place follows from its first place
@@ -222,16 +236,16 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
                     best, best_depth = closed, level
     removed[anchor, side] = removed[first, first_side] = False
     for level in range(best_depth):
-        _apply(prices, tour, search, anchor, ends[level], ends[level + 1], joined[level])
+        _write(search.journal, search.counts, anchor, ends[level], ends[level + 1], joined[level])
     return best if best_depth else 0.0
 
 
 @lean_helper
-def _kick(prices: Prices, tour: Tour, search: Search, seed: int) -> float:
+def _kick(tour: Tour, search: Search, seed: int) -> None:
     """Cut after four rows that a random walk visits, and turn ``A B C D`` into ``A D C B``."""
     n, found = len(tour.slot), 0
     rows, places, after = search.joined, search.spans, search.ends  # free while no chain is being tried
-    row, dearest = 0, -np.inf
+    row, dearest = wide(0), -np.inf
     for _ in range(DRAWS):
         seed = next_seed(seed)
         ahead = locate(tour, seed % n)[1]
@@ -257,10 +271,10 @@ def _kick(prices: Prices, tour: Tour, search: Search, seed: int) -> float:
             row = wide(tour.links[row, i] if i < 2 else search.near[row, i - 2])
     search.counts[SPENT] += 4
     if found < 4:
-        return 0.0
+        return
     for i in range(4):
         after[i] = tour.links[rows[i], locate(tour, rows[i])[1]]
-    gain = _apply(prices, tour, search, rows[0], after[0], rows[3], after[3])
-    gain += _apply(prices, tour, search, rows[0], rows[3], after[2], rows[2])
-    gain += _apply(prices, tour, search, rows[3], rows[2], after[1], rows[1])
-    return gain + _apply(prices, tour, search, rows[2], rows[1], after[0], after[3])
+    _write(search.journal, search.counts, rows[0], after[0], rows[3], after[3])
+    _write(search.journal, search.counts, rows[0], rows[3], after[2], rows[2])
+    _write(search.journal, search.counts, rows[3], rows[2], after[1], rows[1])
+    _write(search.journal, search.counts, rows[2], rows[1], after[0], after[3])

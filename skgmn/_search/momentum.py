@@ -162,7 +162,7 @@ def _cool(
 ) -> float:
     """Try moves at a heat that falls from ``hot`` to ``cold``, and return the change in cost."""
     m, has_dummy = len(ring.rows), len(ring.rows) > len(costs.points)
-    _refresh(costs, ring, 0, m - 1)
+    _refresh(costs, ring, wide(0), m - 1)
     state, total, spent = np.uint64(seed), 0.0, 0
     while spent < n_moves:
         spent += 1
@@ -181,7 +181,7 @@ def _cool(
             change = new_links - old_links + costs.weight * np.log(new_bends / old_bends) / 4
             if not change < allowed:
                 continue
-            count, low, high = 0, move.cuts[0], move.cuts[n_cuts - 1]
+            count, low, high = wide(0), move.cuts[0], move.cuts[n_cuts - 1]
             for p in range(1, n_cuts):
                 step = 1 if move.heads[p] <= move.tails[p] else -1
                 for at in range(move.heads[p], move.tails[p] + step, step):
