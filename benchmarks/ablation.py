@@ -44,8 +44,8 @@ def rejoined_by_network(table, own, settings):
         order,
         *rejoinings(own.evidence.whitened, order, sure, own.topology, N_REJOININGS, own.cloud.rng(9)),
     ]
-    search = SteeredSearch(Likelihood(transition, table), own, TUNING)
-    return orders[np.argmax(search.totals(orders) + search.totals([one[::-1] for one in orders]))]
+    search = SteeredSearch(Likelihood(transition, table), [own], [TUNING])
+    return orders[np.argmax(sum(search.totals({0: [one[::step] for one in orders]})[0] for step in (1, -1)))]
 
 
 def stages(case):

@@ -6,14 +6,17 @@
 
 Each measurement runs in a new process, once the compiled code is cached. Needs Linux or macOS, and
 ``elkai`` for the row "search", in which LKH takes about two minutes for each of its ``--lkh-runs``.
+The rows "sequences" and "startup" take the first release from git, as a peer.
 """
 
 import argparse
+import compileall
 import os
 import platform
 import resource
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -45,6 +48,7 @@ X = np.sin(np.random.default_rng(0).permutation(100)[:, None] * np.linspace(0.01
 skgmn.GenerativeMarkovOrderer(random_state=0, device={device!r}).fit(X)
 """
 STARTUP_PEER = "import torch, sklearn.manifold"
+PACKAGE, RELEASE = Path(__file__).parents[1] / "skgmn", "ab60b54"
 GB = 1e9
 
 
@@ -105,6 +109,34 @@ def mnist(n: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
     return X.reshape(len(X), -1) / np.float32(255), y
 
 
+def short_sequences(kind: str, n: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
+    """``n`` sequences of 20 rows. Row i is in sequence i // 20, and each is shuffled."""
+    from skgmn.datasets import make_moving_digits
+
+    rng = np.random.default_rng(0)
+    if kind == "clips":
+        digits = mnist(70_000, data)[0].reshape(-1, 28, 28)
+        X = make_moving_digits(n, digits=digits, random_state=1).data.reshape(n, 20, -1)
+    else:
+        X = np.sin(
+            np.linspace(0, 1, 20)[:, None] * rng.uniform(2, 9, (n, 1, 6)) + rng.uniform(0, 7, (n, 1, 6))
+        )
+        X += rng.normal(0, 0.05, X.shape)
+    times = rng.permuted(np.tile(np.arange(20), (n, 1)), axis=1)
+    return np.take_along_axis(X, times[..., None], 1).reshape(20 * n, -1), times
+
+
+def released(folder: Path) -> Path:
+    """A folder that holds the first release's package."""
+    subprocess.run(
+        ["git", "archive", "-o", folder / "old.tar", RELEASE, "skgmn"], cwd=PACKAGE.parent, check=True
+    )
+    with tarfile.open(folder / "old.tar") as archive:
+        archive.extractall(folder / "old", filter="data")
+    compileall.compile_dir(folder / "old", quiet=1)
+    return folder / "old"
+
+
 def distances(name: str, data: Path, scale: float) -> tuple[np.ndarray, np.ndarray]:
     from scipy.spatial.distance import pdist, squareform
 
@@ -129,6 +161,16 @@ def fit(folder: Path, settings: dict) -> Cost:
     X = np.load(folder / "X.npy")
     GenerativeMarkovOrderer(**settings).fit(X[:50])  # loads the compiled code and what is imported late
     return measure(lambda: GenerativeMarkovOrderer(**settings).fit(X).order_)
+
+
+def fit_sequences(folder: Path, settings: dict, home: Path) -> Cost:
+    sys.path.insert(0, str(home))
+    from skgmn import GenerativeMarkovOrderer
+
+    X, model = np.load(folder / "X.npy"), GenerativeMarkovOrderer(**settings)
+    labels = np.arange(len(X)) // 20
+    model.fit(X[:60], sequences=labels[:60]).fit(noisy_snapshots(5000)[0][:, :40])  # compiles every kernel
+    return measure(lambda: model.fit(X, sequences=labels).position_.reshape(-1, 20))
 
 
 def search(folder: Path) -> Cost:
@@ -277,15 +319,35 @@ def snapshots_row(o: argparse.Namespace) -> Iterator[Line]:
     yield work, ours, f"15 exact neighbours: {peer}", reached, "≤ 1.5 ×", ratio <= 1.5
 
 
+def sequences_row(o: argparse.Namespace) -> Iterator[Line]:
+    for kind in ("clips", "waves"):
+        times = in_child(write_input, o.folder, short_sequences, kind, round(500 * o.scale), o.data)
+        ours, peer = (
+            in_child(fit_sequences, o.folder, o.settings, home)
+            for home in (PACKAGE.parent, released(o.folder))
+        )
+        quality, before = (np.mean(list(map(tau, times, cost.result))) for cost in (ours, peer))
+        ratio, work = ours.seconds / peer.seconds, f"{len(times)} {kind} of 20 rows"
+        reached, met = f"τ {quality:.3f} against {before:.3f}, time {ratio:.2f} ×", ratio <= 0.25
+        yield work, ours, f"the first release: {peer}", reached, "≤ 0.25 ×", met and quality >= before - 0.005
+
+
 def startup_row(o: argparse.Namespace) -> Iterator[Line]:
+    compileall.compile_dir(PACKAGE, quiet=1)  # as pip does
     codes = STARTUP.format(device=o.device), STARTUP_PEER
     runs = [[in_child(new_process, code) for code in codes] for _ in range(4)][1:]  # the first fills caches
     ours, peer = (sorted(costs)[1] for costs in zip(*runs, strict=True))
     ratio, work = ours.seconds / peer.seconds, "a new process: import, and fit 100 rows"
     yield work, ours, f"import torch and `manifold`: {peer}", f"time {ratio:.2f} ×", "≤ 1.3 ×", ratio <= 1.3
-    cache = f"import os; os.environ['NUMBA_CACHE_DIR'] = {str(o.folder / 'cache')!r}"
-    extra = in_child(new_process, cache + codes[0]).seconds - ours.seconds
-    yield "the very first fit, which compiles", f"{extra:.1f} s more", "", "", "≤ 6 s", extra <= 6
+    extras = []
+    for home in (PACKAGE.parent, released(o.folder)):
+        setup = f"import os, sys; sys.path.insert(0, {str(home)!r}); "
+        setup += f"os.environ['NUMBA_CACHE_DIR'] = {str(o.folder / 'cache')!r}"
+        first, second = (in_child(new_process, setup + codes[0]).seconds for _ in range(2))
+        extras.append(first - second)
+    (ours, peer), ratio = (f"{extra:.1f} s more" for extra in extras), extras[0] / extras[1]
+    work, reached = "the very first fit, which compiles", f"time {ratio:.2f} ×"
+    yield work, ours, f"the first release: {peer}", reached, "≤ 0.33 ×", ratio <= 1 / 3
 
 
 ROWS = {
@@ -294,6 +356,7 @@ ROWS = {
     "mnist": mnist_row,
     "trajectory": trajectory_row,
     "snapshots": snapshots_row,
+    "sequences": sequences_row,
     "startup": startup_row,
 }
 
@@ -314,8 +377,8 @@ def main() -> None:
         parser.error(f"no row is called {unknown.pop()!r}; choose from {', '.join(ROWS)}")
     if not 0.01 <= options.scale <= 1:
         parser.error("--scale must lie between 0.01 and 1")
-    if {"search", "suite", "mnist"} & set(rows) and not options.data.is_dir():
-        parser.error(f"search, suite and mnist need the real data, and --data {options.data} is no folder")
+    if {"search", "suite", "mnist", "sequences"} & set(rows) and not options.data.is_dir():
+        parser.error(f"these rows need the real data, and --data {options.data} is no folder")
     options.settings = {"random_state": 0, "device": options.device, "n_jobs": options.n_jobs}
     if set(rows) - {"search", "startup"}:
         in_child(compile_kernels, options.settings)

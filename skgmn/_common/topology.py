@@ -16,8 +16,7 @@ class Line:
 
     def links(self, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The row that each link leaves, and the row that it enters."""
-        n_links = self.n_links(len(order))
-        return order[:n_links], np.roll(order, -1)[:n_links]
+        return order[:-1], order[1:]
 
     def steps(self, points: np.ndarray, order: np.ndarray) -> np.ndarray:
         tails, heads = self.links(order)
@@ -73,6 +72,9 @@ class Loop(Line):
 
     def n_links(self, n_rows: int) -> int:
         return n_rows * (n_rows > 1)
+
+    def links(self, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (order, np.roll(order, -1)) if len(order) > 1 else super().links(order)
 
     def apart(self, differences: np.ndarray, period: int = 1) -> np.ndarray:
         return np.abs(differences - period * np.round(differences / period))

@@ -40,6 +40,12 @@ SEVERAL, APART = 0.75, 2.0
 SHORT, SHORT_CHANCE = 12, 0.75
 """Sequences of fewer rows give no odds. A path through noise recedes less often than this over two links."""
 
+STEADY = 0.95
+"""Short sequences that recede this often are paths, though each alone is too short to show it."""
+
+RATED = 100
+"""About so many sequences give the mean odds of any number."""
+
 COMPARED_ROWS, SURPRISE = 1000, 4.0
 """The rows on which that is counted, and the standard deviations by which the count must exceed chance."""
 
@@ -93,10 +99,14 @@ def pooled_odds(table: Rows, sequences: np.ndarray, own: list[CandidateOrders]) 
     apart = len(own) > 1 and _keep_apart(table, sequences, centred=length > CLIP)
     if apart and length <= CLIP:
         return np.inf
-    if len(own) > 1 and length < SHORT:
+    if len(own) > 1 and length <= CLIP:
         receding = np.concatenate([_recedes(found.cloud.points[found.ranked[0]]) for found in own])
-        return float((receding - SHORT_CHANCE).sum()) if len(receding) else np.inf
+        if not len(receding) or receding.sum() > STEADY * (len(receding) + 1):
+            return np.inf
+        if length < SHORT:
+            return float((receding - SHORT_CHANCE).sum())
     rated = [found for found in own if len(found.cloud) > 3]
+    rated = rated[:: 1 + len(rated) // RATED]
     odds = np.average([path_odds(found) for found in rated], weights=[len(found.cloud) for found in rated])
     return float(odds + SEVERAL * (len(own) > 1) + APART * apart)
 

@@ -49,6 +49,7 @@ ADDED_IN_2: dict[str, Fields] = {
     "paper tuning": {"self_training": None},
     "forecast model": {"background": None},
     "bruno.model": {"max_log_scale": 1.0, "n_turned": None},
+    "path chain": {"crowd": False},
     "curve": {"overshoot": 0.01},
     "conv4": {"filters": 64},
     "BrunoClassifier": {"_known_scores": None},

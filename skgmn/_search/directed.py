@@ -17,14 +17,21 @@ HEAT = 1.0
 """In units of the costs, which are taken to be nats."""
 
 
-def directed_path(costs: np.ndarray, *, cyclic: bool, rng: np.random.Generator) -> np.ndarray:
-    """A cheap order under the (n, n) ``costs`` from one row to another; the cheapest for few rows."""
+def directed_path(
+    costs: np.ndarray, *, cyclic: bool, rng: np.random.Generator, thorough: bool = True
+) -> np.ndarray:
+    """A cheap order under the (n, n) ``costs`` from one row to another; the cheapest for few rows.
+
+    Unless ``thorough``, the search stops at the first local optimum.
+    """
     n = len(costs)
     if n <= EXACT_ROWS:
         return _cheapest(plain(costs, np.float64), cyclic) if n > 1 else np.arange(n)
     order = _descend(
         costs, greedy_order(costs, cyclic=cyclic, starts=rng.permutation(n)[:GREEDY_STARTS]), cyclic
     )
+    if not thorough:
+        return order
     links = Costs(np.zeros((n, 1)), 0.0, 1.0, weight=0.0, links=costs)
     cooled, _ = anneal(
         links, cheap_links(costs), order, cyclic=cyclic, heat=HEAT, n_moves=MOVES_PER_ROW * n, rng=rng

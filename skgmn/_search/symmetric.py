@@ -13,6 +13,8 @@ from skgmn._search.tree import neighbours_together, spanning_tree
 
 EXACT_ROWS = 8
 """Up to here every order is tried."""
+SMALL_ROWS = 32
+"""Up to here kicks mend any first order sooner than a spanning tree is found."""
 SHORTLIST = 20
 """Links of each row of a dense matrix that may become candidates."""
 KICKS_PER_ROW = 0.5
@@ -86,7 +88,8 @@ def _search(
     effort: float,
 ) -> np.ndarray:
     n = prices.n
-    bridges, walk = spanning_tree(prices, edges, rng)
+    small = n <= SMALL_ROWS and len(prices.matrix)
+    bridges, walk = (edges, np.arange(n)) if small else spanning_tree(prices, edges, rng)
     lists = candidate_lists(edges, bridges, row_potentials(n, edges), cyclic)
     order = np.asarray(walk if start is None else start, np.int64)
     kicks = int(np.ceil(effort * (EXTRA_KICKS + KICKS_PER_ROW * min(n, np.sqrt(n * FULL_EFFORT_ROWS)))))

@@ -68,10 +68,18 @@ class Likelihood:
             values[numbers] = self.transition.log_prob(*rows, **options).cpu().numpy()
         return values
 
-    def totals(self, orders: Sequence[np.ndarray], topology: Topology, **options: float) -> np.ndarray:
-        """The log-likelihood of each order."""
-        links = links_of(orders, topology)
-        return np.bincount(links.owner, self.log_probs(links, **options), len(orders))
+    def totals(
+        self, orders: Sequence[np.ndarray], topology: Topology, alike: bool = False, **options: float
+    ) -> np.ndarray:
+        """The log-likelihood of each order. If they are ``alike``, a step that several share is read once."""
+        links = distinct = links_of(orders, topology)
+        copies: Any = slice(None)
+        if alike:
+            pairs = np.unique(links.current * self.X.shape[0] + links.following, return_inverse=True)[1]
+            keys = pairs * (self.X.shape[0] + 1) + links.before
+            _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+            distinct = links.only(firsts)
+        return np.bincount(links.owner, self.log_probs(distinct, **options)[copies], len(orders))
 
     def pairwise(
         self, targets: "Likelihood", before: "Likelihood | None" = None, **options: float

@@ -12,8 +12,10 @@ from scipy import special, stats
 from shapes import helix
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.device import at_rest
+from skgmn._common.topology import topology_of
 from skgmn._ordering.paper import PaperTuning
 from skgmn._transition.episodes import Schedule, draw_batches, new_network
+from skgmn._transition.evaluation import Likelihood
 from skgmn._transition.heads import OUTSIDE_TAIL
 from skgmn._transition.step import StepTransition
 
@@ -29,6 +31,15 @@ def random_transition(rng, d, k, distribution, n_modes):
         )
         head.outside_scale.fill_(rng.uniform(0.5, 2))
     return transition
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_orders_that_share_steps_have_the_totals_that_each_has_alone(seed, cyclic):
+    rng, topology = np.random.default_rng(seed), topology_of(cyclic)
+    likelihood = Likelihood(random_transition(rng, 3, 2, "student", 2), rng.normal(size=(4, 3)))
+    orders = [rng.permutation(4) for _ in range(12)]
+    alone = [likelihood.totals([order], topology)[0] for order in orders]
+    np.testing.assert_allclose(likelihood.totals(orders, topology, alike=True), alone)
 
 
 def density(location, shape, tail):

@@ -1,6 +1,7 @@
 """The path method: each row follows from those before it."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ from skgmn._ordering.constraints import allowed_ways, dictated
 from skgmn._ordering.direction import align, concordance, orient
 from skgmn._ordering.path.ranking import CandidateOrders, rank_orders
 from skgmn._ordering.path.steering import SteeredSearch
-from skgmn._ordering.path.tuning import TUNING, PathTuning
+from skgmn._ordering.path.tuning import TUNING, PathTuning, among_many
 from skgmn._ordering.placing import Anchors
 from skgmn._ordering.result import Fit, Ordered
 from skgmn._ordering.rough_dates import rejoin_by_dates
@@ -24,13 +25,20 @@ from skgmn._transition.evaluation import Likelihood
 from skgmn._transition.fitting import LARGE, ROUGH, SMALL, TransitionFitter
 from skgmn._transition.step import StepTransition
 
+GROUP_ROWS = 1000
+"""Sequences that begin within so many rows are steered side by side."""
+
 
 def rank_each(
-    batch: Batch, settings: Settings, run: Run, tuning: PathTuning = TUNING
+    batch: Batch, settings: Settings, run: Run, tuning: PathTuning = TUNING, crowd: bool | None = None
 ) -> list[CandidateOrders]:
-    """Order each sequence by itself."""
+    """Order each sequence by itself. They are a ``crowd`` if there are many, unless that is given."""
     inner = run.within(len(batch.spans))
-    tasks = [(batch.table[span], batch.hints[span], settings, inner, tuning) for span in batch.spans]
+    tunings = _tunings(batch, tuning, _is_crowd(batch, tuning) if crowd is None else crowd)
+    tasks = [
+        (batch.table[span], batch.hints[span], settings, inner, own)
+        for span, own in zip(batch.spans, tunings, strict=True)
+    ]
     return run.map(rank_orders, tasks, "sequences")
 
 
@@ -39,7 +47,8 @@ class PathChain:
     """A transition with momentum, and the fitted sequences.
 
     A network that saw ``several`` sequences steers the search; one that saw a single sequence would only
-    repeat it. It knows which way time runs if it saw several sequences or was ``timed``.
+    repeat it. It knows which way time runs if it saw several sequences or was ``timed``. If it saw
+    a ``crowd`` of them, short ones need only a brief search.
     """
 
     transition: StepTransition
@@ -47,6 +56,7 @@ class PathChain:
     several: bool
     timed: bool
     anchors: Anchors | None = None
+    crowd: bool = False
 
     @classmethod
     def fit(
@@ -60,6 +70,8 @@ class PathChain:
         """Train on each sequence's ``own`` best order, improved by the others', and order under that."""
         own, topology = own or rank_each(batch, settings, run, tuning), topology_of(settings.cyclic)
         several, timed = sum(len(s.cloud) > 1 for s in own) > 1, any(s.hints.timed for s in own)
+        if crowd := _is_crowd(batch, tuning):
+            tuning = dataclasses.replace(tuning, rough_rounds=tuning.crowd_rounds)
         guessing, n = several and not all(dictated(found.hints) for found in own), len(batch.hints)
         k = min(supported_components(n), tuning.guessed_components if guessing else n)
         fitter, orders = (
@@ -68,9 +80,13 @@ class PathChain:
         )
         history = _rough_rounds(batch, own, orders, fitter, tuning) if guessing else []
         chain = cls(
-            fitter.fit(batch.join(orders), LARGE if several or timed else SMALL), settings, several, timed
+            fitter.fit(batch.join(orders), LARGE if several or timed else SMALL),
+            settings,
+            several,
+            timed,
+            crowd=crowd,
         )
-        ordered = run.map(chain._order_one, _searches(chain.transition, batch, own, run, tuning), "ordering")
+        ordered = chain._order_all(batch, own, run, tuning)
         trained_on, orders = orders, [found.order for found in ordered]
         likelihood, joined = Likelihood(chain.transition, batch.table), batch.join(orders)
         chain.anchors = Anchors.of(likelihood.embedded(), batch.positions(orders, topology), joined, topology)
@@ -83,34 +99,66 @@ class PathChain:
         return Fit("path", chain, ordered, history, converged)
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        own = rank_each(batch, self.settings, run)
-        return run.map(self._order_one, _searches(self.transition, batch, own, run, TUNING), "ordering")
+        return self._order_all(batch, rank_each(batch, self.settings, run, crowd=self.crowd), run, TUNING)
 
     def place(self, rows: Rows) -> np.ndarray:
         assert self.anchors is not None
         return self.anchors.place(Likelihood(self.transition, rows).embedded())
 
-    def _order_one(self, steered: SteeredSearch) -> Ordered:
-        own, rows = steered.own, steered.likelihood.X
+    def _order_all(
+        self, batch: Batch, own: Sequence[CandidateOrders], run: Run, tuning: PathTuning
+    ) -> list[Ordered]:
+        searches = _searches(self.transition, batch, own, run, _tunings(batch, tuning, self.crowd))
+        return list(
+            itertools.chain(*run.map(self._order_group, [(search,) for _, search in searches], "ordering"))
+        )
+
+    def _order_group(self, steered: SteeredSearch) -> list[Ordered]:
+        orders = steered.search() if self.several else [own.ranked[0] for own in steered.own]
+        if self.several:  # most will be asked for, and are cheaper together
+            steered.totals({i: [order, order[::-1]] for i, order in enumerate(orders) if len(order) > 1})
+        return [self._orient(steered, i, order) for i, order in enumerate(orders)]
+
+    def _orient(self, steered: SteeredSearch, i: int, order: np.ndarray) -> Ordered:
+        own, rows = steered.own[i], steered.part(i).X
 
         def prefer(ways: Sequence[np.ndarray]) -> np.ndarray:
-            nats = steered.totals(ways) / len(ways[0]) if self.several or self.timed else np.zeros(2)
+            nats = (
+                steered.totals({i: list(ways)})[i] / len(order) if self.several or self.timed else np.zeros(2)
+            )
             if self.several or self.anchors is None:
                 return nats
             rising = concordance(lambda some: self.place(rows[some]), own.topology, ways)
-            return nats + steered.tuning.position_nats * rising
+            return nats + steered.tunings[i].position_nats * rising
 
-        order = steered.search() if self.several else own.ranked[0]
         order = rejoin_by_dates(order, own.cloud.points, own.hints, own.topology)
         return orient(order, rows, own.hints, own.topology, own.rate, prefer)
 
 
+def _is_crowd(batch: Batch, tuning: PathTuning) -> bool:
+    return sum(span.stop - span.start > 2 for span in batch.spans) >= tuning.crowd
+
+
+def _tunings(batch: Batch, tuning: PathTuning, crowd: bool) -> list[PathTuning]:
+    return [among_many(tuning, span.stop - span.start) if crowd else tuning for span in batch.spans]
+
+
 def _searches(
-    transition: StepTransition, batch: Batch, own: Sequence[CandidateOrders], run: Run, tuning: PathTuning
-) -> list[tuple[SteeredSearch]]:
-    transition = on_device(transition, run.device)
-    parts = zip(batch.spans, own, strict=True)
-    return [(SteeredSearch(Likelihood(transition, batch.table[span]), one, tuning),) for span, one in parts]
+    transition: StepTransition,
+    batch: Batch,
+    own: Sequence[CandidateOrders],
+    run: Run,
+    tunings: list[PathTuning],
+) -> list[tuple[slice, SteeredSearch]]:
+    """Groups of consecutive sequences, each with its search."""
+    transition, spans = on_device(transition, run.device), batch.spans
+    firsts = np.unique([span.start // GROUP_ROWS for span in spans], return_index=True)[1]
+    groups = [slice(*ends) for ends in itertools.pairwise([*firsts, len(spans)])]
+    tables = (batch.table[spans[group.start].start : spans[group.stop - 1].stop] for group in groups)
+    return [
+        (group, SteeredSearch(Likelihood(transition, table), own[group], tunings[group]))
+        for group, table in zip(groups, tables, strict=True)
+    ]
 
 
 def _first_orders(batch: Batch, own: Sequence[CandidateOrders], seed: int) -> list[np.ndarray]:
@@ -130,10 +178,11 @@ def _rough_rounds(
 ) -> list[float]:
     """Improve ``orders`` in place, under fresh networks too weak to learn a minority's mistakes."""
     settings, run, history = fitter.settings, fitter.run, []
+    tunings = _tunings(batch, tuning, _is_crowd(batch, tuning))
     for _ in progress(range(settings.get("max_iter", tuning.rough_rounds) - 1), "rounds", run.verbose):
         transition, before = fitter.fit(batch.join(orders), ROUGH), list(orders)
-        tasks = zip(_searches(transition, batch, own, run, tuning), before, strict=True)
-        orders[:] = run.map(SteeredSearch.revise, [(*task, order) for task, order in tasks], "ordering")
+        tasks = [(search, before[group]) for group, search in _searches(transition, batch, own, run, tunings)]
+        orders[:] = itertools.chain(*run.map(SteeredSearch.revise, tasks, "ordering"))
         history.append(_objective(Likelihood(transition, batch.table), batch.join(orders), own[0].topology))
         stalled = len(history) > 2 and history[-1] <= history[-3]
         if stalled or _changed_share(before, orders) <= settings.get("tol", tuning.changed_share):

@@ -107,9 +107,7 @@ def _rank(
     first = CandidateOrders(cloud, topology, hints, proposals, proposals[::-1], [])
     if hopeless and not cloud.huge and hopeless(first):  # a huge cloud gets no other proposal anyway
         return first
-    kinds = [
-        (cloud, topology, tuning, kind) for kind in range(1, 1 if cloud.huge else 3 + len(cloud.affinities))
-    ]
+    kinds = [(cloud, topology, tuning, kind) for kind in range(1, 1 if cloud.huge else tuning.n_costs)]
     proposals = starts = [*proposals, *chain(*run.map(propose, kinds, "proposing"))]
     if restricts(hints, topology):
         starts = [impose(order, hints, topology, cloud.points) for order in proposals]

@@ -8,6 +8,7 @@ class PathTuning:
     """Pass a changed copy to `PathChain.fit` or `rank_orders` to try other values."""
 
     # Proposals
+    n_costs: int = 5  # of those in `propose`
     effort: float = 0.25  # a proposal need not be the shortest path: annealing follows, on a better loss
     whitened_components: int = 96  # whitening costs the cube of this; weaker components are only rescaled
     shrinkage: float = 0.05  # the share of a typical step variance added in every direction before whitening
@@ -35,9 +36,22 @@ class PathTuning:
     outside_dimensions: int = 3  # columns outside the components are far from independent: they weigh so many
     steered_starts: int = 3
     steered_moves_per_row: int = 150
+    thorough: bool = True  # whether the network's path is annealed and kicked
     bend_weights: tuple[float, ...] = (0.5, 1.0)  # in each pass, the momentum's weight beside the network's
 
+    # A crowd of short sequences
+    crowd: int = 100  # so many sequences are one
+    crowd_rows: int = 50  # the longest whose search is then brief
+    crowd_rounds: int = 4  # in place of `rough_rounds`: a large majority is soon clear
+
     position_nats: float = 0.25  # what agreement with the fitted positions is worth per link, in a direction
+
+
+def among_many(tuning: PathTuning, n_rows: int) -> PathTuning:
+    """For one of a crowd. If it is short, the others say more of its order than a long search does."""
+    if n_rows > tuning.crowd_rows:
+        return tuning
+    return dataclasses.replace(tuning, n_costs=1, candidates=(2,), rounds=1, steered_starts=2, thorough=False)
 
 
 TUNING = PathTuning()

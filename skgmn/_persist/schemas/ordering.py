@@ -24,7 +24,7 @@ RECORDS = [
     Record(
         "matcher", "_geometry.keypoints.Matcher", "area most_zoom n_keypoints contrast tolerance same_spot"
     ),
-    Record("path chain", "_ordering.path.chain.PathChain", "transition settings several timed anchors"),
+    Record("path chain", "_ordering.path.chain.PathChain", "transition settings several timed anchors crowd"),
     Record(
         "curve chain",
         "_ordering.curve.chain.CurveChain",
