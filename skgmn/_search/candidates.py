@@ -35,7 +35,7 @@ def together(*parts: Edges) -> Edges:
 
 
 def listed_pairs(near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The links in lists of neighbours, with one that both its rows list taken once."""
+    """The links in lists of neighbours, each taken once however often it is listed."""
     near = plain(near, np.int32)
     keep = np.empty(near.shape, np.bool_)
     _first_mentions(near, keep)
@@ -48,6 +48,8 @@ def _first_mentions(near: np.ndarray, keep: np.ndarray) -> None:
         for i in range(near.shape[1]):
             other = near[row, i]
             first = other != row
+            for j in range(i):
+                first &= near[row, j] != other
             if other < row:
                 for j in range(near.shape[1]):
                     first &= near[other, j] != row

@@ -10,6 +10,7 @@ from scipy.stats import kendalltau
 
 from skgmn._geometry.neighbours import nearest_rows
 from skgmn._search import symmetric
+from skgmn._search.candidates import listed_pairs
 from skgmn._search.jit import lean_kernel
 from skgmn._search.links import link_costs, point_prices
 from skgmn._search.symmetric import shortest_path, shortest_path_through
@@ -195,3 +196,8 @@ def test_real_paths_are_as_short_as_those_of_lkh(data_folder, name, best_known):
     X = rng().permutation(np.load(data_folder / "order" / f"{name}.npz")["X"])
     costs = cdist(X, X)
     assert length(costs, shortest_path(costs, cyclic=False, rng=rng()), False) < 1.002 * best_known
+
+
+def test_a_link_is_taken_once_however_often_it_is_listed():
+    a, b = listed_pairs(np.array([[1, 1, 0], [0, 2, 2], [0, 0, 1]]))
+    assert sorted(zip(a, b, strict=True)) == [(0, 1), (1, 2), (2, 0)]
