@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -32,3 +33,7 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("the benchmark data is absent; point SKGMN_DATA at its folder")
     return folder
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection, which Hypothesis asks for, searches all of torch

@@ -4,6 +4,7 @@ import dataclasses
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.components import fit_components
@@ -125,6 +126,12 @@ class Cloud:
 
 
 def partial_correlations(gram: np.ndarray) -> np.ndarray:
-    precision = np.linalg.inv(gram)
+    factor, failed = lapack.dpotrf(gram)
+    if failed:  # rounding outweighs the ridge
+        precision = np.linalg.inv(gram)
+        precision += precision.T
+    else:
+        precision = lapack.dpotri(factor, overwrite_c=True)[0]  # its upper half, in a third of the time
+        precision += np.triu(precision, 1).T
     scale = np.sqrt(np.abs(precision.diagonal()))
-    return np.clip(-(precision + precision.T) / (2 * scale * scale[:, None]), -1, 1)
+    return np.clip(-precision / (scale * scale[:, None]), -1, 1)

@@ -43,7 +43,7 @@ def shortest_path(
     prices = matrix_prices(costs)
     if prices.n <= EXACT_ROWS:
         return _best_of_all(prices, cyclic)
-    shifted = prices.matrix.copy()
+    shifted = prices.matrix.astype(np.float32)  # enough for a shortlist, and sorted twice as fast
     np.fill_diagonal(shifted, np.inf)
     k = min(SHORTLIST, prices.n - 1)
     shifted -= np.partition(shifted, 2, axis=1)[:, 2] / 2
