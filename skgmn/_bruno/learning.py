@@ -227,7 +227,8 @@ def _encoder(model: Model, X: Rows, settings: Settings) -> Encoder:
 
 def _through_flow(model: Model, encode: Encoder, rows: np.ndarray, halved: bool = False) -> Batch:
     x, log_det = encode(rows[rows >= 0])
-    with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+    # Inside a caller's own autocast, the cache would keep the first step's weights for all the steps.
+    with torch.autocast("cpu", torch.bfloat16, enabled=halved, cache_enabled=False):
         z, change = model.flow(x)
     present = torch.from_numpy(rows >= 0).to(z.device)
     place = (present.flatten().cumsum(0) - 1).view_as(present)  # padding repeats a row, and is masked
