@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skgmn._data.hints import check_hints
+from skgmn._data.validation import as_array
 
 __all__ = ["adjacency_score", "kendall_score", "kendall_scorer"]
 
@@ -190,14 +191,14 @@ def _places(order: Any, position: Any) -> np.ndarray:
     if (order is None) == (position is None):
         raise ValueError("Give exactly one of order (a permutation) and position (each row's place).")
     if order is not None:
-        order = np.asarray(order)
+        order = as_array(order)
         if order.ndim != 1 or order.dtype.kind not in "iu" or (np.sort(order) != np.arange(len(order))).any():
             raise ValueError(
                 "order must hold each row number from 0 to n - 1 once, as integers. "
                 "Pass each row's place as position instead."
             )
         return np.argsort(order)
-    places = np.asarray(position)
+    places = as_array(position)
     if places.ndim == 2 and places.shape[1] == 1:
         places = places[:, 0]
     if places.ndim != 1 or places.dtype.kind not in "iuf" or not np.isfinite(places).all():

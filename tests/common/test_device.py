@@ -7,6 +7,7 @@ from torch.overrides import TorchFunctionMode
 
 from skgmn import Bruno, GenerativeMarkovOrderer, GMNClassifier
 from skgmn._common.device import resolve_device
+from skgmn.metrics import kendall_score
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -82,3 +83,6 @@ def test_hints_and_orders_may_be_tensors_on_a_device(move):
     np.testing.assert_array_equal(model.order_, expected.order_)
     found = model.log_likelihood(X, move(model.order_), sequences=moved["sequences"])
     assert found == pytest.approx(expected.log_likelihood_)
+    tau = kendall_score(hints["times"], sequences=hints["sequences"], order=model.order_)
+    for given in ({"order": move(model.order_)}, {"position": move(model.position_)}):
+        assert kendall_score(moved["times"], sequences=moved["sequences"], **given) == tau
