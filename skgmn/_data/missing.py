@@ -69,9 +69,10 @@ def fit_filler(X: Rows) -> Filler:
 def _spread_sample(X: np.ndarray, size: int) -> np.ndarray:
     """At most ``size`` rows, evenly spaced in the order of a fixed projection."""
     direction, low = np.random.default_rng(0).random(X.shape[1]), np.fmin.reduce(X).astype(np.float64)
-    keys = np.concatenate(
-        [np.vecdot(np.fmax(X[block] - low, 0), direction) for block in row_blocks(*X.shape)]
-    )
+    with np.errstate(over="ignore"):  # an infinite key still sorts
+        keys = np.concatenate(
+            [np.vecdot(np.fmax(X[block] - low, 0), direction) for block in row_blocks(*X.shape)]
+        )
     return X[np.argsort(keys)[np.linspace(0, len(X) - 1, min(size, len(X))).astype(int)]]
 
 

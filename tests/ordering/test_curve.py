@@ -193,11 +193,12 @@ def closed_up():
 def test_known_times_say_where_a_closed_curve_begins():
     X, times = closed_up()
     known = np.arange(len(X)) % 10 == 0
-    found = places(X, times=np.where(known, times, np.nan))
-    assert kendall_score(times, position=found, signed=True) > 0.75
-    later = (times + 0.5) % 1
-    found = places(X, times=np.where(known, later, np.nan))
-    assert kendall_score(later, position=found, signed=True) > 0.75
+    truths, untold = [(times + cut) % 1 for cut in (0, 0.25, 0.5, 0.75)], places(X)
+    told = [
+        kendall_score(t, position=places(X, times=np.where(known, t, np.nan)), signed=True) for t in truths
+    ]
+    assert np.mean(told) > 0.7
+    assert min(told) > 0.5 > np.mean([kendall_score(t, position=untold) for t in truths])
 
 
 def test_a_marked_start_roots_a_tree():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
@@ -197,6 +197,8 @@ def test_twenty_rows_of_many_columns():
     X=arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.floats(-1e308, 1e308)),
     cyclic=st.booleans(),
 )
+@example(X=np.array([[0, 1, 1, 1, 0, 0], [1] * 6]) * 7e307, cyclic=False)
+@example(X=np.array([[-1.0], [0], [1]]) * 1e308, cyclic=False)
 def test_any_finite_table_is_ordered_or_refused(method, X, cyclic):
     try:
         model = fit(X, method=method, cyclic=cyclic, max_iter=2)
