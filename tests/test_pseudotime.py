@@ -41,7 +41,7 @@ def test_a_root_gives_pseudotime_and_branches_and_the_command_gives_the_same(cel
     assert (counts != cells.X).nnz == 0
 
     outputs = ["-o", f"{tmp_path}/out.h5ad", "-o", f"{tmp_path}/out.csv", "--report", f"{tmp_path}/r.html"]
-    with pd.option_context("future.infer_string", True):
+    with pd.option_context("future.infer_string", int(pd.__version__.partition(".")[0]) >= 3):  # the default
         assert main(["order", f"{tmp_path}/in.h5ad", "--start", "cell_type=HSC", *outputs]) == 0
     saved = anndata.read_h5ad(tmp_path / "out.h5ad")
     for label in cells.obs:

@@ -48,11 +48,23 @@ class _ExactProducts:
 _EXACT_PRODUCTS = _ExactProducts()
 
 
+class _OneSwitch:
+    """The switch for all devices' products. ``allow_tf32`` sets it too, but cannot put "medium" back."""
+
+    @property
+    def precision(self) -> str:
+        return torch.get_float32_matmul_precision()
+
+    @precision.setter
+    def precision(self, value: str) -> None:
+        torch.set_float32_matmul_precision(value)
+
+
 def _switches() -> list[tuple[Any, str, Any]]:
     """Where torch may round the factors of a product, and the value that forbids it."""
     backends: Any = torch.backends
     if not hasattr(backends, "fp32_precision"):  # torch before 2.9
-        return [(backends.cuda.matmul, "allow_tf32", False), (backends.cudnn, "allow_tf32", False)]
+        return [(_OneSwitch(), "precision", "highest"), (backends.cudnn, "allow_tf32", False)]
     places = [backends.cuda.matmul, backends.mkldnn.matmul, backends.mkldnn.conv]
     if torch.cuda.is_available():
         places += [backends.cudnn.conv, backends.cudnn.rnn]

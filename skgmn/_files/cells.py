@@ -123,7 +123,10 @@ def _parsed(texts: pd.Series, date_format: str | None) -> pd.Series:
     ]
     whole = [reading for reading in readings if reading.notna().all()]
     if not whole:
-        odd = texts[min(readings, key=lambda reading: reading.isna().sum()).isna()].iloc[0]
+        if date_format is None:  # a column that is nearer to numbers than to dates is faulted as numbers
+            readings.insert(0, texts.map(lambda text: as_number(text, ".")))
+        faults = (texts[reading.isna()] for reading in readings)
+        odd = min((fault for fault in faults if len(fault)), key=len).iloc[0]
         raise ValueError(
             f"Column {texts.name!r} holds {odd!r}, but times must be all numbers, or all dates of one form. "
             "Correct it, or give the form, as in date_format='%d/%m/%Y'."

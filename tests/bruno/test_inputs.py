@@ -81,7 +81,7 @@ def test_a_row_that_overflows_is_named(kind):
 @both
 @pytest.mark.parametrize("bad", [np.nan, np.inf, pd.NA])
 def test_missing_values_are_refused_by_place(kind, bad):
-    frame = pd.DataFrame(X, columns=list("abcdef"), dtype=object if bad is pd.NA else float)
+    frame = pd.DataFrame(X, columns=list("abcdef"), dtype=object if bad is pd.NA else float, copy=True)
     frame.iloc[5, 2] = bad
     with pytest.raises(ValueError, match=r"row 5, column 'c'.*imputer"):
         kind(**TINY).fit(frame, Y)

@@ -180,8 +180,9 @@ def test_unclear_dates_are_refused():
     with pytest.raises(ValueError, match=r"'01/02/2024' may have the day or the month first.*date_format="):
         as_times(pd.Series(["01/02/2024", "03/03/2024"]))
     assert as_times(pd.Series(["01/02/2024"]), "%d/%m/%Y")[0].month == 2
-    with pytest.raises(ValueError, match=r"'c\. 1200'"):
-        as_times(pd.Series([1100, "c. 1200", 1300]))
+    for numbers in ([1100, 1300], [5, 9]):
+        with pytest.raises(ValueError, match=r"'c\. 1200'"):
+            as_times(pd.Series([numbers[0], "c. 1200", numbers[1]]))
 
 
 def test_a_workbook_reads_as_its_csv_and_a_sheet_must_be_chosen(tmp_path):
