@@ -57,9 +57,12 @@ def _timed():
 
 def _mixed():
     X, t = helix(20, noise=0.02)
-    days = np.datetime64("2020-01-01") + t // 4
+    days = np.datetime64("2020-01-01") + (t // 4).astype("m8[D]")
     return _orderer(
-        np.r_[X, X + 30], {"times": np.r_[days, days + 100]}, n_sequences="auto", strict_times=False
+        np.r_[X, X + 30],
+        {"times": np.r_[days, days + np.timedelta64(100, "D")]},
+        n_sequences="auto",
+        strict_times=False,
     )
 
 

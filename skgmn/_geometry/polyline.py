@@ -10,7 +10,8 @@ def project(points: Any, origins: Any, moves: Any) -> tuple[Any, Any]:
     and its squared distance from the segment, less its own squared length.
     """
     squares = (moves * moves).sum(-1)[..., None, :] + 1e-200
-    shares = (points @ moves.mT - (origins * moves).sum(-1)[..., None, :]) / squares
+    along = points @ moves.mT - (origins * moves).sum(-1)[..., None, :]
+    shares = along / squares
     inside = shares.clip(0, 1)
     corners = (origins * origins).sum(-1)[..., None, :] - 2 * points @ origins.mT
-    return shares, corners - inside * (2 * shares - inside) * squares
+    return shares, corners - inside * (2 * along - inside * squares)

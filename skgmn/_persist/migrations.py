@@ -42,7 +42,13 @@ def record(name: str, /, **fields: Any) -> Fields:
 # ---- Format 1 to 2
 
 ADDED_IN_2: dict[str, Fields] = {
-    "step transition": {"soft_limit": 8.0, "scale_range": 4.0, "outside_tail": 4.0, "certainty": 1e-3},
+    "step transition": {
+        "soft_limit": 8.0,
+        "scale_range": 4.0,
+        "outside_tail": 4.0,
+        "certainty": 1e-3,
+        "tie": 0.0,
+    },
     "variational transition": {"n_draws": 4, "certainty": 1e-6},
     "within-class transition": {"input_gain": 4.0, "opening_bias": 3.0, "softness": 0.5},
     "paper class model": {"coordinates": None},

@@ -13,6 +13,9 @@ from skgmn._transition.heads import CERTAINTY, OUTSIDE_TAIL, SCALE_RANGE, Bernou
 SOFT_LIMIT = 8.0
 """Features grow as a log beyond this many times the spread of the rows, or of the steps."""
 
+TIE = 1e-10
+"""Squared distances are equal within this share of the squared lengths that they were computed from."""
+
 
 class StepTransition(nn.Module):
     """``T(next | current, before)``, on ``n_components`` principal components and the space outside them.
@@ -47,6 +50,7 @@ class StepTransition(nn.Module):
         scale_range: float = SCALE_RANGE,
         outside_tail: float = OUTSIDE_TAIL,
         certainty: float = CERTAINTY,
+        tie: float = TIE,
     ) -> None:
         super().__init__()
         self.config = {
@@ -61,8 +65,9 @@ class StepTransition(nn.Module):
             "scale_range": scale_range,
             "outside_tail": outside_tail,
             "certainty": certainty,
+            "tie": tie,
         }
-        self.soft_limit = soft_limit
+        self.soft_limit, self.tie = soft_limit, tie
         k, student = n_components, distribution == "student"
         self.pair_width = 1 + 2 * n_modes * k  # numbers that `pairwise` holds for each pair
         self.heads: Any = nn.ModuleList(
@@ -140,10 +145,14 @@ class StepTransition(nn.Module):
         return self.mean + head.sample(features, expected, generator)
 
     def ahead(self, inside: Tensor) -> Tensor:
-        """The point of the curve one step beyond the projection of each row."""
+        """The point of the curve one step beyond the projection of each row.
+
+        A row outside a bend is equally near to both its segments. It takes the first, whatever the rounding.
+        """
         origins, segments, leads = self.segments()
         shares, misses = project(inside, origins, segments)
-        nearest = misses.argmin(-1)
+        slack = self.tie * (inside.square().sum(-1, keepdim=True) + self.knots.square().sum(-1).max())
+        nearest = misses.clamp(min=misses.amin(-1, keepdim=True) + slack).argmin(-1)
         share = shares.gather(1, nearest[:, None]).clamp(0, 1)
         return origins[nearest] + (share + leads[nearest, None]) * segments[nearest]
 

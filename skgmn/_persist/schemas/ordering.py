@@ -56,7 +56,7 @@ RECORDS = [
             f"{name.lower()} transition",
             f"_transition.step.{name}Transition",
             """n_features n_components distribution hidden n_modes dropout n_knots
-        soft_limit scale_range outside_tail certainty""",
+        soft_limit scale_range outside_tail certainty tie""",
             weights="""mean axes reach stride momentum first_drift drift knots lead
         heads.#.network.hidden.layers.# heads.#.network.output
         heads.#.log_tail heads.#.factor heads.#.outside_scale heads.#.centre heads.#.gain""",
