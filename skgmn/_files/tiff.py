@@ -33,8 +33,7 @@ class Series:
 
     def __init__(self, series: Any, as_stack: bool) -> None:
         self.series, self.page = series, series.keyframe
-        sizes, axes = series.get_shape(False), series.get_axes(False)
-        outer = [(axis, size) for axis, size in zip(axes, sizes, strict=True) if axis not in "YXS"]
+        outer = [pair for pair in zip(series.axes, series.shape, strict=True) if pair[0] not in "YXS"]
         # tifffile stores an array of shape (..., height, width, 2) as pages of width × 2.
         self.folded = series.axes.endswith("QYX") and series.shape[-1] <= 4 < series.shape[-2]
         within = [place for place, (axis, _) in enumerate(outer) if axis == "C"]

@@ -41,7 +41,7 @@ class VideoFrames(Frames):
     def __init__(self, path: Path) -> None:
         self.av, self.path = require("av"), path
         with self._opened() as (container, stream):
-            check_picture(stream.height, stream.width)
+            check_picture(stream.codec_context.height, stream.codec_context.width)
             check_frames(stream.frames, "it")
             packets = (packet for packet in container.demux(stream) if packet.size)
             stamps = [(p.pts, p.is_discard) for p in itertools.islice(packets, MAX_FRAMES + 1)]
@@ -136,18 +136,18 @@ class VideoFrames(Frames):
 
     def _decoded(self) -> Any:
         with self._opened() as (container, stream):
-            stream.thread_type, stream.thread_count = "AUTO", THREADS
+            stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", THREADS
             yield from container.decode(stream)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
+        # Before version 19, which needs Python 3.12, PyAV refuses a title that is not UTF-8.
+        lenient = {"metadata_errors": "replace"} if int(self.av.__version__.split(".")[0]) < 19 else {}
         # A playlist under a video's ending must not make FFmpeg open other files or hosts.
         with (
             decoding(self.path, "a video", "Export it again."),
             self.path.open("rb") as file,
-            self.av.open(
-                file, options={"protocol_whitelist": "none"}, metadata_errors="replace"
-            ) as container,
+            self.av.open(file, options={"protocol_whitelist": "none"}, **lenient) as container,
         ):
             if not container.streams.video:
                 raise ValueError("it holds no pictures")
@@ -182,11 +182,12 @@ def write_video(
         for number, frame in enumerate(track(frames)):
             if stream is None:
                 stream = container.add_stream(codec, source.rate, options)
-                _configure(stream, frame, source, lossless)
-                if (bits := frame.format.components[0].bits) > (kept := stream.format.components[0].bits):
+                coder = stream.codec_context
+                _configure(coder, frame, source, lossless)
+                if (bits := frame.format.components[0].bits) > (kept := coder.format.components[0].bits):
                     lost.append(f"depth ({bits} bits become {kept}; .mkv keeps them)")
             frame = frame.reformat(
-                format=stream.pix_fmt, dst_colorspace=stream.colorspace, dst_color_range=stream.color_range
+                format=coder.pix_fmt, dst_colorspace=coder.colorspace, dst_color_range=coder.color_range
             )
             frame.pts, frame.time_base, frame.pict_type = number, 1 / source.rate, 0
             container.mux(stream.encode(frame))
@@ -195,10 +196,10 @@ def write_video(
     return [f"{path.name} does not keep the {item}." for item in sorted(lost)]
 
 
-def _configure(stream: Any, frame: Any, source: Frames, lossless: bool) -> None:
-    """Give the stream the frame's size and colours, in its own pixel format where the encoder has that."""
+def _configure(coder: Any, frame: Any, source: Frames, lossless: bool) -> None:
+    """Give the encoder the frame's size and colours, in its own pixel format where it has that."""
     layout, deep = frame.format.name, frame.format.components[0].bits > 8
-    offered = [form.name for form in stream.codec.video_formats]
+    offered = [form.name for form in coder.codec.video_formats]
     odd = frame.width % 2 or frame.height % 2  # H.264 cannot halve the colour of those
     if lossless:
         choices = [layout, layout.replace("yuvj", "yuv"), "gbrp16le" if deep else "bgr0"]
@@ -206,15 +207,15 @@ def _configure(stream: Any, frame: Any, source: Frames, lossless: bool) -> None:
         chroma = "yuv444p" if odd else "yuv420p"
         choices = [layout] if layout.startswith("yuv") and not odd else []
         choices += [chroma + "10le" * deep, chroma]
-    stream.width, stream.height = frame.width, frame.height
-    stream.pix_fmt = next(choice for choice in choices if choice in offered)
-    stream.thread_count = THREADS
+    coder.width, coder.height = frame.width, frame.height
+    coder.pix_fmt = next(choice for choice in choices if choice in offered)
+    coder.thread_count = THREADS
     for name in COLOUR:
-        setattr(stream, name, getattr(frame, name))
-    if stream.pix_fmt.startswith("yuv") and not layout.startswith("yuv"):
-        stream.colorspace, stream.color_range = 1, 1  # BT.709 in the limited range, which players expect
+        setattr(coder, name, getattr(frame, name))
+    if coder.pix_fmt.startswith("yuv") and not layout.startswith("yuv"):
+        coder.colorspace, coder.color_range = 1, 1  # BT.709 in the limited range, which players expect
     if isinstance(source, VideoFrames):
-        stream.codec_context.sample_aspect_ratio = 1 / source.aspect if source.turns % 2 else source.aspect
+        coder.sample_aspect_ratio = 1 / source.aspect if source.turns % 2 else source.aspect
 
 
 def _from_pictures(

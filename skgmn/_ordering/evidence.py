@@ -7,7 +7,8 @@ just two neighbours that matter. The features measure those two things, plainly 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter, rank_filter, uniform_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import uniform_filter1d
 
 from skgmn._common.topology import Topology
 from skgmn._geometry.cloud import Cloud
@@ -54,8 +55,8 @@ def weigh_links(cloud: Cloud, topology: Topology, order: np.ndarray) -> Evidence
         "turn": np.minimum(turns[:-1], turns[1:]),
         "recedes": 1.0 * (three > np.maximum(two[:-1], two[1:])),
         "recedes far": 1.0 * (five > np.maximum(four[:-1], four[1:])),
-        "longer": np.clip(lengths - median_filter(lengths, WINDOW, mode=topology.padding), 0, 3),
-        "leap": lengths - rank_filter(lengths, -2, footprint=np.arange(9) != 4, mode=topology.padding),
+        "longer": np.clip(lengths - _ranked(lengths, WINDOW, WINDOW // 2, topology), 0, 3),
+        "leap": lengths - _ranked(lengths, 9, -3, topology),  # the two links of a stray both stand out
         "long": np.clip(lengths - np.quantile(lengths, 0.85), 0, 1),
         "rough": np.abs(np.diff(np.log(one + slack), 2)).clip(0, 6) / 2,
     }
@@ -86,6 +87,12 @@ def weigh_links(cloud: Cloud, topology: Topology, order: np.ndarray) -> Evidence
     whole["few columns"] = 1 / cloud.points.shape[1]  # there only straightness tells a stroke from noise
     whole["few columns, straight"] = whole["few columns"] * np.mean(features["turn"])
     return Evidence(features | nearby | whole | _probe(cloud, whitened, place, probes, topology), whitened)
+
+
+def _ranked(values: np.ndarray, width: int, rank: int, topology: Topology) -> np.ndarray:
+    """The value of this rank in the window about each. scipy's rank filters misread short inputs."""
+    padded = np.pad(values, width // 2, "wrap" if topology.closed else "reflect")
+    return np.sort(sliding_window_view(padded, width), axis=1)[:, rank]
 
 
 def _spans(

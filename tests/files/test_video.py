@@ -42,6 +42,13 @@ def test_every_ending_takes_odd_sizes_and_keeps_colours(tmp_path, ending, layout
     assert error(load_video(written), CLIP[ROWS, :33, :51]) < 3
 
 
+def test_a_tag_in_an_old_encoding_is_no_obstacle(tmp_path):
+    path = save_video(tmp_path / "in.avi", CLIP, "ffv1", "bgr0")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("latin-1")))
+    assert error(255 * skgmn.read(path).data, CLIP) < 1
+
+
 def test_depth_is_kept_or_its_loss_is_said(tmp_path, monkeypatch):
     monkeypatch.setattr(video, "SPOOL_BYTES", 15_000)  # several passes
     deep = CLIP[..., 0].astype("u2") * 250 + 7
