@@ -13,6 +13,10 @@ from torch.optim.adamw import adamw
 from skgmn._common.precision import full_precision
 from skgmn._common.progress import progress
 
+FLUSH_EVERY, NEGLIGIBLE = 100, 1e-30
+"""Adam's moments of a dead unit decay into subnormal numbers, which slow some CPUs threefold. Every so many
+steps, those that could get there before the next time become 0."""
+
 
 @full_precision()
 def train(
@@ -72,6 +76,8 @@ def train(
         decay = (1 + math.cos(math.pi * step / n_steps)) / 2 if anneal else 1.0
         for optimiser in optimisers:
             optimiser.step(decay, min(1.0, (step + 1) / (warm_up + 1)))
+            if (step + 1) % FLUSH_EVERY == 0:
+                optimiser.flush()
         losses.append(value.item())
         last = step == n_steps - 1 or (stop is not None and stop())
         if held_out is not None and (last or (step + 1) % check_every == 0):
@@ -128,6 +134,11 @@ class _AdamW:
                 eps=1e-8,
                 maximize=False,
             )
+
+    def flush(self) -> None:
+        for _, mean, square, _ in self.states:
+            for moment in (mean, square):
+                moment.masked_fill_(moment.abs() < NEGLIGIBLE, 0)
 
 
 def _snapshot(module: nn.Module) -> dict[str, Tensor]:
