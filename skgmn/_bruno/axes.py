@@ -53,8 +53,11 @@ class Axes(nn.Module):
 
     def refit(self, sets: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """Suit the map to ``sets`` of its outputs. Returns the new variances within and between sets."""
-        k, means, sizes = len(self.matrix), [], []
-        scatter, squares = zeros(k, k).double(), zeros(len(self.centre)).double()
+        k = len(self.matrix)
+        means = []
+        sizes = []
+        scatter = zeros(k, k).double()
+        squares = zeros(len(self.centre)).double()
         for z in sets:
             z = z.cpu().double()
             offsets = z - z.mean(0)
@@ -62,16 +65,20 @@ class Axes(nn.Module):
             squares += offsets.square().sum(0)
             means.append(z.mean(0))
             sizes.append(len(z))
-        centres, n_free = torch.stack(means), sum(sizes) - len(sizes)
-        middle, leak = centres.mean(0), sum(1 / size for size in sizes) / len(sizes)
-        within, apart = squares / n_free, centres.var(0)
+        centres = torch.stack(means)
+        n_free = sum(sizes) - len(sizes)
+        middle = centres.mean(0)
+        leak = sum(1 / size for size in sizes) / len(sizes)
+        within = squares / n_free
+        apart = centres.var(0)
         ratios, turn = map(
             torch.from_numpy,
             linalg.eigh(
                 _shrunk(centres[:, :k].T.cov().view(k, k), len(sizes) - 1), _shrunk(scatter / n_free, n_free)
             ),
         )
-        within[:k], apart[:k] = 1, ratios
+        within[:k] = 1
+        apart[:k] = ratios
         self.centre.copy_(self.inverse(middle[None].to(self.centre))[0])
         self.matrix.copy_(self.matrix.cpu().double() @ turn)
         self.log_det.copy_(self.matrix.double().slogdet()[1])

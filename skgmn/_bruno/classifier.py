@@ -114,7 +114,8 @@ class BrunoClassifier(RejectMixin, Exchangeable):
         frames = as_frames(X)
         rows = check_rows(self, frames, reset=True)
         self.classes_, codes = check_labels(self, y, rows.shape[0])
-        sets, start = rows_by_class(codes), self._start()
+        sets = rows_by_class(codes)
+        start = self._start()
         settings = resolve_parameters(self, rows.shape[1], len(sets), start)
         check_frame_shape(frames, settings.image_shape)
         if start is None:
@@ -125,7 +126,9 @@ class BrunoClassifier(RejectMixin, Exchangeable):
                 warnings.warn(
                     "objective is set but unused with pretrained. Fine-tune with Bruno first.", stacklevel=3
                 )
-            self._model, self.n_iter_ = start, 0  # shared, since nothing changes a fitted model
+            # shared, since nothing changes a fitted model
+            self._model = start
+            self.n_iter_ = 0
         self._class_sums = self._model.summarise(rows, self._device, "X", codes).to_arrays()
         self._keep_exemplars(rows, codes, new_classes=start is not None)
         return self
@@ -175,7 +178,8 @@ class BrunoClassifier(RejectMixin, Exchangeable):
         return (self._model.encode(rows, self._device)[0] * weights).numpy()
 
     def _keep_exemplars(self, rows: Rows, codes: np.ndarray, new_classes: bool) -> None:
-        front, centre = self._model.front, None
+        front = self._model.front
+        centre = None
         if new_classes:
             centre = np.zeros(rows.shape[1]) if isinstance(front, Pixels) else front.centre
         self._in_latents = new_classes and isinstance(front, Pixels)

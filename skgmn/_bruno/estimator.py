@@ -166,7 +166,8 @@ class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Exchangeable):
         """
         frames = as_frames(X)
         rows = check_rows(self, frames, reset=True)
-        sets, start = self._sets(y, rows.shape[0]), self._start()
+        sets = self._sets(y, rows.shape[0])
+        start = self._start()
         settings = resolve_parameters(self, rows.shape[1], len(sets), start)
         check_frame_shape(frames, settings.image_shape)
         if settings.discriminative and not determine_correlation(sets):

@@ -79,7 +79,9 @@ class Level(nn.Module):
         max_log_scale: float,
     ) -> None:
         super().__init__()
-        self.shape, self.squeeze, self.size = shape, squeeze, math.prod(shape)
+        self.shape = shape
+        self.squeeze = squeeze
+        self.size = math.prod(shape)
         self.inner = (4 * shape[0], shape[1] // 2, shape[2] // 2) if squeeze else shape
         channels = torch.arange(self.inner[0])
         self.register_buffer("order", channels.view(-1, 4).T[[0, 3, 1, 2]].flatten() if checker else channels)
@@ -161,7 +163,8 @@ def plan_levels(shape: tuple[int, ...], n_couplings: int, width: int) -> list[Pl
     for remaining in range(n_halvings, 1, -1):
         count = max(2, (left - 1) // remaining)
         plans.append((shape, True, True, count, max(1, width // 2)))
-        shape, left = (2 * shape[0], shape[1] // 2, shape[2] // 2), left - count
+        shape = (2 * shape[0], shape[1] // 2, shape[2] // 2)
+        left = left - count
     plans.append((shape, n_halvings > 0, False, left, width))
     size = min(math.prod(shape) // 2, MAX_DENSE)
     if n_dense and size > 1:

@@ -65,7 +65,8 @@ def learn(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settin
     """A model trained on sets of rows of ``X``, afresh or from a copy of ``start``, and the steps run."""
     _require_memory(X, sets, start, settings)
     sets = in_canonical_order(X, sets)
-    n_steps, n_tried = settings.n_steps, 0
+    n_steps = settings.n_steps
+    n_tried = 0
     if n_steps is None and settings.image_shape is not None:
         passes = IMAGE_EPOCHS * X.shape[0] / (settings.n_sets * settings.set_size)
         n_steps = int(np.clip(passes, *IMAGE_STEPS))
@@ -122,7 +123,8 @@ def _turnable(front: Pixels | Table, sets: list[np.ndarray], settings: Settings)
 
 
 def _fit_axes(model: Model, X: Rows, sets: list[np.ndarray], settings: Settings) -> None:
-    encode, rng = _encoder(model, X, settings), np.random.default_rng(settings.seed)
+    encode = _encoder(model, X, settings)
+    rng = np.random.default_rng(settings.seed)
     several = [members for members in sets if len(members) > 1]
     drawn = draw_sets(several, AXES_SETS, AXES_ROWS, True, rng)
     model.refit_axes(model.flow(encode(rows[rows >= 0])[0])[0] for rows in drawn)
@@ -170,7 +172,8 @@ def _train(
 ) -> int:
     if n_steps == 0 or model.n_dims == 0:
         return 0
-    encode, rng = _encoder(model, X, settings), np.random.default_rng(settings.seed)
+    encode = _encoder(model, X, settings)
+    rng = np.random.default_rng(settings.seed)
     model.to(settings.device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
     model.requires_grad_(True)
     model.process.logit_correlation.requires_grad_(determine_correlation(sets))
@@ -209,7 +212,8 @@ def _train(
 
 def _encoder(model: Model, X: Rows, settings: Settings) -> Encoder:
     """A table is whitened once. Images get fresh dequantisation noise each time they are drawn."""
-    front, device = model.front, settings.device
+    front = model.front
+    device = settings.device
     if isinstance(front, Pixels):
         generator = make_generator(settings.seed, device)
 
@@ -243,11 +247,13 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def _require_memory(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> None:
     if start is not None:
-        n_dims, plans = start.n_dims, start.config["levels"]
+        n_dims = start.n_dims
+        plans = start.config["levels"]
     else:
         image = settings.image_shape
         shape = (min(X.shape[1], MAX_COMPONENTS),) if image is None else (image[2], *image[:2])
-        n_dims, plans = math.prod(shape), plan_levels(shape, settings.n_couplings, settings.width)
+        n_dims = math.prod(shape)
+        plans = plan_levels(shape, settings.n_couplings, settings.width)
     n_sets = min(settings.n_sets, len(sets)) if settings.discriminative else settings.n_sets
     n_rows = n_sets * min(settings.set_size, max(map(len, sets)))
     floats = n_rows * n_dims * (40 + (4 * n_sets if settings.discriminative and settings.student else 0))

@@ -51,7 +51,8 @@ def class_loss(process: Process, batch: Batch) -> Tensor:
 
     The j-th rows of all sets are queries together, and the remaining rows are their support.
     """
-    z, present = batch.z.transpose(0, 1), batch.present.T
+    z = batch.z.transpose(0, 1)
+    present = batch.present.T
     each = Summary.of_each(z, present)
     support = each.pooled() - each
     logits = process.predictive(support).cross_log_prob(z)
@@ -66,7 +67,8 @@ def held_out_loss(process: Process, queries: Batch, contexts: Batch) -> tuple[Te
     The first is the mean of the losses with and without that context, since users ask for both.
     """
     seen = Summary.of_each(contexts.z, contexts.present).pooled(1)
-    z, owner = queries.z[queries.present], queries.present.nonzero()[:, 0]
+    z = queries.z[queries.present]
+    owner = queries.present.nonzero()[:, 0]
     given = process.predictive(
         Summary(seen.count[:, 0], seen.total[:, 0], seen.squares[:, 0])
     ).cross_log_prob(z)

@@ -62,7 +62,8 @@ class Model(nn.Module):
         self, X: Rows, device: torch.device, name: str = "X"
     ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """For each block of rows: the latents, the entries that bypass the flow, and log p(x) − log p(z)."""
-        unit, flow = self.front.unit(X, name), on_device(self.flow, device)
+        unit = self.front.unit(X, name)
+        flow = on_device(self.flow, device)
         for block in self._blocks(X, device):
             x, rest, log_det = self.front.encode(as_tensor(X[block]) * unit)
             z, change = (part.cpu() for part in flow(x.to(device)))
@@ -77,7 +78,8 @@ class Model(nn.Module):
 
     def decode(self, latents: Rows, device: torch.device) -> np.ndarray:
         """The rows whose latents, followed by the entries that bypass the flow, are ``latents``."""
-        flow, rows = on_device(self.flow, device), []
+        flow = on_device(self.flow, device)
+        rows = []
         for block in self._blocks(latents, device):
             z = as_tensor(latents[block])
             x = flow.inverse(z[:, : self.n_dims].to(device)).to(CPU)
@@ -86,7 +88,8 @@ class Model(nn.Module):
 
     def summarise(self, X: Rows, device: torch.device, name: str, owners: np.ndarray) -> Summary:
         """The sets that the rows of ``X`` form, where ``owners`` numbers each row's set from 0."""
-        seen, left = Summary.empty(owners.max() + 1, self.n_dims), torch.tensor(owners)
+        seen = Summary.empty(owners.max() + 1, self.n_dims)
+        left = torch.tensor(owners)
         for z, _, _ in self.latents(X, device, name):
             seen.add_rows_(z, left[: len(z)])
             left = left[len(z) :]
@@ -94,7 +97,8 @@ class Model(nn.Module):
 
     def sequence_log_prob(self, z: Tensor, members: np.ndarray) -> Tensor:
         """log p(z_i | the members ahead of it) for one set of any size."""
-        seen, parts = Summary.empty(1, self.n_dims), []
+        seen = Summary.empty(1, self.n_dims)
+        parts = []
         for block in row_blocks(len(members), self.n_dims):
             rows = z[members[block]]
             each = Summary.of_each(rows)

@@ -69,7 +69,8 @@ class Settings:
 def resolve_parameters(estimator: Any, n_features: int, n_labels: int, start: Model | None) -> Settings:
     """Check the parameters against each other, the rows and the pretrained model."""
     shape = _image_shape(estimator.image_shape, n_features)
-    student, discriminative = estimator.process == "student", estimator.objective == "discriminative"
+    student = estimator.process == "student"
+    discriminative = estimator.objective == "discriminative"
     if start is not None:
         inherited = start.front.image_shape if isinstance(start.front, Pixels) else None
         if shape not in (None, inherited):
@@ -80,7 +81,8 @@ def resolve_parameters(estimator: Any, n_features: int, n_labels: int, start: Mo
         warn_unused(estimator, ("n_couplings", "hidden_size"), "with pretrained, whose flow is kept")
         if not student and start.config["student"]:
             warnings.warn("process is set but unused with pretrained, whose process is kept.", stacklevel=4)
-        shape, student = inherited, start.config["student"]
+        shape = inherited
+        student = start.config["student"]
     fill = min(SET_SIZE, max(ONE_SHOT_SET_SIZE, BATCH_ROWS // n_labels))
     set_size = auto(estimator.set_size, fill if discriminative else SET_SIZE)
     n_sets = auto(estimator.batch_size, max(2, BATCH_ROWS // set_size))

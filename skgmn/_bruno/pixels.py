@@ -64,7 +64,8 @@ class Pixels:
         """
         slope = (1 - 2 * self.margin) / (TOP + 1)
         inside = self.margin + slope * ((x * (TOP / self.white)).clamp(0, TOP) + noise)
-        low, high = inside.log(), torch.log1p(-inside)
+        low = inside.log()
+        high = torch.log1p(-inside)
         log_det = x.shape[1] * math.log(slope * TOP / self.white / self.spread) - (low + high).sum(1)
         logits = ((low - high - self.mean) / self.spread).unflatten(1, self.image_shape)
         return logits.permute(0, 3, 1, 2).flatten(1), x[:, :0], log_det
@@ -85,7 +86,8 @@ class Pixels:
 
 def white_level(X: Rows, default: int, name: str = "X") -> int:
     """255 for whole numbers that exceed 1, 1 for fractions, and ``default`` for nothing but 0 and 1."""
-    low, high = float(X.min()), float(X.max())
+    low = float(X.min())
+    high = float(X.max())
     whole = X.dtype.kind != "f" or all(
         np.array_equal(part, np.rint(part))
         for part in ([X.data] if sparse.issparse(X) else (X[block] for block in row_blocks(*X.shape)))

@@ -98,7 +98,8 @@ class Predictive:
         """The log density of every latent under every set, as (..., n_rows, n_sets), in the type of ``z``."""
         peak = self._log_peak().to(z.dtype).unsqueeze(-2)
         if self.degrees is None:
-            mean, precision = self.mean.to(z.dtype), 1 / self.variance.to(z.dtype)
+            mean = self.mean.to(z.dtype)
+            precision = 1 / self.variance.to(z.dtype)
             offset = (mean**2 * precision).sum(-1).unsqueeze(-2)
             return peak + z @ (mean * precision).mT - (z**2 @ precision.mT + offset) / 2
         mean, weight, power = (
@@ -151,7 +152,8 @@ class Process(nn.Module):
         shared = variance * self.logit_correlation.double().sigmoid()  # ρ
         own = variance * (-self.logit_correlation.double()).sigmoid()  # v − ρ, without cancellation
         gain = shared / (own + seen.count * shared)
-        mean, spread = gain * seen.total, own * (1 + gain)
+        mean = gain * seen.total
+        spread = own * (1 + gain)
         if self.log_excess_degrees is None:
             return Predictive(mean, spread, None)
         excess = self.log_excess_degrees.double().exp()  # ν − 2

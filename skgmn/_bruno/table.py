@@ -55,7 +55,8 @@ class Table:
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The flow's input, the entries that bypass the flow, and log |Jacobian|."""
-        varying, k = torch.from_numpy(self.scale > 0), len(self.whitening)
+        varying = torch.from_numpy(self.scale > 0)
+        k = len(self.whitening)
         scale = as_tensor(self.scale)[varying]
         x = x - as_tensor(self.centre)
         turned = self._turn(x[:, varying] / scale, back=False)
@@ -90,7 +91,8 @@ class Table:
     def _turn(self, x: Tensor, back: bool) -> Tensor:
         if not len(self.whitening):
             return x
-        reflectors, scales = as_tensor(self.reflectors), as_tensor(self.reflector_scales)
+        reflectors = as_tensor(self.reflectors)
+        scales = as_tensor(self.reflector_scales)
         return torch.ormqr(reflectors, scales, x, left=False, transpose=back)
 
 
@@ -100,7 +102,8 @@ def fit_table(X: Rows, sets: list[np.ndarray], seed: int) -> tuple[Table, np.nda
     The components are turned so that those shares are independent, as in probabilistic LDA.
     """
     rows = np.concatenate(sets)
-    n, rng = len(rows), np.random.default_rng(seed)
+    n = len(rows)
+    rng = np.random.default_rng(seed)
     centre, scale = _moments(X, rows)
     varying = scale > 0
     d = int(varying.sum())
@@ -123,7 +126,10 @@ def fit_table(X: Rows, sets: list[np.ndarray], seed: int) -> tuple[Table, np.nda
     scores = np.vstack([standardised(block) @ basis for block in blocks])
     variances, axes = np.linalg.eigh(scores.T @ scores / n)
     keep = np.flatnonzero(variances > NEGLIGIBLE)[::-1]
-    variances, basis, scores, k = variances[keep], basis @ axes[:, keep], scores @ axes[:, keep], len(keep)
+    variances = variances[keep]
+    basis = basis @ axes[:, keep]
+    scores = scores @ axes[:, keep]
+    k = len(keep)
     lengths = np.concatenate([(standardised(block) ** 2).sum(1) for block in blocks])
     outside = np.maximum(lengths - (scores**2).sum(1), 0)
     shrinkage = max(SHRINKAGES, key=lambda weight: _left_out_log_likelihood(scores, outside, d, weight))
@@ -167,7 +173,8 @@ def _left_out_log_likelihood(scores: np.ndarray, outside: np.ndarray, d: int, sh
     Leaving a row out changes the covariance by rank one, so its leverage gives the answer.
     """
     n, k = scores.shape
-    weight, inflation = (1 - shrinkage) / (n - 1), n / (n - 1)
+    weight = (1 - shrinkage) / (n - 1)
+    inflation = n / (n - 1)
     variances = weight * (scores**2).sum(0) + shrinkage
     rest = weight * outside.sum() / max(1, d - k) + shrinkage
     distance = scores**2 @ (1 / variances) + outside / rest

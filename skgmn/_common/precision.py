@@ -27,7 +27,9 @@ class _ExactProducts:
     """The first thread in sets the process's switches, and the last one out puts them back."""
 
     def __init__(self) -> None:
-        self.lock, self.n_inside, self.undo = threading.Lock(), 0, contextlib.ExitStack()
+        self.lock = threading.Lock()
+        self.n_inside = 0
+        self.undo = contextlib.ExitStack()
 
     def __enter__(self) -> None:
         with self.lock:

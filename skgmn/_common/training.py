@@ -58,7 +58,9 @@ def train(
         for group in groups or [{"params": module.parameters()}]
     ]
     losses: list[float] = []
-    kept, lowest, stale = _snapshot(module), _read(module, held_out), 0
+    kept = _snapshot(module)
+    lowest = _read(module, held_out)
+    stale = 0
     diverged = False
     for step in progress(range(n_steps), "training", verbose):
         if not module.training:
@@ -81,9 +83,12 @@ def train(
         losses.append(value.item())
         last = step == n_steps - 1 or (stop is not None and stop())
         if held_out is not None and (last or (step + 1) % check_every == 0):
-            reading, stale = _read(module, held_out), stale + 1
+            reading = _read(module, held_out)
+            stale = stale + 1
             if reading < lowest:
-                kept, lowest, stale = _snapshot(module), reading, 0
+                kept = _snapshot(module)
+                lowest = reading
+                stale = 0
         if last or stale >= patience:
             break
     if check_last and losses and not diverged and held_out is None:
@@ -107,7 +112,8 @@ class _AdamW:
     """torch's fused AdamW without its class, whose first use imports the compiler and takes seconds."""
 
     def __init__(self, parameters: list[Tensor], rate: float, weight_decay: float) -> None:
-        self.rate, self.weight_decay = rate, weight_decay
+        self.rate = rate
+        self.weight_decay = weight_decay
         self.states = [
             (p, torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
             for p in parameters

@@ -76,7 +76,8 @@ def _spreads(rows: Rows) -> np.ndarray:
     """Each column's spread; in a dense table, one that a wild row does not move."""
     if sparse.issparse(rows):
         return np.sqrt(np.maximum((rows**2).mean(axis=0) - rows.mean(axis=0) ** 2, 0))
-    ranked, trim = np.sort(rows, axis=0), max(1, len(rows) // 20)
+    ranked = np.sort(rows, axis=0)
+    trim = max(1, len(rows) // 20)
     return ranked[-1 - trim] - ranked[trim]
 
 
@@ -92,7 +93,8 @@ def _towers(spreads: np.ndarray) -> bool:
 def _hides_an_order(rows: Rows, spreads: np.ndarray) -> bool:
     """Whether the narrow columns agree on neighbours that the weightier wide ones know nothing of."""
     limit = WIDE * np.quantile(spreads[spreads > 0], 0.25)
-    narrow, wide = np.flatnonzero((spreads > 0) & (spreads < limit)), np.flatnonzero(spreads >= limit)
+    narrow = np.flatnonzero((spreads > 0) & (spreads < limit))
+    wide = np.flatnonzero(spreads >= limit)
     if len(narrow) < 2 or (spreads[wide] ** 2).sum() < (spreads[narrow] ** 2).sum():
         return False
 

@@ -20,7 +20,8 @@ def map_chunks(function: Callable[..., Any], X: Any, *shared: Any) -> list[Any]:
 
     count_rows(X)
     X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-    firsts, sent = np.cumsum([0, *X.chunks[0]]), [dask.delayed(value, traverse=False) for value in shared]
+    firsts = np.cumsum([0, *X.chunks[0]])
+    sent = [dask.delayed(value, traverse=False) for value in shared]
     chunks = zip(X.to_delayed().ravel(), firsts.tolist(), X.chunks[0], strict=False)
     return list(dask.compute(*(dask.delayed(function)(rows, first, *sent) for rows, first, n in chunks if n)))
 
@@ -44,7 +45,8 @@ def _own_rows(rows: Any, first: int, numbers: np.ndarray) -> Any:
 
 def read_whole(X: Any, job: str, way_out: str, bytes_per_row: float = 0) -> Any:
     """All of ``X`` in memory, unless it and a scaled copy, with more for each row, cannot fit there."""
-    n, values = count_rows(X), float(np.prod(X.shape))
+    n = count_rows(X)
+    values = float(np.prod(X.shape))
     if sparse.issparse(X._meta):
         first = X.blocks[0].compute()
         values = 2 * n * first.nnz / max(first.shape[0], 1)  # an index for each

@@ -38,7 +38,8 @@ def check_square(distances: Rows, source: str, rows: np.ndarray | None = None) -
             "For rows of features, name the metric itself."
         )
     check_distances(distances, source, rows)
-    rows, slack = np.arange(n) if rows is None else rows, ROUNDING * float(distances.max())
+    rows = np.arange(n) if rows is None else rows
+    slack = ROUNDING * float(distances.max())
     if distances[i := distances.diagonal().argmax(), i] > slack and n > 1:
         raise ValueError(
             f"{source} puts row {rows[i]} at a distance of {distances[i, i]:g} from itself, not 0. Turn "

@@ -55,7 +55,8 @@ class Exemplars:
         if centre is None:
             middle[columns] += span * points.mean(axis=0)
             points -= points.mean(axis=0)
-        scale, variances = np.full(X.shape[1], span), np.mean(points**2, axis=0)
+        scale = np.full(X.shape[1], span)
+        variances = np.mean(points**2, axis=0)
         if swamped(variances):
             spreads = np.sqrt(variances).clip(min=1e-100)
             points /= spreads
@@ -69,7 +70,8 @@ class Exemplars:
 
     def score(self, X: Rows) -> np.ndarray:
         """The cosine between each row and its nearest exemplar."""
-        directions, scores = normalize(self.directions.astype(np.float64)), np.empty(X.shape[0])
+        directions = normalize(self.directions.astype(np.float64))
+        scores = np.empty(X.shape[0])
         for block in row_blocks(X.shape[0], X.shape[1] + len(directions)):
             with np.errstate(over="ignore"):
                 points = ((as_tensor(X[block]).numpy() - self.centre) / self.scale).clip(-1e100, 1e100)

@@ -78,7 +78,8 @@ def aligned(hint: Any, X: Any, name: str) -> Any:
     """A Series in the order of the rows of the DataFrame ``X``, by their labels. All else passes through."""
     if not (hasattr(hint, "iloc") and hasattr(X, "iloc")) or hint.index.equals(X.index):
         return hint
-    own, wanted = hint.index.to_flat_index(), X.index.to_flat_index()
+    own = hint.index.to_flat_index()
+    wanted = X.index.to_flat_index()
     if len(own) == len(wanted):
         moved = own.to_numpy(object, na_value=None) != wanted.to_numpy(object, na_value=None)
         if not own[moved].isin(wanted).any():  # no label names another row
@@ -135,10 +136,13 @@ def check_ends(hints: Hints, sequences: Any) -> Hints:
 
 def _checked_ends(hints: Hints, where: str) -> tuple[np.ndarray, np.ndarray]:
     """The marked rows of one sequence that its times allow to come first, and last."""
-    start, end = hints.start, hints.end
+    start = hints.start
+    end = hints.end
     if hints.timed:
-        late, early = hints.times > np.nanmin(hints.times), hints.times < np.nanmax(hints.times)
-        start, end = start & ~late, end & ~early
+        late = hints.times > np.nanmin(hints.times)
+        early = hints.times < np.nanmax(hints.times)
+        start = start & ~late
+        end = end & ~early
     if hints.start.any() and not start.any():
         raise ValueError(
             f"start contradicts times{where}: another row has an earlier time than every marked one. "
@@ -177,7 +181,8 @@ def rank_times(times: Any, n_rows: int) -> np.ndarray:
 def time_levels(times: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The rank of each row's time, with NaN where unknown, and the time that each rank stands for."""
     if hasattr(getattr(times, "dtype", None), "categories"):
-        codes, categories = np.asarray(getattr(times, "cat", times).codes), np.asarray(times.dtype.categories)
+        codes = np.asarray(getattr(times, "cat", times).codes)
+        categories = np.asarray(times.dtype.categories)
         if times.dtype.ordered:
             ranks, levels = time_levels(np.where(codes < 0, np.nan, codes), n_rows)
             return ranks, categories[levels.astype(np.int64)]

@@ -34,7 +34,8 @@ class Filler:
 
     def fill(self, X: np.ndarray) -> np.ndarray:
         """A float64 copy of ``X`` with a guess for each NaN, which depends on that row alone."""
-        filled, missing = X.astype(np.float64), np.isnan(X)
+        filled = X.astype(np.float64)
+        missing = np.isnan(X)
         rows = np.flatnonzero(missing.any(axis=1))
         guesses = _guess(filled[rows], self.references.astype(np.float64), self.n_neighbours, [self.ridge])[0]
         filled[missing] = (np.rint(guesses) if self.counts else guesses)[missing[rows]]
@@ -68,7 +69,8 @@ def fit_filler(X: Rows) -> Filler:
 
 def _spread_sample(X: np.ndarray, size: int) -> np.ndarray:
     """At most ``size`` rows, evenly spaced in the order of a fixed projection."""
-    direction, low = np.random.default_rng(0).random(X.shape[1]), np.fmin.reduce(X).astype(np.float64)
+    direction = np.random.default_rng(0).random(X.shape[1])
+    low = np.fmin.reduce(X).astype(np.float64)
     with np.errstate(over="ignore"):  # an infinite key still sorts
         keys = np.concatenate(
             [np.vecdot(np.fmax(X[block] - low, 0), direction) for block in row_blocks(*X.shape)]
@@ -91,12 +93,17 @@ def _guess(
     rows: np.ndarray, references: np.ndarray, k: int, ridges: list[float], selves: np.ndarray | None = None
 ) -> np.ndarray:
     """Under each ridge, ``rows`` as regressed on their ``k`` nearest references other than ``selves``."""
-    low, high, centre = references.min(axis=0), references.max(axis=0), np.median(references, axis=0)
+    low = references.min(axis=0)
+    high = references.max(axis=0)
+    centre = np.median(references, axis=0)
     span = (high - low).max() or 1.0
-    points, k = (references - centre) / span, min(k, len(references) - (selves is not None))
-    powers, guesses = np.c_[points**2, -2 * points].T, np.empty((len(ridges), *rows.shape))
+    points = (references - centre) / span
+    k = min(k, len(references) - (selves is not None))
+    powers = np.c_[points**2, -2 * points].T
+    guesses = np.empty((len(ridges), *rows.shape))
     for block in row_blocks(len(rows), len(points) + 4 * k * max(k, rows.shape[1])):
-        measured, values = ~np.isnan(rows[block]), np.nan_to_num((rows[block] - centre) / span)
+        measured = ~np.isnan(rows[block])
+        values = np.nan_to_num((rows[block] - centre) / span)
         squares = np.c_[measured, values] @ powers
         if selves is not None:
             squares[np.arange(len(squares)), selves[block]] = np.inf
@@ -104,7 +111,8 @@ def _guess(
         mean = near.mean(axis=1, keepdims=True)
         near -= mean
         seen = near * measured[:, None]
-        gram, moments = seen @ seen.mT, seen @ (values[:, None] - mean).mT
+        gram = seen @ seen.mT
+        moments = seen @ (values[:, None] - mean).mT
         unit = (np.linalg.trace(gram) / k + 1e-200)[:, None, None] * np.eye(k)
         for guess, ridge in zip(guesses, ridges, strict=True):
             guess[block] = (mean + np.linalg.solve(gram + ridge * unit, moments).mT @ near)[:, 0]

@@ -139,7 +139,8 @@ def _totals(X: Any) -> np.ndarray:
 def _moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation, over what was measured."""
     if sparse.issparse(X):
-        mean, squares = X.mean(axis=0, dtype=np.float64), X.astype(np.float32, copy=False).power(2)
+        mean = X.mean(axis=0, dtype=np.float64)
+        squares = X.astype(np.float32, copy=False).power(2)
         return mean, np.sqrt(np.maximum(squares.mean(axis=0, dtype=np.float64) - mean**2, 0))
     n = np.maximum((~np.isnan(X)).sum(0), 1)
     mean = np.nansum(X, axis=0, dtype=np.float64) / n
@@ -155,7 +156,8 @@ def _are_counts(rows: np.ndarray) -> bool:
 
 def _are_amounts(rows: np.ndarray) -> bool:
     """Whether rows tell how much there is of each kind of thing, unlike readings that happen to be whole."""
-    values, width = np.nan_to_num(rows), rows.shape[1]
+    values = np.nan_to_num(rows)
+    width = rows.shape[1]
     totals = values.sum(1)
     if width < 3 or values.min() < 0 or np.isin(values, (0, 1)).all():
         return False

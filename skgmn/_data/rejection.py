@@ -101,7 +101,8 @@ class RejectMixin(ClassifierMixin):
 
     def _labels(self) -> np.ndarray:
         """The classes and then the unknown label, in a type that changes none of them."""
-        classes, label = self.classes_.tolist(), self.unknown_label
+        classes = self.classes_.tolist()
+        label = self.unknown_label
         if is_auto(label):
             label = "unknown" if isinstance(classes[0], str) else -1
         if label in classes:

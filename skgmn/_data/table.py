@@ -46,10 +46,8 @@ class Scaling:
         elif span / WILD > np.ptp(_trimmed(X[:: 1 + X.size // BLOCK]), axis=0).max():
             inner = _trimmed(X)
             if 0 < (reach := np.ptp(inner, axis=0).max()) < span / WILD:
-                low, high = (
-                    np.maximum(low, inner[0] - TAMED * reach),
-                    np.minimum(high, inner[1] + TAMED * reach),
-                )
+                low = np.maximum(low, inner[0] - TAMED * reach)
+                high = np.minimum(high, inner[1] + TAMED * reach)
                 return cls(columns, low[columns], float((high - low).max()), wild=True)
         return cls(columns, low[columns], span)
 
@@ -104,14 +102,16 @@ def identify(table: Rows) -> np.ndarray:
         word = (values + np.float32(0)).view(np.uint32).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         return word ^ (word >> np.uint64(29))
 
-    keys, hashes = np.zeros(n, np.int64), np.zeros(n, np.uint64)
+    keys = np.zeros(n, np.int64)
+    hashes = np.zeros(n, np.uint64)
     if sparse.issparse(table):
         owners = np.repeat(np.arange(n), np.diff(table.indptr))
         np.add.at(keys, owners, whole(table.data) * direction[table.indices])
         np.add.at(hashes, owners, bits(table.data) * mixer[table.indices])
     else:
         for block in row_blocks(n, d):
-            keys[block], hashes[block] = whole(table[block]) @ direction, bits(table[block]) @ mixer
+            keys[block] = whole(table[block]) @ direction
+            hashes[block] = bits(table[block]) @ mixer
     return _group(keys, hashes)[0]
 
 
@@ -188,7 +188,8 @@ class Batch:
         """
         leaving, within = np.empty((2, len(self.content)))
         for rows, part in zip(self.join(orders), values, strict=True):
-            leaving[rows], within[rows] = part, np.maximum(part, np.roll(part, 1))
+            leaving[rows] = part
+            within[rows] = np.maximum(part, np.roll(part, 1))
         owners = self.owner[permutation]
         return np.where(np.diff(owners, append=-1) == 0, within[owners], leaving[owners])
 

@@ -154,7 +154,8 @@ def _refuse_missing(rows: Rows, name: str, columns: Any, gaps: bool) -> None:
             part = np.where(np.isnan(part), 0, part)
         entries = sparse.coo_array(part.astype(np.float64))
         first = np.flatnonzero(~np.isfinite(entries.data))[0]
-        row, column = block.start + int(entries.row[first]), int(entries.col[first])
+        row = block.start + int(entries.row[first])
+        column = int(entries.col[first])
         what = "NaN" if np.isnan(entries.data[first]) else "infinity"
         way_out = "Drop such rows, or fill them with an imputer such as sklearn.impute.SimpleImputer."
         if gaps:

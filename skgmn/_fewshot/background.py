@@ -29,7 +29,8 @@ class Background:
 
     @classmethod
     def fit(cls, means: np.ndarray, counts: np.ndarray, points: np.ndarray) -> Self:
-        lengths, some = _log_lengths(points), slice(None, None, -(-len(means) // MOST_CLASSES))
+        lengths = _log_lengths(points)
+        some = slice(None, None, -(-len(means) // MOST_CLASSES))
         spread = max(float(lengths.std()), 0.05)
         return cls(means[some], counts[some], WEIGHT, float(lengths.mean()) + REACH * spread, spread)
 

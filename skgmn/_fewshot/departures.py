@@ -45,7 +45,8 @@ def train_on_all_orders(
     groups = [rows for rows in groups if len(rows) > 1]
     if not groups:
         return []
-    batches, x = draw_batches(groups, schedule, rng), torch.empty(0)
+    batches = draw_batches(groups, schedule, rng)
+    x = torch.empty(0)
 
     def draw(step: int) -> tuple[Tensor, Tensor]:
         nonlocal x
@@ -75,7 +76,8 @@ def self_train(
     """
     network.to(device, torch.float32)
     rows = as_tensor(np.vstack([support, queries]), device, torch.float32)
-    known, unknown = rows[: len(codes)], rows[len(codes) :]
+    known = rows[: len(codes)]
+    unknown = rows[len(codes) :]
     members = labels = as_tensor(codes[:, None] == np.arange(codes.max() + 1), device, torch.float32)
     counts = labels.sum(0)[:, None]
 
@@ -88,7 +90,8 @@ def self_train(
     def draw(step: int) -> tuple[Tensor, Tensor]:
         nonlocal members, means
         if step % schedule.batch_steps == 0:
-            variance, weights = temperature * (network.sigma or 1.0) ** 2, rule.support_weight * counts
+            variance = temperature * (network.sigma or 1.0) ** 2
+            weights = rule.support_weight * counts
             shares = (-torch.cdist(unknown, forecasts()).square() / (2 * variance)).softmax(1)
             members = torch.cat([labels, shares])
             means = (weights * prior + shares.T @ unknown) / (weights + shares.sum(0)[:, None])

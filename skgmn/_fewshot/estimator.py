@@ -196,7 +196,8 @@ class GMNClassifier(PretrainedMixin, RejectMixin, Estimator):
         if base is None:
             self._model, self.n_iter_ = _METHODS[self.method](X, codes, task, settings, run)
         else:
-            self._model, self.n_iter_ = base._model, 0
+            self._model = base._model
+            self.n_iter_ = 0
         device = evaluation_device(run.device)
         self._chains = self._model.grow(X, codes, task, settings, device)
         # Only a model of other classes knows what else there is.

@@ -109,11 +109,9 @@ class ForecastModel:
     ) -> ClassMeans:
         """Grow a chain from each row by the likeliest steps, and pool the chains of each class."""
         length = task.length(CHAIN_LENGTH)
-        network, points, groups = (
-            on_device(self.transition, device),
-            self.coordinates(X),
-            rows_by_class(codes),
-        )
+        network = on_device(self.transition, device)
+        points = self.coordinates(X)
+        groups = rows_by_class(codes)
         step = self.new_steps[: length + 1][-1] if task.new_classes else self.own_step
         means, row_means = (
             step.standardise(_class_means(network, points, groups, n, device)) for n in (length, 0)
@@ -130,7 +128,8 @@ class ForecastModel:
 
     def log_odds(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         """How much likelier each row is under one of the classes than under some other."""
-        states, step = self._states(classes, X, device), classes.step
+        states = self._states(classes, X, device)
+        step = classes.step
         ratios = step.log_likelihood(states, classes.row_means, classes.counts)
         odds = special.logsumexp(ratios, axis=1) - np.log(len(classes.means))
         return odds if self.background is None else odds - self.background.log_ratio(states, step)
@@ -170,17 +169,20 @@ def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) 
         "Lower n_components or hidden_layer_sizes.",
     )
     coordinates, order = fit_coordinates(X, codes, n_components, rng)
-    points, groups = coordinates(X)[order].float().double(), rows_by_class(codes[order])
+    points = coordinates(X)[order].float().double()
+    groups = rows_by_class(codes[order])
 
     def fitted(groups: Sequence[np.ndarray]) -> tuple[WithinClassTransition, int]:
         return _train(points, groups, hidden, settings, run, rng)
 
     transition, n_steps = fitted(groups)
     new, kept, held = _hold_out(groups, rng)
-    n_new, n_held = sum(map(len, new)), sum(map(len, held))
+    n_new = sum(map(len, new))
+    n_held = sum(map(len, held))
     # The steps are fitted under a second network, since the first has seen every row.
     second = fitted(kept)[0] if n_new or n_held else transition
-    states, k = _chain_states(second, points, 0, CPU), points.shape[1]
+    states = _chain_states(second, points, 0, CPU)
+    k = points.shape[1]
     chains = _chain_states(second, points, task.length(CHAIN_LENGTH), CPU)
     trust = transition.whiten.shape[1] / (transition.whiten.shape[1] + HALF_TRUST)
     own_step = fit_step(_own_episodes(states, chains, kept, held, rng), k, n_held, None if n_held else trust)
@@ -256,7 +258,8 @@ def _train(
     rng: np.random.Generator,
 ) -> tuple[WithinClassTransition, int]:
     """Train on every order of each class at once: averaged over orders, the next row is the class's mean."""
-    rows, device = np.concatenate(groups), run.device
+    rows = np.concatenate(groups)
+    device = run.device
     means = torch.stack([points[group].mean(0) for group in groups])
     _, spread, axes = torch.linalg.svd((means - means.mean(0)) / len(means) ** 0.5, full_matrices=False)
     n_directions = max(1, min(len(groups) - 1, points.shape[1]))
@@ -268,7 +271,8 @@ def _train(
 
     distances = nearest_rows(points[rng.permutation(rows)[:SAMPLE]].numpy(), 1, rng)[1]
     jitter = JITTER * float(np.median(distances)) / points.shape[1] ** 0.5 if distances.size else 0.0
-    inputs, targets = as_tensor(points[rows].numpy(), device, torch.float32), means.to(device, torch.float32)
+    inputs = as_tensor(points[rows].numpy(), device, torch.float32)
+    targets = means.to(device, torch.float32)
     classes = torch.from_numpy(np.repeat(np.arange(len(groups)), list(map(len, groups)))).to(device)
     generator = make_generator(int(rng.integers(2**31)), device)
 

@@ -74,7 +74,8 @@ def draw_episodes(
     n_episodes = min(n_episodes, 2 + sum(map(len, groups)) // EPISODE_WAYS)  # more would repeat the same rows
     for episode in range(n_episodes if len(groups) > 1 else 0):
         n_shots = max_shots if episode % 2 else 1
-        support, queries = [], []
+        support = []
+        queries = []
         for which in rng.permutation(len(groups))[:EPISODE_WAYS]:
             rows = rng.choice(
                 groups[which], min(len(groups[which]), n_shots + EPISODE_QUERIES), replace=False
@@ -104,14 +105,13 @@ def fit_step(
     products = [np.vstack([t.queries[:, p] @ t.means[:, p].T for t in episodes]) for p in parts]
     episode_of = np.repeat(np.arange(len(episodes)), [len(t.truth) for t in episodes])
     squares = [np.array([(t.means[:, p] ** 2).sum(axis=1) for t in episodes])[episode_of] for p in parts]
-    counts, truth = (
-        np.array([t.counts for t in episodes])[episode_of],
-        np.concatenate([t.truth for t in episodes]),
-    )
+    counts = np.array([t.counts for t in episodes])[episode_of]
+    truth = np.concatenate([t.truth for t in episodes])
 
     def loss(free: np.ndarray) -> float:
         step = step_at(free)
-        shrinkage, precisions = step.shrinkage(counts), (step.point_precision, step.forecast_precision)
+        shrinkage = step.shrinkage(counts)
+        precisions = (step.point_precision, step.forecast_precision)
         logits = sum(
             precision * shrinkage * (product - shrinkage * square / 2)
             for precision, product, square in zip(precisions, products, squares, strict=True)

@@ -110,11 +110,10 @@ class PaperModel:
             return _draw_chains(network, support, codes, task.length(CHAIN_LENGTH), settings.seed, device)
         if not task.new_classes:  # there, max_iter was the length of training
             settings = dataclasses.replace(settings, max_iter=None)
-        length, schedule = task.length(TUNED_CHAIN_LENGTH), _schedule(settings, TUNING_EPISODES)
-        rate, rule = (
-            settings.get("learning_rate", LEARNING_RATE),
-            Regularisation() if self.coordinates else None,
-        )
+        length = task.length(TUNED_CHAIN_LENGTH)
+        schedule = _schedule(settings, TUNING_EPISODES)
+        rate = settings.get("learning_rate", LEARNING_RATE)
+        rule = Regularisation() if self.coordinates else None
         return FineTuning(as_tensor(support).numpy(), codes, length, schedule, rate, settings.seed, rule)
 
     def log_proba(self, classes: Chains | FineTuning, X: Rows, device: torch.device) -> np.ndarray:
@@ -176,7 +175,8 @@ def _draw_chains(
 ) -> Chains:
     """Each step draws the code and takes the head's mean: the head's own noise would only bury the row."""
     generator = make_generator(seed)
-    slopes, offsets = np.zeros(X.shape), np.zeros(X.shape[0])
+    slopes = np.zeros(X.shape)
+    offsets = np.zeros(X.shape[0])
     for block in gen_batches(X.shape[0], max(1, 2**19 // max(X.shape[1], 1024))):
         state = as_tensor(X[block], device)
         for step in range(length + 1):
@@ -205,7 +205,9 @@ def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) 
         raise ValueError("method='paper' has no distribution='student'. Use 'gaussian' or 'bernoulli'.")
     values = X.data if sparse.issparse(X) else X
     binary = settings.distribution == "auto" and bool(((values == 0) | (values == 1)).all())
-    binary, rng, coordinates = binary or settings.distribution == "bernoulli", settings.rng("learn"), None
+    binary = binary or settings.distribution == "bernoulli"
+    rng = settings.rng("learn")
+    coordinates = None
     n_components = settings.get("n_components", N_COMPONENTS)
     if not binary and X.shape[0] >= PROJECTED_ROWS and n_components < X.shape[1]:
         coordinates = fit_coordinates(X, codes, n_components, rng)[0]
@@ -255,7 +257,8 @@ def _fit_temperature(
     """Bounds summed over many columns differ by far more than the odds that they stand for."""
     margins = []
     for support, queries, truth in draw_episodes(groups, N_HELD_OUT, 1, rng):
-        rows, codes = table[np.concatenate(support)], np.arange(len(support))
+        rows = table[np.concatenate(support)]
+        codes = np.arange(len(support))
         scores = _draw_chains(network, rows, codes, CHAIN_LENGTH, 0, CPU).log_likelihood(table[queries])
         margins.append(scores - scores[np.arange(len(truth)), truth, None])
     if not margins or not (typical := np.abs(stacked := np.vstack(margins)).mean()) > 0:

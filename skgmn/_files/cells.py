@@ -56,11 +56,14 @@ def looks_numeric(cell: Any) -> bool:
 
 def decimal_mark(cells: Iterable[Any], delimiter: str | None, subject: object) -> str:
     """The mark that the cells themselves show, as 0,5 and 1,234.5 do and 1,234 does not."""
-    votes, unclear, plain = {".": 0, ",": 0}, [], False
+    votes = {".": 0, ",": 0}
+    unclear = []
+    plain = False
     for cell in cells:
         if not isinstance(cell, str):
             continue
-        point, comma = as_number(cell, "."), as_number(cell, ",") if "," in cell or "." in cell else None
+        point = as_number(cell, ".")
+        comma = as_number(cell, ",") if "," in cell or "." in cell else None
         if point is not None and comma is not None:
             unclear.append(cell)
         elif comma is not None:

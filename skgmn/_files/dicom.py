@@ -53,12 +53,14 @@ class DicomFrames(Frames):
             self.notes.append(f"Skipped {counted(len(files) - len(pictures), 'DICOM file')} with no picture.")
 
     def pixels(self, rows: Iterable[int], size: tuple[int, int] | None = None) -> Iterator[np.ndarray]:
-        current, dataset = None, None
+        current = None
+        dataset = None
         for file, frame in (self.places[row] for row in rows):
             header = self.headers[file]
             with decoding(file, "DICOM", "If it is whole, it may need a decoder: pip install python-gdcm"):
                 if file != current:
-                    current, dataset = file, self._read(file)
+                    current = file
+                    dataset = self._read(file)
                 values = self.pydicom.pixels.pixel_array(dataset, index=frame)
                 if header["palette"]:
                     values = self.pydicom.pixels.apply_color_lut(values, dataset)[..., :3]
@@ -88,7 +90,8 @@ class DicomFrames(Frames):
                 if not kind or "Image Storage" in kind.name:
                     raise ValueError("it is damaged or cut short")
                 return {}
-            look, n_frames = tags.PhotometricInterpretation, int(tags.get("NumberOfFrames") or 1)
+            look = tags.PhotometricInterpretation
+            n_frames = int(tags.get("NumberOfFrames") or 1)
             check_picture(tags.Rows, tags.Columns)
             check_frames(n_frames, "it")
             rescale = np.array([_rescale(tags, frame) for frame in range(n_frames)])

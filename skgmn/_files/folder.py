@@ -51,9 +51,11 @@ def read_folder(folder: Path, series: str | None = None, deep: bool = False, ver
         )
     frames: Frames
     if len(scans) > len(images):
-        frames, skipped = dicom.DicomFrames(folder, scans, series, verbose), skipped + images
+        frames = dicom.DicomFrames(folder, scans, series, verbose)
+        skipped = skipped + images
     else:
-        frames, skipped = ImageFrames(folder, images, verbose), skipped + scans
+        frames = ImageFrames(folder, images, verbose)
+        skipped = skipped + scans
     parents = [name.rpartition("/")[0] or "." for name in frames.names]
     if set(parents) != {"."}:
         frames.columns["folder"] = parents
@@ -75,7 +77,9 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _sorted_out(folder: Path, entries: list[Path]) -> tuple[list[Path], list[Path], list[Path]]:
     """Images, DICOM files and the rest."""
-    images, scans, skipped = list[Path](), list[Path](), list[Path]()
+    images = list[Path]()
+    scans = list[Path]()
+    skipped = list[Path]()
     for entry in entries:
         if SYSTEM_FILES.fullmatch(entry.name) or entry.name == "DICOMDIR" or not entry.is_file():
             skipped.append(entry)
@@ -95,10 +99,12 @@ def _kind(entry: Path) -> str:
 
 def write_copies(folder: Path, frames: Frames, rows: np.ndarray, parts: list[str], track: Any = iter) -> None:
     """Numbered files in the order of ``rows``. ``parts`` names each row's subfolder, and may be empty."""
-    taken, digits = Counter[str](), max(4, len(str(len(rows) - 1)))
+    taken = Counter[str]()
+    digits = max(4, len(str(len(rows) - 1)))
     pictures: Any = [frames.files[row] for row in rows] if frames.files else frames.pixels(rows)
     for row, picture in zip(rows, track(pictures), strict=True):
-        parent, number = folder / parts[row], f"{taken[parts[row]]:0{digits}}"
+        parent = folder / parts[row]
+        number = f"{taken[parts[row]]:0{digits}}"
         parent.mkdir(parents=True, exist_ok=True)
         taken[parts[row]] += 1
         name = frames.names[row].rpartition("/")[2]

@@ -29,7 +29,8 @@ def read_h5ad(path: Path, use_rep: str | None = None, layer: str | None = None) 
         with pd.option_context(*PLAIN_TEXT):
             adata = anndata.read_h5ad(path)
     data, labels, key = representation(adata, use_rep, layer)
-    columns, names = adata.obs.reset_index(drop=True), list(map(str, adata.obs_names))
+    columns = adata.obs.reset_index(drop=True)
+    names = list(map(str, adata.obs_names))
     return Table(
         path,
         names,
@@ -70,7 +71,8 @@ def as_anndata(table: Table) -> Any:
         others[label] = as_labels(others[label].map(str, na_action="ignore"))
     others.columns = [label.replace("/", "_") for label in others.columns]  # HDF5 reads a slash as a path
     with pd.option_context(*PLAIN_TEXT):
-        obs, var = others.set_axis(table.names), pd.DataFrame(index=table.feature_names)
+        obs = others.set_axis(table.names)
+        var = pd.DataFrame(index=table.feature_names)
         return require("anndata").AnnData(table.data, obs=obs, var=var)
 
 

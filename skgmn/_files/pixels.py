@@ -30,7 +30,8 @@ def full_scale(dtype: np.dtype) -> int:
 def on_white(pixels: np.ndarray, premultiplied: bool = False) -> np.ndarray:
     """Pixels whose last channel is opacity, as they look on white paper, at their own depth."""
     white = full_scale(pixels.dtype)
-    colour, opacity = pixels[..., :-1], pixels[..., -1:] / np.float32(white)
+    colour = pixels[..., :-1]
+    opacity = pixels[..., -1:] / np.float32(white)
     if (opacity == 1).all():
         return colour
     shown = colour * (1 if premultiplied else opacity) + white * (1 - opacity)
@@ -89,7 +90,8 @@ def viewable(pixels: np.ndarray, window: tuple[float, float], dtype: type = np.u
 
     Two stains show as magenta and green. Stains after the third add to all colours.
     """
-    image, (low, high) = np.atleast_3d(pixels), window
+    image = np.atleast_3d(pixels)
+    (low, high) = window
     if image.shape[2] == 2:
         image = image[..., [0, 1, 0]]
     elif image.shape[2] > 3:

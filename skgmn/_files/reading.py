@@ -130,10 +130,12 @@ def read(
     )
     source = open_source(Path(path), layout, None if series is None else str(series), use_rep, layer, verbose)
     if isinstance(source, Frames):
-        data, labels = source.shrink(size, verbose), None
+        data = source.shrink(size, verbose)
+        labels = None
         frame = pd.DataFrame(source.columns, index=range(len(data)))
     else:
-        data, labels = source.data, source.feature_names
+        data = source.data
+        labels = source.feature_names
         frame = source.columns.loc[source.places].infer_objects().reset_index(drop=True)
     for note in (note for note in source.notes if "blanks=zero" in note):
         warnings.warn(note, UserWarning, stacklevel=2)

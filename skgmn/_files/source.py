@@ -39,7 +39,9 @@ class Frames(ABC):
 
     def __init__(self, path: Path, names: list[str], shapes: Sequence[Shape]) -> None:
         check_frames(len(names), path)
-        self.path, self.names, self.shapes = path, names, np.array(shapes)
+        self.path = path
+        self.names = names
+        self.shapes = np.array(shapes)
         self.inputs = [path]
         self.columns: dict[str, list[str]] = {}
         self.notes: list[str] = []
@@ -50,10 +52,12 @@ class Frames(ABC):
 
     def shrink(self, size: int | None = None, verbose: int = 0) -> np.ndarray:
         """All pictures as one float32 array (n, h, w[, c]), each of at most ``size`` squared pixels."""
-        n, typical = len(self.names), typical_shape(self.shapes)
+        n = len(self.names)
+        typical = typical_shape(self.shapes)
         shape = shrunk(typical, size or np.clip(HELD_VALUES / (n * typical[2]), *AREAS) ** 0.5)
         check_limit(4 * n * math.prod(shape), MAX_ARRAY_BYTES, "bytes of frames", self.path, "Lower size=.")
-        data, row = np.empty((n, *shape), np.float32), -1
+        data = np.empty((n, *shape), np.float32)
+        row = -1
         for row, pixels in enumerate(progress(self.pixels(range(n), shape[:2]), "reading", verbose, n)):
             data[row] = conformed(pixels, shape, self.names[row])
         return data[: row + 1, ..., 0] if shape[2] == 1 else data[: row + 1]

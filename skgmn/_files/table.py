@@ -73,7 +73,8 @@ class Sheet:
 
 def read_table(path: Path, layout: Layout) -> Table:
     sheet = read_sheet(path, layout)
-    numbers, notes = sheet.numbers, sheet.notes
+    numbers = sheet.numbers
+    notes = sheet.notes
     for first in (0, 1):  # with or without a column of names
         numbers[:, first:] = _mirrored(numbers[:, first:])
     features, name_column = _roles(sheet, layout, path)
@@ -88,16 +89,19 @@ def read_table(path: Path, layout: Layout) -> Table:
         places = places[:-1]
     if not layout.columns and _last_is_total(numbers[places][:, features].T):
         notes.append(f"Left out column {sheet.labels[features.pop()]!r}, which holds the rows' totals.")
-    frame, names = sheet.frame(), numbered("row", len(numbers))
+    frame = sheet.frame()
+    names = numbered("row", len(numbers))
     if name_column is not None:
         names = [
             names[row] if cell is None else str(cell).strip()
             for row, cell in enumerate(frame.iloc[:, name_column])
         ]
     left_out = {row: names[row] for row in np.setdiff1d(np.arange(len(names)), places).tolist()}
-    names, labels = [names[row] for row in places], [sheet.labels[column] for column in features]
+    names = [names[row] for row in places]
+    labels = [sheet.labels[column] for column in features]
     if sorted(names) == sorted(labels):  # a matrix of distances, whose columns may stand in another order
-        features, labels = [sheet.labels.index(name) for name in names], names
+        features = [sheet.labels.index(name) for name in names]
+        labels = names
     data = numbers[places][:, features]
     if n_blanks := int(np.isnan(data).sum()):
         taken = "zeros" if layout.blanks == "zero" else "not measured. If they are zeros, give blanks=zero"
@@ -111,21 +115,26 @@ def read_sheet(path: Path, layout: Layout) -> Sheet:
         raise ValueError("decimal= must be '.' or ',', and blanks= must be 'missing' or 'zero'.")
     rows: list[list[Any]]
     if path.suffix.lower() in workbook.ENDINGS:
-        (rows, notes), delimiter = workbook.read_sheet(path, layout.sheet), None
+        (rows, notes) = workbook.read_sheet(path, layout.sheet)
+        delimiter = None
     else:
-        (rows, delimiter), notes = delimited.read_lines(path, layout.delimiter, layout.encoding), []
+        (rows, delimiter) = delimited.read_lines(path, layout.delimiter, layout.encoding)
+        notes = []
     grid, lines = _grid(rows, path)
     top, has_header = _header_row(grid, lines, layout.header, path)
     if top:
         notes.append(f"Skipped {counted(top, 'line')} above the table, which starts on line {lines[top]}.")
-    grid, lines = grid[top:], lines[top:]
+    grid = grid[top:]
+    lines = lines[top:]
     if has_header and delimiter:
         grid = _under_header(grid, [len(rows[line - 1]) for line in lines], lines, path)
     grid = grid[:, (grid != "").any(0)]
     if layout.transpose:
         grid, lines = grid.T, np.arange(1, grid.shape[1] + 1)
     if has_header:
-        labels, grid, lines = _labels(grid[0]), grid[1:], lines[1:]
+        labels = _labels(grid[0])
+        grid = grid[1:]
+        lines = lines[1:]
     else:
         labels = _labels([""] * grid.shape[1])
         if layout.header is None:
@@ -212,7 +221,8 @@ def _under_header(grid: np.ndarray, lengths: list[int], lines: np.ndarray, path:
 
 def _labels(header: Sequence[Any] | np.ndarray) -> list[str]:
     """A distinct label for each column."""
-    labels, seen = [], Counter[str]()
+    labels = []
+    seen = Counter[str]()
     for place, cell in enumerate(header):
         label = f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip() or f"column_{place + 1}"
         while seen[label]:
@@ -237,7 +247,8 @@ def _roles(sheet: Sheet, layout: Layout, path: Path) -> tuple[list[int], int | N
     """The columns to order by, and the column of names."""
     has_number = ~np.isnan(sheet.numbers)
     body = has_number.any(1)
-    n_numbers, n_texts = has_number[body].sum(0), sheet.is_text[body].sum(0)
+    n_numbers = has_number[body].sum(0)
+    n_texts = sheet.is_text[body].sum(0)
     named = None if layout.names is None else sheet.place(layout.names, path)
     chosen = [sheet.place(label, path) for label in layout.columns]
     taken = {named, *chosen, *(sheet.place(label, path) for label in layout.ignore)}
@@ -287,7 +298,8 @@ def _refuse_text(sheet: Sheet, features: list[int], measured: np.ndarray, path: 
     if not measured.any():
         raise ValueError(f"{path} has no numbers in {listed([sheet.labels[c] for c in features])}.")
     if (found := np.argwhere(sheet.is_text[:, features] & measured[:, None])).size:
-        row, column = found[0][0], features[found[0][1]]
+        row = found[0][0]
+        column = features[found[0][1]]
         raise ValueError(
             f"Line {sheet.lines[row]} of {path} has {str(sheet.cells[row, column])!r} among the numbers of "
             f"column {sheet.labels[column]!r}. Correct it, list it under missing=, or leave the column out "
@@ -296,7 +308,8 @@ def _refuse_text(sheet: Sheet, features: list[int], measured: np.ndarray, path: 
 
 
 def _last_is_total(data: np.ndarray) -> bool:
-    total, parts = np.nan_to_num(data[-1]), np.nansum(data[:-1], axis=0)
+    total = np.nan_to_num(data[-1])
+    parts = np.nansum(data[:-1], axis=0)
     return min(data.shape) > 2 and total.any() and np.allclose(total, parts, rtol=1e-3, atol=0)
 
 

@@ -32,18 +32,23 @@ class Series:
     """Pages of one shape. A frame is all the channels at one place along the other axes."""
 
     def __init__(self, series: Any, as_stack: bool) -> None:
-        self.series, self.page = series, series.keyframe
+        self.series = series
+        self.page = series.keyframe
         outer = [pair for pair in zip(series.axes, series.shape, strict=True) if pair[0] not in "YXS"]
         # tifffile stores an array of shape (..., height, width, 2) as pages of width × 2.
         self.folded = series.axes.endswith("QYX") and series.shape[-1] <= 4 < series.shape[-2]
         within = [place for place, (axis, _) in enumerate(outer) if axis == "C"]
         if self.folded:
             within = [max(place for place, (axis, _) in enumerate(outer) if axis == "Q")]
-        n_pages, per_frame = math.prod(size for _, size in outer), math.prod(outer[i][1] for i in within)
+        n_pages = math.prod(size for _, size in outer)
+        per_frame = math.prod(outer[i][1] for i in within)
         # For ImageJ, tifffile and others label the pages of a plain stack as channels.
         if as_stack and not self.folded and per_frame == n_pages > 4:
-            within, per_frame = [], 1
-        height, width, samples = self.page.imagelength, self.page.imagewidth, self.page.samplesperpixel
+            within = []
+            per_frame = 1
+        height = self.page.imagelength
+        width = self.page.imagewidth
+        samples = self.page.samplesperpixel
         self.stored_shape = (
             (per_frame, height, width) if self.folded else (height, width, samples * per_frame)
         )
@@ -71,7 +76,8 @@ class Series:
         return upright(np.stack(pages)[..., 0] if self.folded else np.dstack(pages), self.orientation)
 
     def shown(self, frame: int) -> np.ndarray:
-        pixels, bits = self.stored(frame), self.page.bitspersample
+        pixels = self.stored(frame)
+        bits = self.page.bitspersample
         if self.photometric == PHOTOMETRIC.PALETTE:
             colours = self.page.colormap.T  # 16 bits by the standard, though some programs write 8
             return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[pixels[..., 0] * 1]
@@ -88,7 +94,8 @@ class Series:
         return on_white(pixels, self.opacity == EXTRASAMPLE.ASSOCALPHA) if self.opacity else pixels
 
     def _page(self, number: int) -> np.ndarray:
-        page, series = self.page, self.series
+        page = self.page
+        series = self.series
         if series.is_truncated:  # ImageJ describes only the first page of a very large stack
             series.parent.filehandle.seek(series.dataoffset + number * page.nbytes)
             values = series.parent.filehandle.read_array(series.parent.byteorder + page.dtype.char, page.size)
@@ -137,7 +144,8 @@ class TiffFrames(Frames):
         with self._opened(path) as stack:
             shapes = [stack.shape(row) for row in range(len(stack))]
             # tifffile only logs a chain of pages that breaks off. A whole one ends in a zero offset.
-            handle, layout = stack.file.filehandle, stack.file.tiff
+            handle = stack.file.filehandle
+            layout = stack.file.tiff
             handle.seek(stack.file.pages.next_page_offset)
             if handle.read(layout.offsetsize) != bytes(layout.offsetsize):
                 raise ValueError("it is cut short")
@@ -158,7 +166,8 @@ def write_stack(path: Path, frames: Frames, rows: np.ndarray, track: Any = iter)
     """Write frames at their own size and depth. Those of a TIFF keep their stored values and their look."""
     pages = _copied(frames.path, rows) if isinstance(frames, TiffFrames) else map(_page, frames.pixels(rows))
     with contextlib.ExitStack() as stack:
-        writer, previous = None, None
+        writer = None
+        previous = None
         for pixels, tags in track(pages):
             if writer is None:
                 n_bytes = pixels.itemsize * np.prod(frames.shapes[rows], axis=1).sum() * 2  # room for opacity

@@ -39,7 +39,8 @@ COLOUR = ("colorspace", "color_range", "color_primaries", "color_trc")
 
 class VideoFrames(Frames):
     def __init__(self, path: Path) -> None:
-        self.av, self.path = require("av"), path
+        self.av = require("av")
+        self.path = path
         with self._opened() as (container, stream):
             check_picture(stream.codec_context.height, stream.codec_context.width)
             check_frames(stream.frames, "it")
@@ -77,7 +78,8 @@ class VideoFrames(Frames):
         data = super().shrink(size, verbose)
         if len(data) < len(self.names):  # packets that lead up to the first key frame give no picture
             self.notes.append(f"Skipped {counted(len(self.names) - len(data), 'frame')} that did not decode.")
-            self.names, self.shapes = self.names[: len(data)], self.shapes[: len(data)]
+            self.names = self.names[: len(data)]
+            self.shapes = self.shapes[: len(data)]
         return data
 
     def pixels(self, rows: Iterable[int], size: tuple[int, int] | None = None) -> Iterator[np.ndarray]:
@@ -136,7 +138,8 @@ class VideoFrames(Frames):
 
     def _decoded(self) -> Any:
         with self._opened() as (container, stream):
-            stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", THREADS
+            stream.codec_context.thread_type = "AUTO"
+            stream.codec_context.thread_count = THREADS
             yield from container.decode(stream)
 
     @contextlib.contextmanager
@@ -170,7 +173,8 @@ def write_video(
 
     ``extent`` is the range of the shrunk frames. Pictures deeper than a screen are shown over it.
     """
-    av, (codec, options) = require("av"), CODECS[path.suffix.lower()]
+    av = require("av")
+    (codec, options) = CODECS[path.suffix.lower()]
     lost = list(source.dropped) if isinstance(source, VideoFrames) else []
     lossless = codec == LOSSLESS[0]
     if isinstance(source, VideoFrames):
@@ -189,7 +193,9 @@ def write_video(
             frame = frame.reformat(
                 format=coder.pix_fmt, dst_colorspace=coder.colorspace, dst_color_range=coder.color_range
             )
-            frame.pts, frame.time_base, frame.pict_type = number, 1 / source.rate, 0
+            frame.pts = number
+            frame.time_base = 1 / source.rate
+            frame.pict_type = 0
             container.mux(stream.encode(frame))
         if stream is not None:
             container.mux(stream.encode())
@@ -198,7 +204,8 @@ def write_video(
 
 def _configure(coder: Any, frame: Any, source: Frames, lossless: bool) -> None:
     """Give the encoder the frame's size and colours, in its own pixel format where it has that."""
-    layout, deep = frame.format.name, frame.format.components[0].bits > 8
+    layout = frame.format.name
+    deep = frame.format.components[0].bits > 8
     offered = [form.name for form in coder.codec.video_formats]
     odd = frame.width % 2 or frame.height % 2  # H.264 cannot halve the colour of those
     if lossless:
@@ -207,13 +214,16 @@ def _configure(coder: Any, frame: Any, source: Frames, lossless: bool) -> None:
         chroma = "yuv444p" if odd else "yuv420p"
         choices = [layout] if layout.startswith("yuv") and not odd else []
         choices += [chroma + "10le" * deep, chroma]
-    coder.width, coder.height = frame.width, frame.height
+    coder.width = frame.width
+    coder.height = frame.height
     coder.pix_fmt = next(choice for choice in choices if choice in offered)
     coder.thread_count = THREADS
     for name in COLOUR:
         setattr(coder, name, getattr(frame, name))
     if coder.pix_fmt.startswith("yuv") and not layout.startswith("yuv"):
-        coder.colorspace, coder.color_range = 1, 1  # BT.709 in the limited range, which players expect
+        # BT.709 in the limited range, which players expect
+        coder.colorspace = 1
+        coder.color_range = 1
     if isinstance(source, VideoFrames):
         coder.sample_aspect_ratio = 1 / source.aspect if source.turns % 2 else source.aspect
 

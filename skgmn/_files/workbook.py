@@ -51,7 +51,8 @@ def _check_size(path: Path) -> None:
         unpacked = sum(part.file_size for part in parts)
         check_limit(unpacked, 4 * MAX_TEXT_BYTES, "bytes unpacked", "it", "Split it")
         for part in (part for part in parts if "worksheets/" in part.filename):
-            letters, height = {b""}, 0
+            letters = {b""}
+            height = 0
             for place in CELL_PLACE.finditer(archive.read(part)):
                 letters.add(place[1])
                 height = max(height, int(place[2]))
@@ -71,7 +72,8 @@ def write_workbook(path: Path, table: pd.DataFrame, summary: list[str]) -> None:
     }
     packed = io.BytesIO()  # on a full disk, XlsxWriter would leave its own file open
     with require("xlsxwriter").Workbook(packed, options) as book:
-        sheet, bold = book.add_worksheet("table"), book.add_format({"bold": True})
+        sheet = book.add_worksheet("table")
+        bold = book.add_format({"bold": True})
         day, moment, clock = (
             book.add_format({"num_format": form})
             for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "[h]:mm:ss")

@@ -62,7 +62,8 @@ def fit_components(X: Rows, n_components: int, rng: np.random.Generator) -> Comp
     if min(n, d) > EXACT_SIDE and k < min(n, d) // 2:
         solver = "arpack" if sparse.issparse(X) else "randomized"
         pca = PCA(k, svd_solver=solver, iterated_power=3, random_state=rng.integers(2**31)).fit(X)
-        axes, spread = pca.components_.T, pca.singular_values_ / np.sqrt(n)
+        axes = pca.components_.T
+        spread = pca.singular_values_ / np.sqrt(n)
     else:
         axes, spread = _exact_axes(X, mean, k)
     kept = spread > WEAKEST * spread[0]
@@ -83,7 +84,8 @@ def _exact_axes(X: Rows, mean: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarr
         along = X @ mean
         gram = (X @ X.T).toarray() - along - along[:, None] + mean @ mean
     values, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
-    lengths, vectors = np.sqrt(np.maximum(values[::-1][:k], 0)), vectors[:, ::-1][:, :k]
+    lengths = np.sqrt(np.maximum(values[::-1][:k], 0))
+    vectors = vectors[:, ::-1][:, :k]
     if d > n:  # these vectors sum to zero, which centres the product
         vectors = X.T @ (vectors - vectors.mean(axis=0)) / np.maximum(lengths, np.finfo(float).tiny ** 0.25)
     return vectors, lengths / np.sqrt(n)

@@ -63,7 +63,8 @@ class Flicker:
 
 def find_flicker(rows: np.ndarray) -> Flicker | None:
     """How to steady these frames, or ``None`` if they do not flicker enough to matter."""
-    pixels, rng = np.flatnonzero(rows.max(axis=0) > rows.min(axis=0)), np.random.default_rng(0)
+    pixels = np.flatnonzero(rows.max(axis=0) > rows.min(axis=0))
+    rng = np.random.default_rng(0)
     if len(pixels) < FEWEST_FRAMES:
         return None
     sample = rows[:, np.sort(rng.permutation(pixels)[:SAMPLE_PIXELS])]
@@ -103,7 +104,8 @@ def _straightness(patterns: np.ndarray, rng: np.random.Generator) -> tuple[np.nd
 
 def _split(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The (n, 2) levels and the patterns. A blank frame has the pattern zero."""
-    mean, contrast = frames.mean(axis=1, keepdims=True), frames.std(axis=1, keepdims=True)
+    mean = frames.mean(axis=1, keepdims=True)
+    contrast = frames.std(axis=1, keepdims=True)
     blank = np.ptp(frames, axis=1, keepdims=True) == 0
     return np.c_[mean, contrast], (frames - mean) / np.where(blank, np.inf, contrast)
 

@@ -69,10 +69,13 @@ class Matcher:
         likeness = a.roots() @ b.roots().T
         best = likeness.argmax(axis=1)
         mutual = likeness.argmax(axis=0)[best] == np.arange(len(best))
-        (x, y, size, angle), (x_to, y_to, size_to, angle_to) = a.poses[mutual].T, b.poses[best[mutual]].T
-        here, there = x + 1j * y, x_to + 1j * y_to
+        (x, y, size, angle) = a.poses[mutual].T
+        (x_to, y_to, size_to, angle_to) = b.poses[best[mutual]].T
+        here = x + 1j * y
+        there = x_to + 1j * y_to
         halfway = np.sqrt(size_to / size * np.exp(1j * (angle_to - angle)))[:, None]
-        forward, backward = (here[:, None] - here) * halfway, (there[:, None] - there) / halfway
+        forward = (here[:, None] - here) * halfway
+        backward = (there[:, None] - there) / halfway
         apart = (np.abs(forward) + np.abs(backward)) / 2
         fits = (np.abs(forward - backward) < self.tolerance * apart) & (apart > self.same_spot)
         agree = (fits & fits.T).astype(np.float32)

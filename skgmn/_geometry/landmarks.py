@@ -21,7 +21,8 @@ class Landmarks:
 
     @classmethod
     def of(cls, table: Rows, labels: np.ndarray, rng: np.random.Generator) -> "Landmarks":
-        rows, components = even_sample(labels, MOST_LANDMARKS, rng), fit_components(table, COMPONENTS, rng)
+        rows = even_sample(labels, MOST_LANDMARKS, rng)
+        components = fit_components(table, COMPONENTS, rng)
         return cls(components, _project(components, table[rows]), labels[rows])
 
     def project(self, X: Rows) -> np.ndarray:

@@ -28,7 +28,8 @@ def nearest_rows(points: np.ndarray, k: int, rng: np.random.Generator) -> tuple[
     columns; otherwise approximate, in time near linear in the rows.
     """
     points = np.asarray(points, np.float32)
-    n, k = len(points), min(k, len(points) - 1)
+    n = len(points)
+    k = min(k, len(points) - 1)
     if k < 1:
         return np.empty((n, 0), np.int32), np.empty((n, 0), np.float32)
     if n <= ALL_PAIRS_ROWS:
@@ -52,8 +53,10 @@ def nearest_among(points: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray
 
 
 def _from_all_pairs(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    n, centred = len(points), points - points.mean(axis=0, dtype=np.float64)
-    indices, distances = np.empty((n, k), np.int32), np.empty((n, k), np.float32)
+    n = len(points)
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    indices = np.empty((n, k), np.int32)
+    distances = np.empty((n, k), np.float32)
     halves = np.vecdot(centred, centred) / 2
     for batch in (slice(first, first + 256) for first in range(0, n, 256)):
         away = halves - centred[batch] @ centred.T
@@ -78,11 +81,13 @@ def _suits_a_tree(tree: KDTree, rng: np.random.Generator) -> bool:
 
 
 def _from_tree(tree: KDTree, k: int) -> tuple[np.ndarray, np.ndarray]:
-    indices, distances = np.empty((tree.n, k), np.int32), np.empty((tree.n, k), np.float32)
+    indices = np.empty((tree.n, k), np.int32)
+    distances = np.empty((tree.n, k), np.float32)
     for batch in gen_batches(tree.n, BATCH):
         rows = tree.indices[batch]  # leaf by leaf: three times as fast as in a random order
         lengths, found = tree.query(tree.data[rows], k + 1)
         other = found != rows[:, None]
         other[other.all(axis=1), -1] = False  # copies may have crowded the row itself out
-        indices[rows], distances[rows] = found[other].reshape(-1, k), lengths[other].reshape(-1, k)
+        indices[rows] = found[other].reshape(-1, k)
+        distances[rows] = lengths[other].reshape(-1, k)
     return indices, distances

@@ -54,7 +54,8 @@ class Album:
 
     @classmethod
     def of(cls, shape: Shape, matcher: Matcher, keypoints: list[Keypoints]) -> "Album":
-        rng, roots = np.random.default_rng(0), np.zeros((0, 128), np.float32)
+        rng = np.random.default_rng(0)
+        roots = np.zeros((0, 128), np.float32)
         if len(keypoints) > SHORTLIST + 1:
             each = 1 + WORD_SAMPLE // len(keypoints)
             roots = np.concatenate([rng.permutation(photo.roots())[:each] for photo in keypoints])
@@ -89,7 +90,8 @@ class Album:
 
     def _summary(self, photo: Keypoints) -> np.ndarray:
         """VLAD: for each word, the direction in which the descriptors nearest to it miss it."""
-        roots, misses = photo.roots(), np.zeros_like(self.words)
+        roots = photo.roots()
+        misses = np.zeros_like(self.words)
         if len(roots):
             nearest = (roots @ self.words.T - np.vecdot(self.words, self.words) / 2).argmax(axis=1)
             np.add.at(misses, nearest, roots - self.words[nearest])
@@ -123,7 +125,8 @@ class Overlap:
 
     @classmethod
     def of(cls, album: Album, run: Run) -> tuple["Overlap", np.ndarray]:
-        photos, n = album.keypoints, len(album.keypoints)
+        photos = album.keypoints
+        n = len(album.keypoints)
         listed = np.eye(n, dtype=bool)
         np.put_along_axis(listed, album.likest(photos), True, axis=1)
         pairs = np.triu(listed | listed.T)
@@ -150,12 +153,14 @@ class Overlap:
         photos, owner = _keypoints(rows, self.album.shape, self.album.matcher, run, LANDMARKS)
         placed = self._place(photos, run)
         album = Album.of(self.album.shape, self.album.matcher, photos)
-        own, centre = Overlap.of(album, run)[1][:, : placed.shape[1]], placed.mean(axis=0)
+        own = Overlap.of(album, run)[1][:, : placed.shape[1]]
+        centre = placed.mean(axis=0)
         left, _, right = linalg.svd(own.T @ (placed - centre), full_matrices=False)
         return (own @ left @ right + centre)[owner], placed[owner]
 
     def _place(self, photos: list[Keypoints], run: Run) -> np.ndarray:
-        matcher, likest = self.album.matcher, self.album.likest(photos)
+        matcher = self.album.matcher
+        likest = self.album.likest(photos)
         tasks = [
             (matcher, photo, [photo, *(self.album.keypoints[j] for j in others)])
             for photo, others in zip(photos, likest, strict=True)

@@ -24,7 +24,8 @@ def switching_columns(rows: Rows, spacing: float) -> np.ndarray:
     """The mask of columns that switch by more than rows step, if some other column is a measurement."""
     n, d = rows.shape
     some = as_dense(rows[:: 1 + n // min(SAMPLE_ROWS, max(ROWS_PER_LEVEL, BLOCK // max(d, 1)))])
-    spans, switching = np.ptp(some, axis=0), np.zeros(d, bool)
+    spans = np.ptp(some, axis=0)
+    switching = np.zeros(d, bool)
     wide = np.flatnonzero(spans > LEAST_JUMP * spacing)
     most = max(1, len(some) // ROWS_PER_LEVEL - 1)
     jumps = np.count_nonzero(np.diff(np.sort(some[:, wide], axis=0), axis=0), axis=0)

@@ -31,7 +31,8 @@ def whiten(points: np.ndarray, differences: np.ndarray, shrinkage: float = 0.05)
     those of ``differences`` are taken to have only that.
     """
     directions = unit(differences)
-    scatter, k = directions.T @ directions, differences.shape[1]
+    scatter = directions.T @ directions
+    k = differences.shape[1]
     ridge = shrinkage * (scatter**2).sum() / (np.trace(scatter) + TINY) + 1e-12
     factor = np.linalg.cholesky(scatter + ridge * np.eye(k))
     strong = linalg.solve_triangular(factor, points[:, :k].T, lower=True, check_finite=False).T

@@ -43,7 +43,8 @@ def places_before(labels: np.ndarray, parents: np.ndarray) -> np.ndarray:
 
     A row that has none follows the first row, which gets -1.
     """
-    places, before = np.arange(len(labels)), np.zeros(len(labels), np.int64)
+    places = np.arange(len(labels))
+    before = np.zeros(len(labels), np.int64)
     for branch, way in enumerate(ancestry(parents)):
         latest = np.r_[-1, np.maximum.accumulate(places * way[labels])[:-1]]
         before[labels == branch] = latest[labels == branch]

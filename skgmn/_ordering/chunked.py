@@ -27,7 +27,8 @@ BY_CHUNKS = "Only method='curve' and method='tree' work a chunk at a time, on on
 
 def fit_in_chunks(model: Orderer, X: Any, given: dict[str, Any]) -> Orderer:
     """Fit ``model`` to the Dask array ``X``. Few rows, and rows that are no snapshots, are read whole."""
-    n, size = count_rows(X), _sample_size(X)
+    n = count_rows(X)
+    size = _sample_size(X)
     given = {name: hint.compute() if hasattr(hint, "compute") else hint for name, hint in given.items()}
     hints = model._check_hints(X, given)
     whole = model.metric in ("precomputed", "overlap") or model.n_sequences != 1
@@ -91,9 +92,12 @@ def _place_all(model: "GenerativeMarkovOrderer", X: Any, hints: Hints) -> None:
     A row takes the interval and the confidence of the sample's row next to it on its branch. The confidence
     falls in proportion as there are more rows to mistake for a neighbour.
     """
-    n, m, topology = len(hints), len(model.order_), topology_of(model.cyclic)
+    n = len(hints)
+    m = len(model.order_)
+    topology = topology_of(model.cyclic)
     by_key = np.argsort(keys := 2 * model.branch_ + model.position_)
-    keys, confidence = keys[by_key], model.confidence_[np.argsort(model.order_)][by_key] * m / n
+    keys = keys[by_key]
+    confidence = model.confidence_[np.argsort(model.order_)][by_key] * m / n
     sides = np.array([-1, 1])
     reach = sides * topology.wrap(sides * (model.position_interval_ - model.position_[:, None]))[by_key]
     per_link = model.log_likelihood_ / max(_count_links(model.labels_, topology), 1)
@@ -103,11 +107,14 @@ def _place_all(model: "GenerativeMarkovOrderer", X: Any, hints: Hints) -> None:
         model.fate_proba_ = np.concatenate(columns.pop())
         model.branch_ = np.concatenate(columns.pop(), dtype=np.int64)
     else:
-        model.fate_proba_, model.branch_ = np.ones((n, 1), np.float32), np.zeros(n, np.int64)
+        model.fate_proba_ = np.ones((n, 1), np.float32)
+        model.branch_ = np.zeros(n, np.int64)
     model.order_, model.position_ = _sort(np.concatenate(columns.pop()), hints, model)
-    model.labels_, model.log_likelihood_ = hints.sequences, per_link * _count_links(hints.sequences, topology)
+    model.labels_ = hints.sequences
+    model.log_likelihood_ = per_link * _count_links(hints.sequences, topology)
 
-    model.confidence_, model.position_interval_ = np.empty(n), np.empty((n, 2))
+    model.confidence_ = np.empty(n)
+    model.position_interval_ = np.empty((n, 2))
     for block in row_blocks(n, 16):
         rows = model.order_[block]
         positions = model.position_[rows]
@@ -127,7 +134,8 @@ def _sort(
     places: np.ndarray, hints: Hints, model: "GenerativeMarkovOrderer"
 ) -> tuple[np.ndarray, np.ndarray]:
     """The order of rows at these ``places``, which then become their positions. Equal places share one."""
-    topology, order = topology_of(model.cyclic), np.lexsort((places, hints.sequences))
+    topology = topology_of(model.cyclic)
+    order = np.lexsort((places, hints.sequences))
     for rows in np.split(order, np.bincount(hints.sequences).cumsum()[:-1]):
         own = for_shape(hints[rows], topology)
         rows[:] = rows[impose(np.arange(len(rows)), own, topology, may_turn=False)]

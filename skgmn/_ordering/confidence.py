@@ -29,7 +29,8 @@ def rate_links(
     n_orders: int = N_PLAUSIBLE,
 ) -> Ordered:
     """``order``, with its confidence and spread. The ``evidence`` of this order only saves work."""
-    n, n_links = len(order), topology.n_links(len(order))
+    n = len(order)
+    n_links = topology.n_links(len(order))
     confidence = np.zeros(n)
     if n <= 2 + topology.closed or dictated(hints):
         confidence[:n_links] = 1
@@ -39,7 +40,8 @@ def rate_links(
     confidence[:n_links] *= np.where(cloud.strays[np.array(topology.links(order))].any(axis=0), STRAY_LINK, 1)
     if not n_orders:
         return Ordered(order, confidence)
-    rng, spread = cloud.rng(6), np.empty((n_orders, n), np.float32)
+    rng = cloud.rng(6)
+    spread = np.empty((n_orders, n), np.float32)
     jump_odds = log_odds(features, weights.JUMP)
     others = rejoinings(whitened, order, jump_odds, topology, n_orders, rng)
     for quantiles, other in zip(spread, others, strict=True):

@@ -144,11 +144,14 @@ def _sort_stretches(
     bounds = np.c_[np.r_[0, cuts], np.r_[cuts, len(order)] - 1][np.argsort(times, kind="stable")]
     ends = points[order[bounds]]  # by piece: its first row, then its last
     joins = np.linalg.norm(ends[:-1, ::-1, None] - ends[1:, None], axis=-1).tolist()
-    kept, turned, choices = 0.0, 0.0, []
+    kept = 0.0
+    turned = 0.0
+    choices = []
     for (kept_kept, kept_turned), (turned_kept, turned_turned) in joins:  # Viterbi's recursion
         into = (kept + kept_kept, turned + turned_kept), (kept + kept_turned, turned + turned_turned)
         choices.append((into[0][1] < into[0][0], into[1][1] < into[1][0]))
-        kept, turned = min(into[0]), min(into[1])
+        kept = min(into[0])
+        turned = min(into[1])
     turns = [turned < kept]
     for choice in reversed(choices):
         turns.append(choice[turns[-1]])
@@ -158,7 +161,8 @@ def _sort_stretches(
 
 def _fix_ends(order: np.ndarray, hints: Hints, points: np.ndarray | None) -> np.ndarray:
     """Bring a ``start`` row to the front and another, marked ``end``, to the back."""
-    starts, ends = order[hints.start[order]][:2], order[hints.end[order]][::-1][:2]
+    starts = order[hints.start[order]][:2]
+    ends = order[hints.end[order]][::-1][:2]
     pairs = [(a, b) for a in starts.tolist() or [-1] for b in ends.tolist() or [-1]]
     first, last = next((pair for pair in pairs if pair[0] != pair[1]), (pairs[0][0], -1))
     if first >= 0:

@@ -51,7 +51,8 @@ class Units:
 
     def restore(self, numbers: np.ndarray) -> np.ndarray:
         """Times of these units. NaN becomes NaT, or ``None`` among names."""
-        known, whole = ~np.isnan(numbers), np.rint(np.nan_to_num(numbers)).clip(-9e18, 9e18).astype(np.int64)
+        known = ~np.isnan(numbers)
+        whole = np.rint(np.nan_to_num(numbers)).clip(-9e18, 9e18).astype(np.int64)
         if self.names is not None:
             return np.where(known, self.names.astype(object).take(whole, mode="clip"), np.array(None))
         if self.dtype == "float64":
@@ -85,7 +86,8 @@ class DatedRows:
         """The (n, 2) dates by position and by likeness; NaN in a sequence that has no dated row."""
         dates = np.full((len(labels), 2), np.nan)
         for label in np.intersect1d(labels, self.labels):
-            rows, own = np.flatnonzero(labels == label), self.only(self.labels == label)
+            rows = np.flatnonzero(labels == label)
+            own = self.only(self.labels == label)
             dates[rows, 0] = self.sign * _rising(own.positions, self.sign * own.times, positions[rows])
             for block in gen_batches(len(rows), max(1, BLOCK // len(own.times))):
                 dates[rows[block], 1] = own._by_likeness(points[rows[block]])
@@ -93,10 +95,8 @@ class DatedRows:
 
     def _by_likeness(self, points: np.ndarray) -> np.ndarray:
         """The mean time of the nearest dated rows, weighted by their inverse squared distances."""
-        squares, k = (
-            cdist(points, self.points, "sqeuclidean") + 1e-100,
-            min(self.n_neighbours, len(self.times)),
-        )
+        squares = cdist(points, self.points, "sqeuclidean") + 1e-100
+        k = min(self.n_neighbours, len(self.times))
         near = np.argpartition(squares, k - 1, axis=1)[:, :k]
         return np.average(self.times[near], axis=1, weights=1 / np.take_along_axis(squares, near, axis=1))
 
@@ -105,7 +105,8 @@ def _rising(positions: np.ndarray, times: np.ndarray, at: np.ndarray) -> np.ndar
     """Centred isotonic regression: a line through the middle of each step, continued at the mean pace."""
     places, which, counts = np.unique(positions, return_inverse=True, return_counts=True)
     fit = isotonic_regression(np.bincount(which, times) / counts, weights=counts)
-    knots, values = np.add.reduceat(places * counts, fit.blocks[:-1]) / fit.weights, fit.x[fit.blocks[:-1]]
+    knots = np.add.reduceat(places * counts, fit.blocks[:-1]) / fit.weights
+    values = fit.x[fit.blocks[:-1]]
     pace = np.ptp(values) / np.ptp(knots) if len(knots) > 1 else 0.0
     return np.interp(at, knots, values) + pace * (at - at.clip(places[0], places[-1]))
 
@@ -126,7 +127,8 @@ class Calendar:
         if times is None or np.isnan(batch.hints.any_times).all():
             return None
         units, numbers = Units.of(time_levels(times, len(batch.owner))[1])
-        ranks, labels = batch.hints.any_times, batch.hints.sequences
+        ranks = batch.hints.any_times
+        labels = batch.hints.sequences
         values = np.where(np.isnan(ranks), np.nan, numbers[np.nan_to_num(ranks).astype(np.int64)])
         groups = [span.start + np.flatnonzero(np.isfinite(values[span])) for span in batch.spans]
         groups = [rows for rows in groups if len(np.unique(values[rows])) > 1]
@@ -134,7 +136,8 @@ class Calendar:
             return None
         rows = np.concatenate(groups)
         rows = rows[even_sample(labels[rows], MOST_LANDMARKS, rng)]
-        landmarks, table = Landmarks.of(batch.table, labels, rng), batch.table[rows]
+        landmarks = Landmarks.of(batch.table, labels, rng)
+        table = batch.table[rows]
         sign = 1 if numbers[0] <= numbers[-1] else -1
         dated = DatedRows(labels[rows], place(table), landmarks.project(table), values[rows], sign)
         # A dated row's own position was bent to its time. Left out, it lies between its two nearest rows.
@@ -158,7 +161,8 @@ class Calendar:
 def _held_out_errors(dated: DatedRows, taken_for: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """The (n, 2) errors of both readings of each row, left out, and given this sequence and position."""
     folds = np.argsort(np.lexsort((dated.positions, dated.labels))) % FOLDS
-    labels, errors = np.where(np.isin(taken_for, dated.labels), taken_for, dated.labels), []
+    labels = np.where(np.isin(taken_for, dated.labels), taken_for, dated.labels)
+    errors = []
     for fold in np.unique(folds):
         test = folds == fold
         dates = dated.only(~test).readings(labels[test], positions[test], dated.points[test])

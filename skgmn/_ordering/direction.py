@@ -45,7 +45,8 @@ def orient(
     confidence = rated.confidence
     if topology.closed and not (hints.start.any() or hints.end.any() or hints.timed or hints.dated):
         shift = -1 - confidence.argmin()
-        order, confidence = np.roll(order, shift), np.roll(confidence, shift)
+        order = np.roll(order, shift)
+        confidence = np.roll(confidence, shift)
     ways = both_ways(order, hints, topology)
     if len(order) > 1 and obeys(ways[1], hints) and not hints.dated:
         lead = 0.0 if prefer is None else float(np.subtract(*prefer(ways)))
@@ -84,14 +85,17 @@ def align(
 
     Nearby links of two sequences vote: by their directions, and on lines by how far along they lie.
     """
-    rng, links = np.random.default_rng(seed), links_of(orders, topology)
+    rng = np.random.default_rng(seed)
+    links = links_of(orders, topology)
     links = links.only(np.sort(rng.permutation(len(links.owner))[:COMPARED_LINKS]))
     signs = np.ones(len(orders))
     if len(np.unique(links.owner)) > 1 and not fixed.all():
         points = fit_components(rows, STEP_COMPONENTS, rng).project(rows)
-        tails, heads = points[links.current], points[links.following]
+        tails = points[links.current]
+        heads = points[links.following]
         near = nearest_rows((tails + heads) / 2, 20, rng)[0]
-        directions, along = unit(heads - tails), np.zeros(len(points))
+        directions = unit(heads - tails)
+        along = np.zeros(len(points))
         for order in orders:
             along[order] = np.linspace(-1, 1, len(order)) * (not topology.closed)
         along = along[links.current] + along[links.following]

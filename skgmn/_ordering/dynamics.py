@@ -41,7 +41,8 @@ class Dynamics:
             links = links_of(orders, self.topology)
         else:
             links = links_along(orders, self.branches(self.scaling.apply(X.table, np.float32)))
-        likelihood, missing = self._on(X.values), self._missing(X)
+        likelihood = self._on(X.values)
+        missing = self._missing(X)
         gappy = np.asarray(missing.any(axis=1))[links.following]
         total = likelihood.log_probs(links.only(~gappy)).sum()
         if gappy.any():
@@ -50,10 +51,12 @@ class Dynamics:
 
     def pairwise(self, X_from: Rows, X_to: Mapped, X_before: Rows | None) -> np.ndarray:
         """The log density of each row of ``X_to`` after each of ``X_from``."""
-        n, m = X_from.shape[0], X_to.values.shape[0]
+        n = X_from.shape[0]
+        m = X_to.values.shape[0]
         require_memory(8.0 * n * m, f"A {n} x {m} matrix", "Pass X_from a block of rows at a time.")
         before = None if X_before is None else self._on(X_before)
-        origins, missing = self._on(X_from), self._missing(X_to)
+        origins = self._on(X_from)
+        missing = self._missing(X_to)
         values = origins.pairwise(self._on(X_to.values), before)
         if len(gappy := np.flatnonzero(missing.any(axis=1))):
             values[:, gappy] = marginal.pairwise(
@@ -80,7 +83,8 @@ class Dynamics:
 
     def walk(self, X: Rows, start: int, n_steps: int) -> np.ndarray:
         """The rows visited after ``start``, each the likeliest to follow but for the current one."""
-        visited, everything = [start], self._on(X)
+        visited = [start]
+        everything = self._on(X)
         known: dict[tuple[int, ...], int] = {}  # a walk soon goes round in circles
         for _ in range(n_steps):
             state = tuple(visited[-2:])

@@ -246,9 +246,11 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self._scaling = (
             paper_scaling(rows) if self.method == "paper" else Scaling.fit(mapped.table, not literal)
         )
-        settings, self.metric_ = settings.in_units_of(self._scaling.span), self._space.name
+        settings = settings.in_units_of(self._scaling.span)
+        self.metric_ = self._space.name
         batch = parted_batch(mapped.table, self._scaling, hints, self.n_sequences, settings.seed)
-        hints, fit_all = batch.given, fit_chain if self.n_sequences == 1 else fit_mixture
+        hints = batch.given
+        fit_all = fit_chain if self.n_sequences == 1 else fit_mixture
         fit = fit_all(self._space.narrow(self.method), batch, settings, run)
         if self._space.metric is None:
             warn_of_units(mapped.table, batch, self._scaling.columns, fit.as_shares)
@@ -260,17 +262,21 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
                 stacklevel=3,
             )
         orders = [found.order for found in fit.ordered]
-        self._chain, self.method_ = fit.chain, fit.method
+        self._chain = fit.chain
+        self.method_ = fit.method
         self._longest = max(map(len, hints.members())) if len(orders) > 1 and self.n_sequences == 1 else None
         self._calendar = Calendar.fit(batch, given["times"], fit.chain.place, settings.rng("calendar"))
-        self.order_, self.labels_ = batch.expand(orders), labels_of(batch, self.n_sequences)
+        self.order_ = batch.expand(orders)
+        self.labels_ = labels_of(batch, self.n_sequences)
         positions = batch.positions(orders, topology := topology_of(settings.cyclic))
         self.reliability_, bounds = assess(fit.ordered, positions, batch.spans, topology)
-        self.position_, self.position_interval_ = positions[batch.owner], bounds[batch.owner]
+        self.position_ = positions[batch.owner]
+        self.position_interval_ = bounds[batch.owner]
         self.position_interval_[self.labels_ < 0] = 0, 1
         self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
         self.branch_, self.branch_parents_, self.fate_proba_ = branches_of(fit.branches, batch.owner)
-        self.history_, self.n_iter_ = np.array(fit.history), len(fit.history)
+        self.history_ = np.array(fit.history)
+        self.n_iter_ = len(fit.history)
         del batch, fit
         self.log_likelihood_ = self._dynamics().log_likelihood(mapped, self.order_, hints.sequences)[0]
         return self
@@ -388,7 +394,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
         ``X_before`` holds the row before each of ``X_from``. Without it, each step is a first step.
         """
-        origins, targets = self._check_rows(X_from, "X_from"), self._check_rows(X_to, "X_to")
+        origins = self._check_rows(X_from, "X_from")
+        targets = self._check_rows(X_to, "X_to")
         before = None if X_before is None else self._check_rows(X_before, "X_before")
         if before is not None and before.shape[0] != origins.shape[0]:
             raise ValueError(
@@ -443,7 +450,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         return tags
 
     def _settings(self, rows: Rows) -> Settings:
-        paper, distribution = self.method == "paper", self.distribution
+        paper = self.method == "paper"
+        distribution = self.distribution
         if paper and distribution == "student":
             raise ValueError(
                 "method='paper' has no Student-t head. Use distribution='gaussian' or 'bernoulli'."

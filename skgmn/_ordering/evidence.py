@@ -37,7 +37,8 @@ class Evidence(NamedTuple):
 
 def weigh_links(cloud: Cloud, topology: Topology, order: np.ndarray) -> Evidence:
     """The evidence on an order of at least three rows."""
-    n, (tails, heads) = len(order), topology.links(order)
+    n = len(order)
+    (tails, heads) = topology.links(order)
     place = np.empty(n, np.int32)
     place[order] = np.arange(n)
     some = slice(None, None, 1 + n // STEPS)
@@ -99,7 +100,8 @@ def _spans(
     points: np.ndarray, order: np.ndarray, topology: Topology, sizes: tuple[int, ...]
 ) -> list[np.ndarray]:
     """For each size, the distances across stretches of so many links, within the longest about a link."""
-    reach, n_links = max(sizes) // 2, topology.n_links(len(order))
+    reach = max(sizes) // 2
+    n_links = topology.n_links(len(order))
     rows = np.pad(order, (reach, reach + topology.closed), "wrap" if topology.closed else "edge")
     path = points[rows[: n_links + 1 + 2 * reach]].astype(np.float32)
     offsets = (path[size:] - path[:-size] for size in sizes)

@@ -28,7 +28,8 @@ def rejoinings(
     """
     if topology.closed:  # the loop is opened at its most doubtful link
         shift = -1 - jump_odds.argmax()
-        order, jump_odds = np.roll(order, shift), np.roll(jump_odds, shift)[:-1]
+        order = np.roll(order, shift)
+        jump_odds = np.roll(jump_odds, shift)[:-1]
     cuts = np.sort(np.argsort(-jump_odds, kind="stable")[: min(MOST_CUTS, 1 + len(order) // 4)])
     pieces = np.split(order, cuts + 1)
     ends = points[
@@ -52,9 +53,12 @@ def _join_greedily(a: list[int], b: list[int], n_ends: int) -> list[int]:
         if len(joined) == n_ends - 2:
             break
         if one not in joined and other not in joined and far[one] != other:
-            joined[one], joined[other] = other, one
-            left, right = far[one], far[other]
-            far[left], far[right] = right, left
+            joined[one] = other
+            joined[other] = one
+            left = far[one]
+            right = far[other]
+            far[left] = right
+            far[right] = left
     lineup = [min(set(range(n_ends)) - set(joined))]
     while lineup[-1] ^ 1 in joined:
         lineup.append(joined[lineup[-1] ^ 1])

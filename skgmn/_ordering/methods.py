@@ -42,7 +42,9 @@ def fit_chain(method: str, batch: Batch, settings: Settings, run: Run, may_fork:
 
 def _choose(may_fork: bool, batch: Batch, settings: Settings, run: Run) -> Fit:
     """Spend no more on either method than it takes to choose between them."""
-    lone, own, odds = len(batch.spans) == 1 and not dictated(batch.hints), [], -np.inf
+    lone = len(batch.spans) == 1 and not dictated(batch.hints)
+    own = []
+    odds = -np.inf
     if not lone:
         own = rank_each(batch, settings, run)
     elif not selection.patches_are_hopeless(batch.table, settings):

@@ -27,7 +27,8 @@ def _shuffled(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     columns = rng.permuted(table.T, axis=1)
     measured = ~np.isnan(table.T)
     if not measured.all():
-        values, columns = columns[~np.isnan(columns)], np.full(columns.shape, np.nan)
+        values = columns[~np.isnan(columns)]
+        columns = np.full(columns.shape, np.nan)
         columns[measured] = values
     return columns.T
 
@@ -54,7 +55,8 @@ def correlated(table: Rows) -> Resample:
     mean = table.mean(axis=0)
     values = np.sort(table - mean, axis=0)
     own, lengths, axes = np.linalg.svd(table - mean, full_matrices=False)
-    trend, straight = own[:, :1], own[:, :1] * lengths[0] @ axes[:1]
+    trend = own[:, :1]
+    straight = own[:, :1] * lengths[0] @ axes[:1]
     loadings = (lengths[:, None] * axes)[1 : len(table) - 1]
 
     def nearest(scores: np.ndarray) -> np.ndarray:

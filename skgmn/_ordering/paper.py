@@ -59,12 +59,15 @@ class PaperChain:
 
     @classmethod
     def fit(cls, batch: Batch, settings: Settings, run: Run) -> Fit:
-        rng, groups, d = settings.rng("paper"), batch.hints.members(), batch.table.shape[1]
+        rng = settings.rng("paper")
+        groups = batch.hints.members()
+        d = batch.table.shape[1]
         hidden = settings.get("hidden_layer_sizes", (int(np.clip(8 * d, 32, 512)),))
         sigma = None if settings.distribution == "bernoulli" else settings.get("sigma", _spread(batch.table))
         latent_dim = settings.get("latent_dim", max(1, min(hidden, default=0) // 4))
         network = new_network(d, hidden, latent_dim, settings.get("dropout", DROPOUT), sigma, rng)
-        arranger, schedule = _Arranger(batch, settings), _schedule(settings, groups)
+        arranger = _Arranger(batch, settings)
+        schedule = _schedule(settings, groups)
         history = train_episodes(
             network,
             batch.table,
@@ -81,7 +84,8 @@ class PaperChain:
         components = fit_components(batch.table, STEP_COMPONENTS, rng)
         chain = cls(at_rest(network), settings, True, components)
         ordered = chain._order(batch, run, [arranger.orders.get(span.start) for span in batch.spans])
-        orders, topology = [found.order for found in ordered], topology_of(settings.cyclic)
+        orders = [found.order for found in ordered]
+        topology = topology_of(settings.cyclic)
         positions = batch.positions(orders, topology)
         chain.anchors = Anchors.of(components.project(batch.table), positions, batch.join(orders), topology)
         if min(map(len, groups)) <= _most_rows(settings):  # where sequences share rows, places are ambiguous
@@ -107,7 +111,8 @@ class PaperChain:
         return self.anchors.place(self.components.project(rows))
 
     def _order_one(self, likelihood: Likelihood, hints: Hints, incumbent: np.ndarray | None) -> Ordered:
-        rows, topology = likelihood.X, topology_of(self.settings.cyclic)
+        rows = likelihood.X
+        topology = topology_of(self.settings.cyclic)
         rate = partial(rate_links, Cloud.of(rows, None, self.settings.seed), topology, hints)
         prefer = partial(concordance, lambda some: self.place(rows[some]), topology)
         order = self._search(likelihood, hints, topology, incumbent)
@@ -137,7 +142,8 @@ def paper_distribution(rows: Rows, sigma: float | None) -> str:
 
 def paper_scaling(rows: Rows) -> Scaling:
     """Bytes become pixels in 0..1. Other rows stay as they are, unless they would overflow the network."""
-    plain, peak = Scaling.fit(rows, rescale=False), max(float(rows.max()), -float(rows.min()))
+    plain = Scaling.fit(rows, rescale=False)
+    peak = max(float(rows.max()), -float(rows.min()))
     if rows.dtype == np.uint8 and peak > 1:
         return dataclasses.replace(plain, span=255.0)
     if peak <= TUNING.largest or not len(plain.columns):
@@ -166,7 +172,8 @@ def _spread(table: Rows) -> float:
 
 def _schedule(settings: Settings, groups: list[np.ndarray]) -> Schedule:
     """By default one step an episode on a set that fits one batch, and otherwise enough to see every row."""
-    size, longest = settings.get("batch_size", TUNING.batch_size), max(map(len, groups))
+    size = settings.get("batch_size", TUNING.batch_size)
+    longest = max(map(len, groups))
     one_batch = len(groups) == 1 and longest <= size
     enough = sum(-(-len(rows) // size) for rows in groups)
     return Schedule(
@@ -197,7 +204,8 @@ class _Arranger:
     """Algorithm 1 under the hints, keeping track of how long the order of one batch has stood."""
 
     def __init__(self, batch: Batch, settings: Settings) -> None:
-        self.hints, self.settings = batch.hints, settings
+        self.hints = batch.hints
+        self.settings = settings
         self.lengths = {span.start: span.stop - span.start for span in batch.spans}
         self.orders: dict[int, np.ndarray] = {}  # the last of each whole sequence, by its first row
         self.costs: list[float] = []  # at each step since the order last changed

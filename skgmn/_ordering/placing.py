@@ -29,7 +29,8 @@ class Anchors:
     def of(
         cls, points: np.ndarray, positions: np.ndarray, orders: Sequence[np.ndarray], topology: Topology
     ) -> "Anchors":
-        links, following = links_of(orders, topology), np.arange(len(points))
+        links = links_of(orders, topology)
+        following = np.arange(len(points))
         following[links.current] = links.following
         return cls(points, positions, following)
 
@@ -42,11 +43,14 @@ class Anchors:
         for block in row_blocks(len(points), 4 * links.shape[1] * points.shape[1]):
             tails = links[block]
             heads = self.following[tails]
-            origins, moves = self.points[tails] - points[block, None], self.points[heads] - self.points[tails]
+            origins = self.points[tails] - points[block, None]
+            moves = self.points[heads] - self.points[tails]
             shares, misses = (part[:, 0] for part in project(0 * points[block, None], origins, moves))
             shares = shares.clip(0, 1).round(9)  # a fitted row takes its own position, whatever the rounding
             best = np.arange(len(tails)), misses.argmin(axis=1)
-            low, high, share = self.positions[tails[best]], self.positions[heads[best]], shares[best]
+            low = self.positions[tails[best]]
+            high = self.positions[heads[best]]
+            share = shares[best]
             places[block] = np.where(share == 1, high, low + share * (np.where(high < low, 1, high) - low))
         return places
 
@@ -55,10 +59,12 @@ class Anchors:
         n = len(self.points)
         if n > ALL_LINKS:
             corners = nearest_among(self.points, points, N_CORNERS)
-            previous, moving = np.arange(n), self.following != np.arange(n)
+            previous = np.arange(n)
+            moving = self.following != np.arange(n)
             previous[self.following[moving]] = np.flatnonzero(moving)
             return np.c_[corners, previous[corners]]
-        moves, size = self.points[self.following] - self.points, min(N_CORNERS, n)
+        moves = self.points[self.following] - self.points
+        size = min(N_CORNERS, n)
         links = np.empty((len(points), size), np.int64)
         for block in row_blocks(len(points), 4 * n):
             misses = project(points[block], self.points, moves)[1]

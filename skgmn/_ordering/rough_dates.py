@@ -50,7 +50,8 @@ def _misses(keys: np.ndarray, dates: np.ndarray, topology: Topology) -> tuple[np
     if topology.closed:
         turns = np.exp(2j * np.pi * (dates - keys))
         return np.angle(turns * turns.sum().conjugate()) / (2 * np.pi), abs(turns.mean()) ** 2
-    keys, dates = keys - keys.mean(), dates - dates.mean()
+    keys = keys - keys.mean()
+    dates = dates - dates.mean()
     if keys @ dates <= 1e-12:
         return np.zeros(len(keys)), 0.0
     return dates * (keys @ keys) / (keys @ dates) - keys, (keys @ dates) ** 2 / (
@@ -62,7 +63,8 @@ def rejoin_by_dates(order: np.ndarray, points: np.ndarray, hints: Hints, topolog
     """``order``, or a rejoining of it that suits the rough dates clearly better, in either direction."""
     if not hints.dated or len(order) < 4:
         return order
-    known, dates = ~np.isnan(hints.dates), np.zeros(len(order), complex if topology.closed else float)
+    known = ~np.isnan(hints.dates)
+    dates = np.zeros(len(order), complex if topology.closed else float)
     dates[known] = topology.encode((rankdata(hints.dates[known]) - 0.5) / known.sum())
     dates /= np.linalg.norm(dates)
     for _ in range(ROUNDS):
@@ -82,7 +84,8 @@ def _best_rejoining(
     ways = [piece[::step] for piece in pieces for step in (1, -1)]
     firsts = points[[way[0] for way in ways]]
     joins = np.log(distances(firsts)[np.arange(len(ways)) ^ 1] + typical(lengths) / 2)
-    sizes, n = np.array([len(way) for way in ways]), len(order)
+    sizes = np.array([len(way) for way in ways])
+    n = len(order)
     sums = np.array([dates[way].sum() for way in ways])
     own = np.array([dates[way] @ topology.encode(np.arange(len(way)) / n).conj() for way in ways])
     spread = np.sqrt(known.sum() * (1 if topology.closed else 1 / 12))
@@ -94,7 +97,8 @@ def _best_rejoining(
         links = joins[lineups, np.roll(lineups, -1, axis=1)][:, : topology.n_links(len(pieces))]
         return -(known.sum() - 2) / 2 * np.log1p(-0.98 * fit**2) - JOIN_NATS * links.sum(axis=1)
 
-    lineup, (slots, turned) = 2 * np.arange(len(pieces)), _moves(len(pieces))
+    lineup = 2 * np.arange(len(pieces))
+    (slots, turned) = _moves(len(pieces))
     while (gains := nats(lineup[slots] ^ turned) - nats(lineup[None])).max() > MOVE_NATS:
         lineup = (lineup[slots] ^ turned)[gains.argmax()]
     return np.concatenate([ways[way] for way in lineup])
@@ -102,11 +106,15 @@ def _best_rejoining(
 
 def _cuts(lengths: np.ndarray, dates: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The places after the longest links, and those that part the dates into the most even stretches."""
-    bounds, sums, counts = [0, len(dates)], np.r_[0, np.cumsum(dates)], np.r_[0, np.cumsum(known)]
-    places, nudge = np.arange(1, len(dates)), 1 + 0.05 * lengths / (lengths.max() + TINY)
+    bounds = [0, len(dates)]
+    sums = np.r_[0, np.cumsum(dates)]
+    counts = np.r_[0, np.cumsum(known)]
+    places = np.arange(1, len(dates))
+    nudge = 1 + 0.05 * lengths / (lengths.max() + TINY)
     for _ in range(min(CUTS, len(places))):
         at = np.searchsorted(bounds, places, "right")
-        low, high = np.array(bounds)[at - 1], np.array(bounds)[at]
+        low = np.array(bounds)[at - 1]
+        high = np.array(bounds)[at]
         left, right, whole = (
             np.abs(sums[b] - sums[a]) ** 2 / np.maximum(counts[b] - counts[a], 1)
             for a, b in ((low, places), (places, high), (low, high))
@@ -128,6 +136,7 @@ def _moves(n: int) -> tuple[np.ndarray, np.ndarray]:
 
     moves = [slots[:a] + turn(slots[a:b]) + slots[b:] for a, b in combinations(range(n + 1), 2)]
     for a, b, c in combinations(range(n + 1), 3):
-        one, other = slots[a:b], slots[b:c]
+        one = slots[a:b]
+        other = slots[b:c]
         moves += [slots[:a] + run + slots[c:] for run in (other + one, turn(other) + one, other + turn(one))]
     return np.divmod(np.array(moves, np.int16), 2)

@@ -123,7 +123,8 @@ def _keep_apart(table: Rows, sequences: np.ndarray, centred: bool) -> bool:
     With ``centred``, each sequence's mean is removed first, and long sequences are thinned.
     """
     some = slice(None, None, 1 + len(sequences) // COMPARED_ROWS) if centred else slice(COMPARED_ROWS)
-    labels, distances = sequences[some], euclidean_distances(table[some], squared=True)
+    labels = sequences[some]
+    distances = euclidean_distances(table[some], squared=True)
     if centred:
         same = labels[:, None] == labels
         centring = np.eye(len(labels)) - same / same.sum(axis=1)

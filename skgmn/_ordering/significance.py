@@ -87,7 +87,8 @@ def order_test(
         raise ValueError(f"null must be 'independent' or 'correlated', got {null!r}.")
     check_scalar(n_permutations, "n_permutations", Integral, min_val=1)
     steps, orderer = _split(estimator)
-    X, seed = as_frames(X), draw_seed(random_state)
+    X = as_frames(X)
+    seed = draw_seed(random_state)
     table = _some_rows(check_rows(None, X, min_rows=4, gaps=True), np.random.default_rng(seed))
     prepare = partial(_transformed, steps, X) if steps else None
     table = table if steps else _variable_columns(table)

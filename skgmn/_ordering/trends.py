@@ -60,7 +60,8 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False) -> Bunch:
     places = _check_position(aligned(position, X, "position"), table.shape[0], cyclic)
     placed = np.flatnonzero(~np.isnan(places))
     if len(placed) < len(places):
-        table, places = table[placed], places[placed]
+        table = table[placed]
+        places = places[placed]
     low, high = (0.0, 1.0) if cyclic else (places.min(), places.max())
     grid = np.linspace(low, high, GRID)
     n_knots = int(np.clip(len(np.unique(places)) // ROWS_PER_KNOT + 1, 5, MOST_KNOTS))
@@ -100,7 +101,8 @@ def _check_position(position: Any, n_rows: int, cyclic: bool) -> np.ndarray:
 def _smooth(basis: np.ndarray, bends: np.ndarray, columns: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The splines' (k, d) weights and the shares explained. Columns with the same gaps are fitted at once."""
     columns = as_dense(columns).astype(np.float64)
-    weights, explained = np.full((basis.shape[1], columns.shape[1]), np.nan), np.zeros(columns.shape[1])
+    weights = np.full((basis.shape[1], columns.shape[1]), np.nan)
+    explained = np.zeros(columns.shape[1])
     alike: dict[bytes, list[int]] = {}
     for column, gaps in enumerate(np.packbits(np.isnan(columns.T), axis=1)):
         alike.setdefault(gaps.tobytes(), []).append(column)
@@ -114,13 +116,17 @@ def _smooth(basis: np.ndarray, bends: np.ndarray, columns: Rows) -> tuple[np.nda
 def _fit(basis: np.ndarray, bends: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Penalised least squares under all `PENALTIES` at once, in the basis that makes both terms diagonal."""
     n, k = basis.shape
-    mean, varies = columns.mean(axis=0), np.ptp(columns, axis=0) > 0
+    mean = columns.mean(axis=0)
+    varies = np.ptp(columns, axis=0) > 0
     centred = (columns - mean) * varies
-    gram, rough = basis.T @ basis, n / k * bends.T @ bends
+    gram = basis.T @ basis
+    rough = n / k * bends.T @ bends
     seen, modes = linalg.eigh(gram, gram + rough + 1e-9 * np.eye(k))
-    seen, moments = seen.clip(0, 1), modes.T @ (basis.T @ centred)
+    seen = seen.clip(0, 1)
+    moments = modes.T @ (basis.T @ centred)
     gains = 1 / (seen + PENALTIES[:, None] * (1 - seen))
-    total, freedom = (centred**2).sum(axis=0), gains @ seen
+    total = (centred**2).sum(axis=0)
+    freedom = gains @ seen
     residual = np.maximum(total - (2 * gains - gains**2 * seen) @ moments**2, 1e-12 * total)
     best = (residual / np.maximum(n - CAUTION * freedom, 1e-3)[:, None] ** 2)[::-1].argmin(axis=0)
     best = len(PENALTIES) - 1 - best

@@ -56,7 +56,8 @@ def assess(
     ordered: list[Ordered], positions: np.ndarray, spans: list[slice], topology: Topology
 ) -> tuple[float, np.ndarray]:
     """The mean reliability of the sequences that have an order, and the interval of each of ``positions``."""
-    reliabilities, bounds = [], np.empty((len(positions), 2))
+    reliabilities = []
+    bounds = np.empty((len(positions), 2))
     for found, span in zip(ordered, spans, strict=True):
         moved = deviations(found, topology)
         bounds[span] = intervals(positions[span], moved, topology, found.calibration)

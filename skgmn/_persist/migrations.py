@@ -109,7 +109,8 @@ def _orderer(fields: Fields) -> None:
     fields["metric_"] = "euclidean"
     fields["_space"] = record("space", name="euclidean", filler=None, metric=None, flicker=None)
     # A sequence begins where the position falls to 0, or stays there across a link with no confidence.
-    position, unlinked = fields["position_"][fields["order_"]], fields["confidence_"][:-1] == 0
+    position = fields["position_"][fields["order_"]]
+    unlinked = fields["confidence_"][:-1] == 0
     begins = (position[1:] == 0) & ((position[:-1] > 0) | unlinked)
     fields["labels_"] = np.r_[0, np.cumsum(begins)][np.argsort(fields["order_"])]
 

@@ -45,7 +45,8 @@ def flatten(value: Any) -> Any:
     record = record_of(type(value))
     if record is None or hasattr(value, "get_params"):
         return value
-    is_module, names = isinstance(value, torch.nn.Module), record.field_names(to_code=False)
+    is_module = isinstance(value, torch.nn.Module)
+    names = record.field_names(to_code=False)
     fields = value.config if is_module else {name: getattr(value, name) for name in names}
     stored = {KIND: record.name, "fields": {names[name]: flatten(item) for name, item in fields.items()}}
     if is_module:
@@ -65,7 +66,8 @@ def rebuild(value: Any) -> Any:
     if KIND not in value:
         return {key: rebuild(item) for key, item in value.items()}
     record = RECORDS[value[KIND]]
-    cls, names = record.cls, record.field_names(to_code=True)
+    cls = record.cls
+    names = record.field_names(to_code=True)
     fields = {code: rebuild(value["fields"][name]) for name, code in names.items()}
     if "weights" not in value:
         return cls(**fields)

@@ -25,7 +25,8 @@ class Edges(NamedTuple):
 
 def priced(prices: Prices, a: np.ndarray, b: np.ndarray) -> Edges:
     """The links ``a[i]``, ``b[i]`` with their costs."""
-    a, b = a.astype(np.int32, copy=False), b.astype(np.int32, copy=False)
+    a = a.astype(np.int32, copy=False)
+    b = b.astype(np.int32, copy=False)
     return Edges(a, b, link_costs(prices, a, b))
 
 
@@ -62,7 +63,8 @@ def row_potentials(n: int, edges: Edges) -> np.ndarray:
     In many dimensions a few rows are near to all others. A tour can give them two links only, and the
     potentials keep them out of most lists.
     """
-    potentials, least = np.zeros(n), np.empty((n, 3))
+    potentials = np.zeros(n)
+    least = np.empty((n, 3))
     for step in range(ROUNDS):
         _settle(*edges, potentials, least, 0.7 if step else 0.5)
     return potentials
@@ -130,6 +132,8 @@ def insert(near: np.ndarray, costs: np.ndarray, width: int, row: int, other: int
             return
     i = width - 1
     while i and costs[row, i - 1] > cost:
-        near[row, i], costs[row, i] = near[row, i - 1], costs[row, i - 1]
+        near[row, i] = near[row, i - 1]
+        costs[row, i] = costs[row, i - 1]
         i -= 1
-    near[row, i], costs[row, i] = other, cost
+    near[row, i] = other
+    costs[row, i] = cost

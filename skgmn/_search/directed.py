@@ -61,8 +61,10 @@ def _descend(costs: np.ndarray, order: np.ndarray, cyclic: bool) -> np.ndarray:
 @kernel
 def _swap_stretches(costs: np.ndarray, successors: np.ndarray, ring: np.ndarray) -> bool:
     """One pass over the rows, in which ``a, B, C, d`` may become ``a, C, B, d``. Returns whether any did."""
-    m, gained = len(ring), False
-    place, old = np.empty(m, np.int64), np.empty(m, np.int64)
+    m = len(ring)
+    gained = False
+    place = np.empty(m, np.int64)
+    old = np.empty(m, np.int64)
     for a in range(m):
         shift = 0
         while ring[shift] != a:
@@ -70,7 +72,9 @@ def _swap_stretches(costs: np.ndarray, successors: np.ndarray, ring: np.ndarray)
         for at in range(m):  # count from a
             old[at] = ring[(at + shift) % m]
             place[old[at]] = at
-        best, best_c, best_d = 1e-9, 0, 0
+        best = 1e-9
+        best_c = 0
+        best_d = 0
         for c_first in successors[a]:
             c = place[c_first]
             for d_row in successors[old[c - 1]][: len(successors[a]) * (c > 1)]:
@@ -78,10 +82,13 @@ def _swap_stretches(costs: np.ndarray, successors: np.ndarray, ring: np.ndarray)
                 gain = costs[a, old[1]] + costs[old[c - 1], c_first] + costs[old[d - 1], d_row]
                 gain -= costs[a, c_first] + costs[old[c - 1], d_row] + costs[old[d - 1], old[1]]
                 if d > c and gain > best:
-                    best, best_c, best_d = gain, c, d
+                    best = gain
+                    best_c = c
+                    best_d = d
         for at in range(m if best_c else 0):
             moved = (at - 1 + best_c - 1) % (best_d - 1) + 1
-            ring[at], gained = old[moved if 0 < at < best_d else at], True
+            ring[at] = old[moved if 0 < at < best_d else at]
+            gained = True
     return gained
 
 
@@ -96,20 +103,26 @@ def cheap_links(costs: np.ndarray, k: int = 10) -> np.ndarray:
 def _cheapest(costs: np.ndarray, cyclic: bool) -> np.ndarray:
     """Held and Karp's recursion: the cheapest way through each subset of rows to each last row."""
     n = len(costs)
-    best, previous = np.full((2**n, n), np.inf), np.zeros((2**n, n), np.int64)
+    best = np.full((2**n, n), np.inf)
+    previous = np.zeros((2**n, n), np.int64)
     for first in range(1 if cyclic else n):
         best[1 << first, first] = 0.0
     for seen in range(2**n):
         for last in range(n):
             for row in range(n if best[seen, last] < np.inf else 0):
-                more, total = seen | 1 << row, best[seen, last] + costs[last, row]
+                more = seen | 1 << row
+                total = best[seen, last] + costs[last, row]
                 if more != seen and total < best[more, row]:
-                    best[more, row], previous[more, row] = total, last
-    seen, last, lowest = 2**n - 1, 0, np.inf
+                    best[more, row] = total
+                    previous[more, row] = last
+    seen = 2**n - 1
+    last = 0
+    lowest = np.inf
     for row in range(n):
         total = best[seen, row] + (costs[row, 0] if cyclic else 0.0)
         if total < lowest:
-            last, lowest = row, total
+            last = row
+            lowest = total
     order = np.empty(n, np.int64)
     for place in range(n - 1, -1, -1):
         order[place] = last

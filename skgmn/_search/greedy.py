@@ -42,14 +42,18 @@ def _best_walk(
     costs: np.ndarray, ranked: np.ndarray, starts: np.ndarray, cyclic: bool, best: np.ndarray, lowest: float
 ) -> float:
     n = len(costs)
-    walk, visited = np.empty(n, np.int64), np.empty(n, np.bool_)
+    walk = np.empty(n, np.int64)
+    visited = np.empty(n, np.bool_)
     for start in starts:
         visited[:] = False
-        walk[0], visited[start], total = start, True, 0.0
+        walk[0] = start
+        visited[start] = True
+        total = 0.0
         for step in range(1, n):
             for row in ranked[walk[step - 1]]:
                 if not visited[row]:
-                    walk[step], visited[row] = row, True
+                    walk[step] = row
+                    visited[row] = True
                     total += costs[walk[step - 1], row]
                     break
         if cyclic and n > 1:

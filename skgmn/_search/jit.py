@@ -29,7 +29,8 @@ def kernel(function: F, **extra: Any) -> F:
 @functools.cache
 def _sources_digest(module: str) -> str:
     """A hash of the source of ``module``, and of all that it imports from its package, however indirectly."""
-    reached, waiting = set(), {module}
+    reached = set()
+    waiting = {module}
     while waiting:
         reached |= waiting
         waiting = {name for known in waiting for name in _imports(known)} - reached

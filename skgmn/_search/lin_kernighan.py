@@ -68,7 +68,8 @@ def improve(
 
     A descent comes first, then rounds of ``kicks`` kicks for as long as they pay.
     """
-    n, following = len(order), np.roll(order, -1)
+    n = len(order)
+    following = np.roll(order, -1)
     costs = link_costs(prices, order, following)
     tour = make_tour(order, costs - potentials[order] - potentials[following])
     joined, sides, ends, spans, tries = np.zeros((5, DEPTH + 1), np.int64)
@@ -115,16 +116,21 @@ def _run(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> float
 @lean_kernel
 def _advance(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> int:
     """Go on with the first descent, then kick once per seed. Returns how many seeds were used."""
-    counts, done = search.counts, 0
+    counts = search.counts
+    done = 0
     counts[SPENT] = 0
     while counts[SPENT] < WORK and (counts[WAITING] or done < len(seeds)):
         counts[WRITTEN] = 0
-        gain, kicked = 0.0, counts[WAITING] == 0
+        gain = 0.0
+        kicked = counts[WAITING] == 0
         if kicked:
             _kick(tour, search, seeds[done])
             done += 1
         # Kicks and chains only write their reversals down. Every call of `_apply` is compiled anew.
-        n_kick, n_made, row, side = counts[WRITTEN], wide(0), wide(0), wide(0)
+        n_kick = counts[WRITTEN]
+        n_made = wide(0)
+        row = wide(0)
+        side = wide(0)
         while True:
             while n_made < counts[WRITTEN]:
                 gain += _apply(prices, tour, search, n_made) * (n_made < n_kick)
@@ -142,7 +148,8 @@ def _advance(prices: Prices, tour: Tour, search: Search, seeds: np.ndarray) -> i
             side ^= 1
         if gain < 0:
             for i in range(counts[WRITTEN] - 1, -1, -1):
-                rows, costs = search.journal[i], search.journal_costs[i]
+                rows = search.journal[i]
+                costs = search.journal_costs[i]
                 exchange(tour, rows[0], rows[2], rows[1], rows[3], costs[0], costs[1])
     return done
 
@@ -155,18 +162,27 @@ def _reduced(prices: Prices, search: Search, a: int, b: int) -> float:
 @lean_helper
 def _write(journal: np.ndarray, counts: np.ndarray, a: int, b: int, c: int, d: int) -> None:
     entry = counts[WRITTEN]
-    journal[entry, 0], journal[entry, 1], journal[entry, 2], journal[entry, 3] = a, b, c, d
+    journal[entry, 0] = a
+    journal[entry, 1] = b
+    journal[entry, 2] = c
+    journal[entry, 3] = d
     counts[WRITTEN] += 1
 
 
 @lean_helper
 def _apply(prices: Prices, tour: Tour, search: Search, entry: int) -> float:
     """Make one reversal of the journal, wake its rows, and return its gain."""
-    counts, journal = search.counts, search.journal
-    a, b, c, d = journal[entry, 0], journal[entry, 1], journal[entry, 2], journal[entry, 3]
-    ac, bd = _reduced(prices, search, a, c), _reduced(prices, search, b, d)
+    counts = search.counts
+    journal = search.journal
+    a = journal[entry, 0]
+    b = journal[entry, 1]
+    c = journal[entry, 2]
+    d = journal[entry, 3]
+    ac = _reduced(prices, search, a, c)
+    bd = _reduced(prices, search, b, d)
     ab, cd = exchange(tour, a, b, c, d, ac, bd)
-    search.journal_costs[entry, 0], search.journal_costs[entry, 1] = ab, cd
+    search.journal_costs[entry, 0] = ab
+    search.journal_costs[entry, 1] = cd
     counts[SPENT] += 4
     for row in (a, b, c, d):
         if not search.queued[row]:
@@ -184,21 +200,35 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
     link before that one, which reverses the head of the path. So a row's place follows from its first place
     and the lengths of the reversed heads, and the tour need not be touched.
     """
-    links, lengths, removed, n = tour.links, tour.lengths, search.removed, len(tour.slot)
-    ends, gains, joined, sides, spans = search.ends, search.gains, search.joined, search.sides, search.spans
+    links = tour.links
+    lengths = tour.lengths
+    removed = search.removed
+    n = len(tour.slot)
+    ends = search.ends
+    gains = search.gains
+    joined = search.joined
+    sides = search.sides
+    spans = search.spans
     first = wide(links[anchor, side])
     first_side = 1 if links[first, 1] == anchor else 0
     zero, ahead = locate(tour, first)
     backwards = 1 if ahead == first_side else 0
     removed[anchor, side] = removed[first, first_side] = True
-    ends[0], gains[0], search.tries[0], search.merits[0] = first, lengths[anchor, side], BREADTH[0], np.inf
-    best, best_depth, level = search.tolerance, 0, 0
+    ends[0] = first
+    gains[0] = lengths[anchor, side]
+    search.tries[0] = BREADTH[0]
+    search.merits[0] = np.inf
+    best = search.tolerance
+    best_depth = 0
+    level = 0
     while level >= 0:
-        end, merit = ends[level], -np.inf
+        end = ends[level]
+        merit = -np.inf
         if level < DEPTH and search.tries[level] and not (best_depth and search.merits[level] < np.inf):
             search.counts[SPENT] += 1
             for i in range(search.near.shape[1]):
-                row, cost = wide(search.near[end, i]), search.near_costs[end, i]
+                row = wide(search.near[end, i])
+                cost = search.near_costs[end, i]
                 if gains[level] - cost <= (best if best_depth else 0.0):
                     break
                 if row == anchor or max(lengths[row, 0], lengths[row, 1]) - cost <= merit:
@@ -215,7 +245,9 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
                     behind ^= turned
                 if not removed[row, behind] and merit < lengths[row, behind] - cost < search.merits[level]:
                     merit = lengths[row, behind] - cost
-                    joined[level], sides[level], spans[level] = row, behind, place
+                    joined[level] = row
+                    sides[level] = behind
+                    spans[level] = place
         forward = merit > -np.inf
         if not forward:
             level -= 1
@@ -228,12 +260,15 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
             search.tries[level] -= 1
             search.merits[level] = merit
             level += 1
-            ends[level], gains[level] = end, gains[level - 1] + merit
-            search.tries[level], search.merits[level] = BREADTH[min(level, len(BREADTH) - 1)], np.inf
+            ends[level] = end
+            gains[level] = gains[level - 1] + merit
+            search.tries[level] = BREADTH[min(level, len(BREADTH) - 1)]
+            search.merits[level] = np.inf
             if gains[level] - max(search.near_costs[end, 0], search.near_costs[anchor, 0]) > best:
                 closed = gains[level] - _reduced(prices, search, end, anchor)
                 if closed > best:
-                    best, best_depth = closed, level
+                    best = closed
+                    best_depth = level
     removed[anchor, side] = removed[first, first_side] = False
     for level in range(best_depth):
         _write(search.journal, search.counts, anchor, ends[level], ends[level + 1], joined[level])
@@ -243,14 +278,20 @@ def _chain(prices: Prices, tour: Tour, search: Search, anchor: int, side: int) -
 @lean_helper
 def _kick(tour: Tour, search: Search, seed: int) -> None:
     """Cut after four rows that a random walk visits, and turn ``A B C D`` into ``A D C B``."""
-    n, found = len(tour.slot), 0
-    rows, places, after = search.joined, search.spans, search.ends  # free while no chain is being tried
-    row, dearest = wide(0), -np.inf
+    n = len(tour.slot)
+    found = 0
+    # free while no chain is being tried
+    rows = search.joined
+    places = search.spans
+    after = search.ends
+    row = wide(0)
+    dearest = -np.inf
     for _ in range(DRAWS):
         seed = next_seed(seed)
         ahead = locate(tour, seed % n)[1]
         if tour.lengths[seed % n, ahead] > dearest:
-            row, dearest = seed % n, tour.lengths[seed % n, ahead]
+            row = seed % n
+            dearest = tour.lengths[seed % n, ahead]
     for _ in range(16):  # a walk may be caught among a few rows
         place = locate(tour, row)[0]
         fresh = True
@@ -259,9 +300,11 @@ def _kick(tour: Tour, search: Search, seed: int) -> None:
         if fresh:
             i = found
             while i and places[i - 1] > place:
-                rows[i], places[i] = rows[i - 1], places[i - 1]
+                rows[i] = rows[i - 1]
+                places[i] = places[i - 1]
                 i -= 1
-            rows[i], places[i] = row, place
+            rows[i] = row
+            places[i] = place
             found += 1
             if found == 4:
                 break

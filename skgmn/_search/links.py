@@ -31,7 +31,8 @@ def matrix_prices(costs: np.ndarray) -> Prices:
 
 def point_prices(points: np.ndarray, near: np.ndarray, near_costs: np.ndarray | None) -> Prices:
     """Euclidean prices, or ``near_costs`` for the links in ``near`` and more than those for the rest."""
-    n, points = len(points), plain(points, np.float32)
+    n = len(points)
+    points = plain(points, np.float32)
     euclidean = Prices(n, np.empty((0, 0)), points, np.empty((n, 0), np.int32), np.empty((n, 0)), 0.0, 1.0)
     if near_costs is None or not near.size:
         return euclidean

@@ -100,13 +100,15 @@ def anneal(
     times, first, last = rules or np.zeros((3, 0))
     rules = Rules(plain(times, np.float64), plain(first, np.bool_), plain(last, np.bool_))
     ring = (np.array(order) if cyclic else np.r_[n, order]).astype(np.int64)
-    m, near = len(ring), plain(near, np.int32)
+    m = len(ring)
+    near = plain(near, np.int32)
     cached = _Ring(ring, np.empty(m, np.int64), np.empty(m), np.empty(m), np.zeros(m))
     cuts, heads, tails = np.empty((3, 5), np.int64)
     room = _Move(cuts, heads, tails, np.empty(4), np.empty(m, np.int64))
     work = max(WORK, 4 * n)
     bounds = np.r_[0:n_moves:work, n_moves]
-    heats, change = heat * (1 - bounds / max(n_moves, 1)), 0.0
+    heats = heat * (1 - bounds / max(n_moves, 1))
+    change = 0.0
     for moves, hot, cold in zip(np.diff(bounds), heats, heats[1:], strict=False):
         change += _cool(costs, rules, near, cached, room, moves, hot, cold, int(rng.integers(1, 2**63)))
     return (ring if cyclic else ring[1:]), change
@@ -123,14 +125,17 @@ def _gap(costs: Costs, a: int, b: int) -> float:
 @lean_helper
 def _bend(costs: Costs, a: int, c: int, ab: float, bc: float) -> float:
     """The fourth power of what the row between ``a`` and ``c`` pays, before its log is taken."""
-    momentum, floor = costs.momentum, costs.floor
+    momentum = costs.momentum
+    floor = costs.floor
     if ab < 0 or bc < 0:
         return 1.0 if ab < 0 and bc < 0 else (max(ab, bc) + floor) * -min(ab, bc)
     ac = squared_distance(costs.points, a, c, np.float32(0))
     if costs.uneven:
         turn = abs(1 + momentum * (momentum - (ac - ab - bc) / np.sqrt((ab + floor) * (bc + floor))))
         return (ab * turn + floor) * (bc * turn + floor)
-    u, v, w = (1 + momentum) * ab, (1 + momentum) * bc, momentum * ac
+    u = (1 + momentum) * ab
+    v = (1 + momentum) * bc
+    w = momentum * ac
     return (abs(v + momentum * u - w) + floor) * (abs(u + momentum * v - w) + floor)
 
 
@@ -161,9 +166,12 @@ def _cool(
     seed: int,
 ) -> float:
     """Try moves at a heat that falls from ``hot`` to ``cold``, and return the change in cost."""
-    m, has_dummy = len(ring.rows), len(ring.rows) > len(costs.points)
+    m = len(ring.rows)
+    has_dummy = len(ring.rows) > len(costs.points)
     _refresh(costs, ring, wide(0), m - 1)
-    state, total, spent = np.uint64(seed), 0.0, 0
+    state = np.uint64(seed)
+    total = 0.0
+    spent = 0
     while spent < n_moves:
         spent += 1
         state, n_cuts = _draw_cuts(near, ring, move.cuts, state)
@@ -181,11 +189,14 @@ def _cool(
             change = new_links - old_links + costs.weight * np.log(new_bends / old_bends) / 4
             if not change < allowed:
                 continue
-            count, low, high = wide(0), move.cuts[0], move.cuts[n_cuts - 1]
+            count = wide(0)
+            low = move.cuts[0]
+            high = move.cuts[n_cuts - 1]
             for p in range(1, n_cuts):
                 step = 1 if move.heads[p] <= move.tails[p] else -1
                 for at in range(move.heads[p], move.tails[p] + step, step):
-                    move.rows[count], count = ring.rows[at], count + 1
+                    move.rows[count] = ring.rows[at]
+                    count = count + 1
             spent += count // SHIFTS_PER_MOVE
             if _obeys(rules, move.rows, count, has_dummy and low == 0, high == m - 1):
                 for at in range(count):
@@ -203,11 +214,16 @@ def _draw_cuts(near: np.ndarray, ring: _Ring, cuts: np.ndarray, state: np.uint64
     The first cut favours a costly row. Each next one falls beside a neighbour of the row that the
     last set free; a third may instead fall just beside an earlier one, at an end, or anywhere.
     """
-    n, k, m = near.shape[0], near.shape[1], len(ring.rows)
+    n = near.shape[0]
+    k = near.shape[1]
+    m = len(ring.rows)
     state = _next(state)
-    one, other, kind = _pick(state, 0, 28, m), _pick(state, 28, 28, m), _pick(state, 56, 4, 16)
+    one = _pick(state, 0, 28, m)
+    other = _pick(state, 28, 28, m)
+    kind = _pick(state, 56, 4, 16)
     at = one if ring.bend[one] > ring.bend[other] else other
-    row, cuts[0] = ring.rows[at], at - _pick(state, 60, 1, 2)
+    row = ring.rows[at]
+    cuts[0] = at - _pick(state, 60, 1, 2)
     n_cuts = 2 if kind < 3 else 3 if kind < 14 else 4
     for c in range(1, n_cuts):
         state = _next(state)
@@ -220,14 +236,17 @@ def _draw_cuts(near: np.ndarray, ring: _Ring, cuts: np.ndarray, state: np.uint64
         else:
             at = ring.place[near[row, min(_pick(state, 32, 12, k), _pick(state, 44, 12, k))]]
         side = _pick(state, 0, 1, 2)
-        cuts[c], at = at - side, at + 1 - 2 * side
+        cuts[c] = at - side
+        at = at + 1 - 2 * side
         row = ring.rows[at if at < m else 0]
     for c in range(n_cuts):
-        cut, d = cuts[c] if cuts[c] >= 0 else m - 1, c
+        cut = cuts[c] if cuts[c] >= 0 else m - 1
+        d = c
         while d > 0 and cuts[d - 1] >= cut:
             if cuts[d - 1] == cut:
                 return state, 0
-            cuts[d], d = cuts[d - 1], d - 1
+            cuts[d] = cuts[d - 1]
+            d = d - 1
         cuts[d] = cut
     return state, n_cuts
 
@@ -235,10 +254,13 @@ def _draw_cuts(near: np.ndarray, ring: _Ring, cuts: np.ndarray, state: np.uint64
 @lean_helper
 def _cut_costs(costs: Costs, ring: _Ring, cuts: np.ndarray, n_cuts: int) -> tuple[float, float]:
     """The product of the bends beside the cuts, each once, and the sum of the links that are cut."""
-    m, bends, links = len(ring.rows), 1.0, 0.0
+    m = len(ring.rows)
+    bends = 1.0
+    links = 0.0
     counted = cuts[n_cuts - 1] + 1 - m
     for c in range(n_cuts):
-        cut, behind = cuts[c], cuts[c] + 1 if cuts[c] + 1 < m else 0
+        cut = cuts[c]
+        behind = cuts[c] + 1 if cuts[c] + 1 < m else 0
         bends *= ring.bend[behind] * (1.0 if cut == counted else ring.bend[cut])
         counted = cut + 1
         if costs.links.size:
@@ -252,18 +274,23 @@ def _join(costs: Costs, ring: _Ring, move: _Move, n_cuts: int, join: int) -> flo
 
     Piece 0 is the outer one, which runs from the last cut round to the first.
     """
-    cuts, heads, tails, links = move.cuts, move.heads, move.tails, 0.0
+    cuts = move.cuts
+    heads = move.heads
+    tails = move.tails
+    links = 0.0
     after = cuts[n_cuts - 1] + 1
     heads[0] = heads[n_cuts] = after if after < len(ring.rows) else 0
     tails[0] = cuts[0]
     for p in range(1, n_cuts):
         piece = JOINS[join, p - 1]
-        left, right = cuts[abs(piece) - 1] + 1, cuts[abs(piece)]
+        left = cuts[abs(piece) - 1] + 1
+        right = cuts[abs(piece)]
         heads[p], tails[p] = (left, right) if piece > 0 else (right, left)
         if piece < 0:
             links += ring.skew[right] - ring.skew[left]
     for p in range(n_cuts):
-        a, b = ring.rows[tails[p]], ring.rows[heads[p + 1]]
+        a = ring.rows[tails[p]]
+        b = ring.rows[heads[p + 1]]
         move.gaps[p] = _gap(costs, a, b)
         if costs.links.size:
             links += costs.links[a, b]
@@ -273,10 +300,16 @@ def _join(costs: Costs, ring: _Ring, move: _Move, n_cuts: int, join: int) -> flo
 @lean_helper
 def _joined_bends(costs: Costs, ring: _Ring, move: _Move, n_cuts: int) -> float:
     """The product of the bends at the ends of the pieces that `_join` laid out."""
-    rows, gap, m, bends = ring.rows, ring.gap, len(ring.rows), 1.0
+    rows = ring.rows
+    gap = ring.gap
+    m = len(ring.rows)
+    bends = 1.0
     for p in range(n_cuts):
-        head, tail, last = move.heads[p], move.tails[p], p - 1 if p else n_cuts - 1
-        before, behind = rows[move.tails[last]], rows[move.heads[p + 1]]
+        head = move.heads[p]
+        tail = move.tails[p]
+        last = p - 1 if p else n_cuts - 1
+        before = rows[move.tails[last]]
+        behind = rows[move.heads[p + 1]]
         if head == tail:
             bends *= _bend(costs, before, behind, move.gaps[last], move.gaps[p])
         elif p == 0 or head < tail:

@@ -36,20 +36,25 @@ def approximate_neighbours(
 ) -> tuple[np.ndarray, np.ndarray]:
     """``(n, k)`` indices of distinct other rows, nearest first, and their distances; ``0 < k < n``."""
     points = plain(points, np.float32)
-    n, width = len(points), min(max(k, MIN_WIDTH), len(points) - 1)
+    n = len(points)
+    width = min(max(k, MIN_WIDTH), len(points) - 1)
     # A tree without lists numbers the rows so that neighbours lie together in memory.
     rows = _grow_tree(points, np.empty((n, 0), np.int32), np.empty((n, 0), np.float32), rng)
     points = points[rows]
-    near, squares = np.full((n, width), -1, np.int32), np.full((n, width), np.inf, np.float32)
+    near = np.full((n, width), -1, np.int32)
+    squares = np.full((n, width), np.inf, np.float32)
     for _ in range(TREES if n > LEAF else 1):
         _grow_tree(points, near, squares, rng)
-    before, lists = np.full_like(near, -1), np.empty((n, 2 * width), np.int32)
-    fresh, sizes = np.empty(lists.shape, np.bool_), np.empty(n, np.int32)
+    before = np.full_like(near, -1)
+    lists = np.empty((n, 2 * width), np.int32)
+    fresh = np.empty(lists.shape, np.bool_)
+    sizes = np.empty(n, np.int32)
     for _ in range(MAX_ROUNDS):
         if _list_both_ways(near, before, lists, fresh, sizes) < SETTLED * near.size:
             break
         before[:] = near
-        seen, row = np.full(n, -1, np.int32), 0
+        seen = np.full(n, -1, np.int32)
+        row = 0
         while row < n:
             row = _descend(points, near, squares, lists, fresh, sizes, seen, row)
     back = np.argsort(rows)
@@ -61,8 +66,10 @@ def _grow_tree(
 ) -> np.ndarray:
     """Offer the pairs of each leaf of one tree to the lists. Returns the rows, leaf by leaf."""
     n = len(points)
-    rows, heights = np.arange(n, dtype=np.int32), np.empty(n, np.float32)
-    stack, depth = np.empty((64, 2), np.int64), 1
+    rows = np.arange(n, dtype=np.int32)
+    heights = np.empty(n, np.float32)
+    stack = np.empty((64, 2), np.int64)
+    depth = 1
     stack[0] = 0, n
     while depth:
         depth = _split(points, near, squares, rows, heights, stack, depth, int(rng.integers(1, SEEDS)))
@@ -81,10 +88,12 @@ def _split(
     seed: int,
 ) -> int:
     """Work on the stack of unsplit ranges of ``rows``, and return its new depth."""
-    width, budget = near.shape[1], WORK // (points.shape[1] + OVERHEAD)
+    width = near.shape[1]
+    budget = WORK // (points.shape[1] + OVERHEAD)
     while depth and budget > 0:
         depth -= 1
-        low, high = stack[depth, 0], stack[depth, 1]
+        low = stack[depth, 0]
+        high = stack[depth, 1]
         if high - low <= LEAF:
             for i in range(low, high if width else low):
                 for j in range(low, i):
@@ -95,22 +104,26 @@ def _split(
                     _compare(points, near, squares, wide(rows[i]), wide(rows[j]))
             budget -= (high - low) ** 2 // 2
             continue
-        one, other = rows[low + seed % (high - low)], rows[low + next_seed(seed) % (high - low)]
+        one = rows[low + seed % (high - low)]
+        other = rows[low + next_seed(seed) % (high - low)]
         seed = next_seed(next_seed(seed))
         total = 0.0
         for i in range(low, high):
             heights[i] = squared_distance(points, rows[i], one, ZERO)
             heights[i] -= squared_distance(points, rows[i], other, ZERO)
             total += heights[i]
-        middle, level = low, total / (high - low)
+        middle = low
+        level = total / (high - low)
         for i in range(low, high):
             rows[i], rows[middle] = rows[middle], rows[i]
             middle += heights[i] < level
         if middle in (low, high):  # copies of one row
             middle = (low + high) // 2
         small = 1 if middle - low < high - middle else 0  # taken first, which keeps the stack short
-        stack[depth + small, 0], stack[depth + small, 1] = low, middle
-        stack[depth + 1 - small, 0], stack[depth + 1 - small, 1] = middle, high
+        stack[depth + small, 0] = low
+        stack[depth + small, 1] = middle
+        stack[depth + 1 - small, 0] = middle
+        stack[depth + 1 - small, 1] = high
         depth += 2
         budget -= high - low
     return depth
@@ -118,7 +131,8 @@ def _split(
 
 @lean_helper
 def _compare(points: np.ndarray, near: np.ndarray, squares: np.ndarray, a: int, b: int) -> None:
-    width, square = near.shape[1], squared_distance(points, a, b, ZERO)
+    width = near.shape[1]
+    square = squared_distance(points, a, b, ZERO)
     square = square if square < FARTHEST else FARTHEST  # even an overflow must displace an empty entry
     if square < squares[a, width - 1]:
         insert(near, squares, width, a, b, square)
@@ -139,13 +153,15 @@ def _list_both_ways(
             new = True
             for j in range(width):
                 new &= before[row, j] != near[row, i]
-            lists[row, i], fresh[row, i] = near[row, i], new
+            lists[row, i] = near[row, i]
+            fresh[row, i] = new
             changes += new
     for i in range(width):
         for row in range(n):
             other = near[row, i]
             if sizes[other] < 2 * width:
-                lists[other, sizes[other]], fresh[other, sizes[other]] = row, fresh[row, i]
+                lists[other, sizes[other]] = row
+                fresh[other, sizes[other]] = fresh[row, i]
                 sizes[other] += 1
     return changes
 

@@ -67,7 +67,8 @@ def shortest_path_through(
     those links cost in place of their distance; the lower, if both rows list a link. Any other link then
     costs more than all of these, and the more the longer it is.
     """
-    n, near = len(points), plain(near, np.int32)
+    n = len(points)
+    near = plain(near, np.int32)
     if n <= EXACT_ROWS:
         return _best_of_all(point_prices(points, near, near_costs), cyclic)
     rows = neighbours_together(near) if n > CACHED_ROWS else np.arange(n)

@@ -34,12 +34,12 @@ def make_tour(order: np.ndarray, lengths: np.ndarray) -> Tour:
     slot[order] = np.arange(n)
     links = np.column_stack([order[slot - 1], order[slot + 1 - n]]).astype(np.uint32)
     low, high, origin, sign = np.zeros((4, 4 + int(BLOCKS_PER_ROOT * n**0.5)), np.int32)
-    high[0], sign[0] = n, 1
+    high[0] = n
+    sign[0] = 1
     both = np.column_stack([lengths[slot - 1], lengths[slot]])
-    slot, block = (
-        slot.astype(np.uint32),
-        np.zeros(n, np.uint32),
-    )  # unsigned indices need no wrapping
+    # unsigned indices need no wrapping
+    slot = slot.astype(np.uint32)
+    block = np.zeros(n, np.uint32)
     return Tour(links, both, slot, block, low, high, origin, sign, np.ones(1, np.int64))
 
 
@@ -66,9 +66,13 @@ def exchange(tour: Tour, a: int, b: int, c: int, d: int, ac: float, bd: float) -
         return ac, bd
     if tour.used[0] + 2 > len(tour.sign):
         _lay_flat(tour)
-    one, other = _cut(tour, a, b), _cut(tour, c, d)
-    first, last = np.int32(min(one, other)), np.int32(max(one, other) - 1)
-    low, origin, sign = tour.low, tour.origin, tour.sign
+    one = _cut(tour, a, b)
+    other = _cut(tour, c, d)
+    first = np.int32(min(one, other))
+    last = np.int32(max(one, other) - 1)
+    low = tour.low
+    origin = tour.origin
+    sign = tour.sign
     for block in range(tour.used[0]):
         place = np.int32(origin[block] + sign[block] * low[block])
         inside = (place >= first) & (place <= last)
@@ -83,24 +87,32 @@ def exchange(tour: Tour, a: int, b: int, c: int, d: int, ac: float, bd: float) -
 def _relink(tour: Tour, row: int, old: int, new: int, length: float) -> float:
     side = 1 if tour.links[row, 1] == old else 0
     before = tour.lengths[row, side]
-    tour.links[row, side], tour.lengths[row, side] = new, length
+    tour.links[row, side] = new
+    tour.lengths[row, side] = length
     return before
 
 
 @lean_helper
 def _cut(tour: Tour, a: int, b: int) -> int:
     """Put a block's border between two neighbours, and return the place that follows it."""
-    place_a, place_b = locate(tour, a)[0], locate(tour, b)[0]
+    place_a = locate(tour, a)[0]
+    place_b = locate(tour, b)[0]
     if abs(place_a - place_b) > 1:  # the link from the last place to the first
         return 0
-    old, new = tour.block[tour.slot[a]], tour.used[0]
+    old = tour.block[tour.slot[a]]
+    new = tour.used[0]
     if old == tour.block[tour.slot[b]]:
         border = max(tour.slot[a], tour.slot[b])
         if border - tour.low[old] < tour.high[old] - border:
-            tour.low[new], tour.high[new], tour.low[old] = tour.low[old], border, border
+            tour.low[new] = tour.low[old]
+            tour.high[new] = border
+            tour.low[old] = border
         else:
-            tour.low[new], tour.high[new], tour.high[old] = border, tour.high[old], border
-        tour.origin[new], tour.sign[new] = tour.origin[old], tour.sign[old]
+            tour.low[new] = border
+            tour.high[new] = tour.high[old]
+            tour.high[old] = border
+        tour.origin[new] = tour.origin[old]
+        tour.sign[new] = tour.sign[old]
         for slot in range(np.uint32(tour.low[new]), np.uint32(tour.high[new])):
             tour.block[slot] = new
         tour.used[0] += 1
@@ -109,11 +121,17 @@ def _cut(tour: Tour, a: int, b: int) -> int:
 
 @lean_helper
 def _lay_flat(tour: Tour) -> None:
-    links, lengths, n = tour.links, tour.lengths, len(tour.slot)
+    links = tour.links
+    lengths = tour.lengths
+    n = len(tour.slot)
     for row in range(n):
         tour.slot[row], ahead = locate(tour, row)
         links[row, 0], links[row, 1] = links[row, 1 - ahead], links[row, ahead]
         lengths[row, 0], lengths[row, 1] = lengths[row, 1 - ahead], lengths[row, ahead]
     for slot in range(n):
         tour.block[slot] = 0
-    tour.low[0], tour.high[0], tour.origin[0], tour.sign[0], tour.used[0] = 0, n, 0, 1, 1
+    tour.low[0] = 0
+    tour.high[0] = n
+    tour.origin[0] = 0
+    tour.sign[0] = 1
+    tour.used[0] = 1

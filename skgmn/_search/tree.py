@@ -22,13 +22,15 @@ def spanning_tree(prices: Prices, edges: Edges, rng: np.random.Generator) -> tup
     The tree takes ``edges`` as far as they reach. Its pieces are then joined at their tips, and all the
     bridges considered for that are returned with it.
     """
-    n, by = prices.n, np.argsort(edges.costs)
+    n = prices.n
+    by = np.argsort(edges.costs)
     bridges: list[Edges] = []
     while True:
         forest = csgraph.minimum_spanning_tree(_graph(n, edges, by), overwrite=True).tocoo()
         tree = Edges(*(column[by[forest.data.astype(np.int64) - 1]] for column in edges))
         both_ways = together(tree, Edges(tree.b, tree.a, tree.costs))
-        graph, pieces = _graph(n, both_ways, np.arange(len(both_ways.a))), np.zeros(n, np.int32)
+        graph = _graph(n, both_ways, np.arange(len(both_ways.a)))
+        pieces = np.zeros(n, np.int32)
         if len(tree.a) < n - 1:
             pieces = csgraph.connected_components(graph, connection="strong")[1]
         first = _farthest(_hops(graph, np.unique(pieces, return_index=True)[1]), pieces)
@@ -43,7 +45,8 @@ def spanning_tree(prices: Prices, edges: Edges, rng: np.random.Generator) -> tup
         bridges.append(priced(prices, tips[a], tips[b]))
         apart = pieces[tips[a]] != pieces[tips[b]]
         fresh = Edges(*(column[apart] for column in bridges[-1]))
-        edges, by = together(tree, fresh), np.r_[: len(tree.a), len(tree.a) + np.argsort(fresh.costs)]
+        edges = together(tree, fresh)
+        by = np.r_[: len(tree.a), len(tree.a) + np.argsort(fresh.costs)]
 
 
 def _graph(n: int, edges: Edges, by: np.ndarray) -> sparse.csr_array:

@@ -103,12 +103,16 @@ def train_episodes(
     network.to(device, torch.float32).requires_grad_(True)
     generator = make_generator(int(rng.integers(2**31)), device)
     batches = draw_batches(groups, schedule, rng)
-    rows, x, order = np.empty(0, np.int64), torch.empty(0), None
+    rows = np.empty(0, np.int64)
+    x = torch.empty(0)
+    order = None
 
     def loss(step: int) -> Tensor:
         nonlocal rows, x, order
         if step % schedule.batch_steps == 0 and not np.array_equal(drawn := next(batches), rows):
-            rows, x, order = drawn, as_tensor(X[drawn], device, torch.float32), None
+            rows = drawn
+            x = as_tensor(X[drawn], device, torch.float32)
+            order = None
         bounds = network.crossed(network.natural(x, generator), x)
         if arrange is None:
             order = greedy_order(_costs(bounds), cyclic=cyclic, incumbent=order)

@@ -29,10 +29,13 @@ class Links(NamedTuple):
 def links_of(orders: Sequence[np.ndarray], topology: Topology) -> Links:
     """Every transition of these orders. A loop of n rows has n, and none of them is a first step."""
     sizes = np.array([len(order) for order in orders])
-    rows, owner = np.concatenate(orders), np.repeat(np.arange(len(orders)), sizes)
-    first, size = (np.cumsum(sizes) - sizes)[owner], sizes[owner]
+    rows = np.concatenate(orders)
+    owner = np.repeat(np.arange(len(orders)), sizes)
+    first = (np.cumsum(sizes) - sizes)[owner]
+    size = sizes[owner]
     place = np.arange(len(rows)) - first
-    before, following = rows[first + (place - 1) % size], rows[first + (place + 1) % size]
+    before = rows[first + (place - 1) % size]
+    following = rows[first + (place + 1) % size]
     if topology.closed:
         return Links(before, rows, following, owner).only(size > 1)
     return Links(np.where(place > 0, before, -1), rows, following, owner).only(place < size - 1)
@@ -42,7 +45,9 @@ class Likelihood:
     """A transition on its device, and a table whose rows ``prepare`` brings to the transition's scale."""
 
     def __init__(self, transition: Any, X: Rows, prepare: Callable[[Rows], Rows] | None = None) -> None:
-        self.transition, self.X, self.prepare = transition, X, prepare
+        self.transition = transition
+        self.X = X
+        self.prepare = prepare
         self.device = next(transition.buffers()).device
 
     def rows(self, which: np.ndarray | slice) -> torch.Tensor:
@@ -85,7 +90,8 @@ class Likelihood:
         self, targets: "Likelihood", before: "Likelihood | None" = None, **options: float
     ) -> np.ndarray:
         """The log density of each row of ``targets`` after each row here."""
-        n, m = self.X.shape[0], targets.X.shape[0]
+        n = self.X.shape[0]
+        m = targets.X.shape[0]
         values = np.empty((n, m))
         room = BLOCK * (16 if self.device.type == "cuda" else 1)
         side = int(np.sqrt(room / self.transition.pair_width))

@@ -72,7 +72,10 @@ class TransitionFitter:
     """Fits transitions to orders of the rows of one table. ``n_components`` is the default."""
 
     def __init__(self, table: Rows, settings: Settings, n_components: int, run: Run) -> None:
-        self.table, self.settings, self.run, self.rng = table, settings, run, settings.rng("teach")
+        self.table = table
+        self.settings = settings
+        self.run = run
+        self.rng = settings.rng("teach")
         self.components = fit_components(table, settings.get("n_components", n_components), self.rng)
         self.points = self.components.project(table)
 
@@ -92,7 +95,10 @@ class TransitionFitter:
         kind: type[StepTransition] = StepTransition,
     ) -> StepTransition:
         """A new transition of this ``kind``, which follows the ``knots`` if there are any."""
-        settings, rng, d, k = self.settings, self.rng, self.table.shape[1], self.points.shape[1]
+        settings = self.settings
+        rng = self.rng
+        d = self.table.shape[1]
+        k = self.points.shape[1]
         size = dataclasses.replace(
             size,
             hidden=settings.get("hidden_layer_sizes", size.hidden),
@@ -116,13 +122,19 @@ class TransitionFitter:
 
     def _fit_linear(self, transition: StepTransition, links: Links, held: np.ndarray, drift: bool) -> None:
         """Set the momentum, the drift if one is wanted, and each head's scales."""
-        points, student, later = self.points, self.settings.distribution != "gaussian", links.before >= 0
-        (d, k), curve, now = transition.axes.shape, len(transition.knots) > 0, points[links.current]
-        moves, past = points[links.following] - now, (now - points[links.before])[later]
+        points = self.points
+        student = self.settings.distribution != "gaussian"
+        later = links.before >= 0
+        (d, k) = transition.axes.shape
+        curve = len(transition.knots) > 0
+        now = points[links.current]
+        moves = points[links.following] - now
+        past = (now - points[links.before])[later]
         floor = SCALE_FLOOR * typical(np.linalg.norm(moves, axis=1)) / np.sqrt(d)
         stride = np.linalg.inv(fit_scatter(moves, floor, student)[0]).T
         _assign(transition, stride=stride)
-        residuals, momentum = [moves, moves], 0.0
+        residuals = [moves, moves]
+        momentum = 0.0
         if curve:
             ahead = [transition.ahead(as_tensor(now[block])) for block in row_blocks(len(now), MOST_KNOTS)]
             residuals = [points[links.following] - torch.cat(ahead).numpy()]
@@ -138,7 +150,8 @@ class TransitionFitter:
                 residuals[form] = residuals[form] - features @ slopes[1:] - slopes[0]
                 _assign(transition, **{name: slopes})
         scatters = [fit_scatter(part, floor, student) for part in residuals]
-        outside_momentum, scales = 0.0, [floor, floor]
+        outside_momentum = 0.0
+        scales = [floor, floor]
         if d > k:
             outside_momentum, squares = self._outside(links.only(held if held.any() else ~held), curve, floor)
             scales = [max(floor, fit_scale(part, d - k, student)) for part in squares]
@@ -154,14 +167,16 @@ class TransitionFitter:
 
         Components fit their own rows too well, so these come from a second projection without them.
         """
-        table, parts = self.table, []
+        table = self.table
+        parts = []
         seen = np.setdiff1d(np.arange(table.shape[0]), tested.following)
         other = fit_components(table[seen if len(seen) else [0]], self.points.shape[1], self.rng)
         for block in row_blocks(len(tested.current), 4 * table.shape[1]):
             before, current, following = (as_tensor(table[rows[block]]).numpy() for rows in tested[:3])
             moves = following - (other.mean if curve else current), current - before
             parts.append(products(*(move - move @ other.axes @ other.axes.T for move in moves)))
-        inner, later = np.concatenate(parts, axis=1), tested.before >= 0
+        inner = np.concatenate(parts, axis=1)
+        later = tested.before >= 0
         if curve or not later.any():
             return 0.0, [inner[0]] * 2
         best, _, squares = fit_momentum(inner[:, later], MOMENTA, floor)
@@ -169,7 +184,8 @@ class TransitionFitter:
 
     def _fit_heads(self, transition: StepTransition, links: Links, held: np.ndarray, size: Size) -> None:
         """Every link teaches the one-row form, and those with a row before them the two-row form."""
-        generator, later = make_generator(int(self.rng.integers(2**31))), links.before >= 0
+        generator = make_generator(int(self.rng.integers(2**31)))
+        later = links.before >= 0
         forms = [
             (links._replace(before=np.full_like(links.before, -1)), held),
             (links.only(later), held[later]),
@@ -224,7 +240,8 @@ def _examples(likelihood: Likelihood, links: Links) -> list[torch.Tensor]:
 def _fit_gain(head: BernoulliHead, examples: list[torch.Tensor]) -> None:
     """Regress the next row on the expected one."""
     if examples:
-        expected, target = examples[1].double(), examples[2] - head.centre
+        expected = examples[1].double()
+        target = examples[2] - head.centre
         _assign(
             head, gain=((expected * target).sum() / (expected.square().sum() + TINY)).clamp(0, 0.98).item()
         )
@@ -238,7 +255,8 @@ def _train_head(
     head.to(run.device, torch.float32).requires_grad_(True)
     mask = torch.from_numpy(held)
     trained, tested = ([part[rows].to(run.device) for part in examples] for rows in (~mask, mask))
-    generator, n = make_generator(int(rng.integers(2**31)), run.device), len(trained[0])
+    generator = make_generator(int(rng.integers(2**31)), run.device)
+    n = len(trained[0])
 
     def loss(step: int) -> torch.Tensor:
         if n <= BATCH:

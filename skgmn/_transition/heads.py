@@ -75,8 +75,12 @@ class ContinuousHead(nn.Module):
         outside_tail: float,
     ) -> None:
         super().__init__()
-        self.k, self.n_outside, self.n_modes, self.student = k, n_outside, n_modes, student
-        self.scale_range, self.outside_tail = scale_range, outside_tail
+        self.k = k
+        self.n_outside = n_outside
+        self.n_modes = n_modes
+        self.student = student
+        self.scale_range = scale_range
+        self.outside_tail = outside_tail
         self.network = Network(n_in, hidden, n_modes * (3 * k + 1), dropout)
         self.log_tail = nn.Parameter(zeros())
         self.register_buffer("factor", zeros(k, k).fill_diagonal_(1))  # torch.eye would slow `load`

@@ -39,7 +39,8 @@ def pairwise(
     """The log density of each of ``targets``, whose ``missing`` is given, after each of ``origins``."""
     values = np.empty((origins.X.shape[0], len(missing)))
     for j, block in product(range(len(missing)), _blocks(origins, len(values))):
-        y, earlier = targets.rows(slice(j, j + 1)), None if before is None else before.rows(block)
+        y = targets.rows(slice(j, j + 1))
+        earlier = None if before is None else before.rows(block)
         unknown = torch.from_numpy(missing[[j]]).to(y.device)
         values[block, j] = (
             _log_prob(origins.transition, origins.rows(block), y, earlier, unknown).cpu().numpy()
@@ -64,7 +65,8 @@ def _log_prob(
     ``y`` holds any plausible value where it is missing.
     """
     if isinstance(transition, MixtureTransition):
-        y, missing = y.expand_as(x), missing.expand_as(x)
+        y = y.expand_as(x)
+        missing = missing.expand_as(x)
         return transition.by_part(
             x, before, lambda part, i, past: _log_prob(part, x[i], y[i], past, missing[i])
         )
@@ -81,7 +83,8 @@ def _continuous(
     head: ContinuousHead, features: Tensor, expected: Split, target: Split, missing: Tensor
 ) -> Tensor:
     offset, log_scale, log_weight = head.modes(features)
-    k, log_volume = head.k, head.factor.diagonal().log().sum()
+    k = head.k
+    log_volume = head.factor.diagonal().log().sum()
     unit = head.outside_scale if head.n_outside else (log_volume / k).exp()
     # Each mode's residual inside, whitened, and what a unit along each component adds to it.
     inside = (head.whiten(target.inside - expected.inside)[:, None] - offset) * (-log_scale).exp()
@@ -109,7 +112,9 @@ def _continuous(
     inner = turn.mT @ effect @ inside[..., None]
     outer = turn.mT @ torch.linalg.solve_triangular(root, along[:, None, :, None], upper=False)
 
-    within, tail, n_missing = inside.square().sum(-1, keepdim=True), head.tail, missing.sum(-1)
+    within = inside.square().sum(-1, keepdim=True)
+    tail = head.tail
+    n_missing = missing.sum(-1)
     n_measured = (missing.shape[1] - n_missing).to(offset)[:, None, None]
     log_ratio = torch.zeros_like(within)
     if tail is not None:
@@ -126,7 +131,8 @@ def _continuous(
     if tail is None:
         density = density - squares / 2
     else:
-        a, b = tail / 2, tail.new_tensor(head.outside_tail / 2)
+        a = tail / 2
+        b = tail.new_tensor(head.outside_tail / 2)
         power = n_measured / 2 + a + b
         priors = a * (a.log() + log_ratio) - a.lgamma() + b * b.log() - b.lgamma() + spacing.log()
         density = density + priors + power.lgamma() - power * (squares / 2 + a * ratio + b).log()

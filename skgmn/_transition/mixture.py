@@ -14,7 +14,8 @@ class MixtureTransition(nn.Module):
 
     def __init__(self, parts: Sequence[Any], landmarks: Landmarks) -> None:
         super().__init__()
-        self.parts, self.landmarks = nn.ModuleList(parts), landmarks
+        self.parts = nn.ModuleList(parts)
+        self.landmarks = landmarks
         self.pair_width = max(part.pair_width for part in parts)
 
     def log_prob(self, x: Tensor, y: Tensor, before: Tensor | None = None) -> Tensor:

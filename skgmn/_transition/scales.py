@@ -19,7 +19,8 @@ def fit_scatter(residuals: np.ndarray, floor: float, student: bool) -> tuple[np.
     n, k = residuals.shape
     shrunk = 1 - k / (k + n) * (1 - np.eye(k))
     lengths = np.einsum("ij,ij->i", residuals, residuals)
-    weights, tail = 1 / (lengths + typical(lengths)) if student else np.ones(n), TAILS[-1]
+    weights = 1 / (lengths + typical(lengths)) if student else np.ones(n)
+    tail = TAILS[-1]
     for _ in range(10 if student else 1):
         scatter = shrunk * ((residuals.T * weights) @ residuals) / weights.sum()
         factor = np.linalg.cholesky(scatter + (floor**2 + 1e-14 * np.trace(scatter)) * np.eye(k))
@@ -43,15 +44,14 @@ def fit_drift(features: np.ndarray, residuals: np.ndarray, held: np.ndarray) -> 
 
     Zero competes too, and wins unless some ridge clearly shortens the held-out residuals.
     """
-    design, best = (
-        np.c_[np.ones(len(features)), features],
-        np.zeros((features.shape[1] + 1, residuals.shape[1])),
-    )
+    design = np.c_[np.ones(len(features)), features]
+    best = np.zeros((features.shape[1] + 1, residuals.shape[1]))
     if held.all() or not held.any():
         return best
     lengths = np.vecdot(residuals, residuals)
     weighted = design[~held].T / (1 + lengths[~held] / (OUTLYING**2 * typical(lengths)))
-    gram, moments = weighted @ design[~held], weighted @ residuals[~held]
+    gram = weighted @ design[~held]
+    moments = weighted @ residuals[~held]
 
     def loss(drift: np.ndarray) -> float:
         left = residuals[held] - design[held] @ drift

@@ -67,8 +67,10 @@ class StepTransition(nn.Module):
             "certainty": certainty,
             "tie": tie,
         }
-        self.soft_limit, self.tie = soft_limit, tie
-        k, student = n_components, distribution == "student"
+        self.soft_limit = soft_limit
+        self.tie = tie
+        k = n_components
+        student = distribution == "student"
         self.pair_width = 1 + 2 * n_modes * k  # numbers that `pairwise` holds for each pair
         self.heads: Any = nn.ModuleList(
             BernoulliHead(n_rows * k, n_features, hidden, dropout, certainty)
@@ -116,11 +118,15 @@ class StepTransition(nn.Module):
         if len(self.knots):
             return self.heads[0], self.features(inside), Split(self.ahead(inside), 0 * outside, axes)
         if before is None:
-            head, drift, features = self.heads[0], self.first_drift, self.features(inside)
+            head = self.heads[0]
+            drift = self.first_drift
+            features = self.features(inside)
         else:
             past = self.split(before)
             step = inside - past.inside
-            head, drift, features = self.heads[1], self.drift, self.features(inside, step)
+            head = self.heads[1]
+            drift = self.drift
+            features = self.features(inside, step)
             inside = inside + self.momentum[0] * step
             outside = outside + self.momentum[1] * (outside - past.outside)
         return head, features, Split(inside + features @ drift[1:] + drift[0], outside, axes)

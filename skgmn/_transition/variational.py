@@ -48,13 +48,17 @@ class VariationalTransition(nn.Module):
             "n_draws": n_draws,
             "certainty": certainty,
         }
-        self.sigma, self.certainty = sigma, certainty
+        self.sigma = sigma
+        self.certainty = certainty
         back = tuple(reversed(hidden))
         self.f1 = Layers((n_features, *hidden), dropout)
-        self.f21, self.f22 = Linear(back[0], latent_dim), Linear(back[0], latent_dim)
+        self.f21 = Linear(back[0], latent_dim)
+        self.f22 = Linear(back[0], latent_dim)
         self.f3 = Layers((n_features + latent_dim, back[0]), dropout)
-        self.f41, self.opening = Layers(back, dropout), Linear(back[-1], n_features)
-        self.f42, self.update = Layers(back, dropout), Linear(back[-1], n_features)
+        self.f41 = Layers(back, dropout)
+        self.opening = Linear(back[-1], n_features)
+        self.f42 = Layers(back, dropout)
+        self.update = Linear(back[-1], n_features)
         self.register_buffer("noise", zeros(n_draws, 1, latent_dim))
 
     def reset(self, generator: torch.Generator) -> None:
@@ -66,7 +70,8 @@ class VariationalTransition(nn.Module):
     def location(self, x: Tensor, noise: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
         """The (draws, n, d) means of the next row under (draws, n or 1, z) ``noise``, and the (n,) KL."""
         hidden = self.f1(x, generator)
-        mean, log_variance = self.f21(hidden), self.f22(hidden)
+        mean = self.f21(hidden)
+        log_variance = self.f22(hidden)
         divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(-1) / 2
         code = mean + (log_variance / 2).exp() * noise
         hidden = self.f3(torch.cat([x.expand(len(noise), -1, -1), code], -1), generator)

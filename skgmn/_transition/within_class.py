@@ -53,10 +53,13 @@ class WithinClassTransition(nn.Module):
             "opening_bias": opening_bias,
             "softness": softness,
         }
-        self.input_gain, self.opening_bias, self.softness = input_gain, opening_bias, softness
+        self.input_gain = input_gain
+        self.opening_bias = opening_bias
+        self.softness = softness
         sizes = (n_components, *hidden)
         self.layers = Layers(sizes, dropout)
-        self.update, self.opening = Linear(sizes[-1], n_directions), Linear(sizes[-1], 1)
+        self.update = Linear(sizes[-1], n_directions)
+        self.opening = Linear(sizes[-1], 1)
         self.register_buffer("whiten", zeros(n_components, n_directions))
         self.register_buffer("colour", zeros(n_directions, n_components))
 

@@ -55,7 +55,9 @@ def train_conv4(
     both = nn.Sequential(network, head)
     initialise(both, make_generator(seed))
     both.to(device)
-    images, codes, generator = images.to(device), codes.to(device), make_generator(seed + 1, device)
+    images = images.to(device)
+    codes = codes.to(device)
+    generator = make_generator(seed + 1, device)
 
     def loss(step: int) -> Tensor:
         batch = torch.randint(n, (min(BATCH_SIZE, max(n, 2)),), generator=generator, device=device)

@@ -109,7 +109,8 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         -------
         self
         """
-        device, images = resolve_device(self.device, float64=False), Images(X)
+        device = resolve_device(self.device, float64=False)
+        images = Images(X)
         typical = images.typical_shape()
         if self.model != "conv4":
             warn_unused(self, ("max_iter",), "except by model='conv4'")
@@ -146,7 +147,9 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         float32 ndarray of shape (n, n_features_out)
         """
         check_is_fitted(self)
-        images, device, network = Images(X), evaluation_device(self.device, float64=False), self._module()
+        images = Images(X)
+        device = evaluation_device(self.device, float64=False)
+        network = self._module()
         require_memory(
             4.0 * len(images) * self._n_features_out, f"Encoding {len(images)} images", "Lower size."
         )
@@ -159,7 +162,8 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
 
     def _download(self, name: str) -> None:
         self._downloaded = hub = HubModel(name)
-        self._checksum, self._own_processor = hub.checksum, hub.processor is not None
+        self._checksum = hub.checksum
+        self._own_processor = hub.processor is not None
         self._own_size = self._own_processor and is_auto(self.size)
         self.image_shape_ = self._sized((*hub.size, frozen.expected_channels(hub) or 3))
         if hub.processor is None:
@@ -231,12 +235,14 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         held = torch.empty(len(images), channels, height, width, dtype=torch.float32)
         for block, batch in images.batches(self.image_shape_, self.verbose):
             held[block] = batch
-        n_steps, seed = auto(self.max_iter, None), draw_seed(self.random_state)
+        n_steps = auto(self.max_iter, None)
+        seed = draw_seed(self.random_state)
         return conv4.train_conv4(held, torch.from_numpy(codes), n_steps, device, seed, self.verbose)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         tags.target_tags.required = self.model == "conv4"
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

@@ -68,7 +68,8 @@ class HubModel(nn.Module):
             return self._process(levels, resize)
         # A processor works in bytes, which would leave a dim 16-bit image few levels. It is linear in them.
         gain = 255 / float(levels.max())
-        inputs, black = self._process(gain * levels, resize), self._process(0 * levels, resize)
+        inputs = self._process(gain * levels, resize)
+        black = self._process(0 * levels, resize)
         return inputs | {"pixel_values": black["pixel_values"].lerp(inputs["pixel_values"], 1 / gain)}
 
     def _process(self, levels: np.ndarray, resize: bool) -> Inputs:
@@ -80,7 +81,8 @@ class HubModel(nn.Module):
 
     def forward(self, prepared: list[Inputs]) -> Tensor:
         """The rows of prepared images. Some processors keep an image's proportions, so sizes may differ."""
-        device, rows = next(self.parameters()).device, []
+        device = next(self.parameters()).device
+        rows = []
         for _, run in groupby(prepared, lambda inputs: inputs["pixel_values"].shape):
             alike = list(run)
             batch = {key: torch.cat([inputs[key] for inputs in alike]).to(device) for key in alike[0]}

@@ -46,13 +46,15 @@ class Images:
 
     def read(self, index: int, shape: Shape) -> Tensor:
         """One image, of shape (1, channels, height, width)."""
-        item, name = self.items[index], f"X[{index}]"
+        item = self.items[index]
+        name = f"X[{index}]"
         pixels = read_pixels(item, name, shape[:2]) if isinstance(item, _READ) else _as_array(item, name)
         image = conformed(pixels, shape, f"{name}, {item}," if isinstance(item, str | os.PathLike) else name)
         return torch.from_numpy(image).permute(2, 0, 1)[None]
 
     def _shape(self, index: int) -> Shape:
-        item, name = self.items[index], f"X[{index}]"
+        item = self.items[index]
+        name = f"X[{index}]"
         if isinstance(item, _READ):
             return read_shape(item, name)
         height, width, channels = np.atleast_3d(_as_array(item, name)).shape

@@ -16,10 +16,12 @@ from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity
 
 
 def run(flags: SimpleNamespace) -> None:
-    verbose, notes = verbosity(flags.quiet), list[str]()
+    verbose = verbosity(flags.quiet)
+    notes = list[str]()
     targets = _outputs.plan(flags.output, flags.report, ("text", "workbook", "folder"))
     folders = {path: kind == "folder" for path, kind in targets.items()}
-    examples, photos = _images(flags.examples, verbose), _images(flags.photos, verbose)
+    examples = _images(flags.examples, verbose)
+    photos = _images(flags.photos, verbose)
     inputs = [flags.examples, flags.photos, *examples.files, *photos.files]
     check_targets(folders, inputs, flags.force)
     classes = _classes(examples, flags.unknown_label)
@@ -90,7 +92,8 @@ def _classified(
     encoder = ImageEncoder(model=flags.model, size=flags.size or "auto", **shared).fit(
         examples.files, classes
     )
-    known, queries = encoder.transform(examples.files), encoder.transform(photos.files)
+    known = encoder.transform(examples.files)
+    queries = encoder.transform(photos.files)
     reject = flags.reject or None
     if reject and len(set(classes)) == len(classes):
         notes.append("With one example to a class, strangers cannot be told: every image gets a class.")

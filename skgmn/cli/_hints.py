@@ -42,7 +42,8 @@ def _read_hints(path: Path, names: list[str], flags: SimpleNamespace) -> pd.Data
     sheet = read_sheet(
         path, Layout(encoding=flags.encoding, decimal=flags.decimal, hints=hint_columns(flags))
     )
-    table, lookup = sheet.frame(), _lookup(names)
+    table = sheet.frame()
+    lookup = _lookup(names)
     rows = [lookup.get(_normal(key), []) for key in table.iloc[:, 0]]
     seen: set[int] = set()
     for line, key, found in zip(sheet.lines, table.iloc[:, 0], rows, strict=True):
@@ -93,7 +94,8 @@ def _marks(
 ) -> np.ndarray | None:
     if not marks:
         return None
-    mask, lookup = np.zeros(len(names), bool), _lookup(names)
+    mask = np.zeros(len(names), bool)
+    lookup = _lookup(names)
     for mark in marks:
         label, equals, value = mark.partition("=")
         if _normal(mark) in lookup:

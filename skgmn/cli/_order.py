@@ -32,7 +32,8 @@ FOR_TABLES = ("text", "workbook", "h5ad")
 
 
 def run(flags: SimpleNamespace) -> None:
-    verbose, notes = verbosity(flags.quiet), list[str]()
+    verbose = verbosity(flags.quiet)
+    notes = list[str]()
     params = _parameters(flags, verbose)
     targets = _outputs.plan(flags.output, flags.report, FOR_FRAMES + FOR_TABLES)
     folders = {path: kind == "folder" for path, kind in targets.items()}
@@ -77,7 +78,9 @@ def _open(flags: SimpleNamespace, verbose: int) -> Frames | Table:
 def _fit(source: Frames | Table, flags: SimpleNamespace, params: dict[str, Any], verbose: int) -> "Ordered":
     if isinstance(source, Frames):
         hints = _frame_hints(source, flags)  # a mistake in them shows before the long read
-        X, labels, done = source.shrink(flags.size, verbose), list[str](), None
+        X = source.shrink(flags.size, verbose)
+        labels = list[str]()
+        done = None
         hints = {name: None if hint is None else hint[: len(X)] for name, hint in hints.items()}
     else:
         hints = gather(flags, source.names, source.places, source.columns.loc[source.places])
@@ -108,17 +111,17 @@ def _prepared(
     table: Table, flags: SimpleNamespace, params: dict[str, Any]
 ) -> tuple[Any, list[str], str | None]:
     """The rows to fit, their columns' labels, and what was done. A matrix of distances changes ``params``."""
-    X, labels, how = table.data, table.feature_names, flags.prepare
+    X = table.data
+    labels = table.feature_names
+    how = flags.prepare
     if table.adata is not None:
         from skgmn._pseudotime import prepare_rows
 
         X, genes, done = prepare_rows(table.adata, X, table.place, how, flags.metric)
         labels = [labels[gene] for gene in genes]
     elif how == "auto" and flags.metric == "auto" and are_distances(X):
-        params["metric"], done = (
-            "precomputed",
-            "A square, symmetric table: took it as distances between the rows.",
-        )
+        params["metric"] = "precomputed"
+        done = "A square, symmetric table: took it as distances between the rows."
         X = (X + X.T) / 2
     else:
         X, done = prepare_table(
@@ -146,7 +149,8 @@ def _advice(warnings: list[str], result: "Ordered") -> list[str]:
 
 
 def _write(path: Path, kind: str, result: "Ordered", flags: SimpleNamespace, verbose: int) -> None:
-    source, model = result.source, result.model
+    source = result.source
+    model = result.model
     if kind in ("text", "workbook"):
         _outputs.write_table(path, kind, result.table, result.summary())
     elif kind == "report":
@@ -156,10 +160,8 @@ def _write(path: Path, kind: str, result: "Ordered", flags: SimpleNamespace, ver
     elif isinstance(source, Table):
         from skgmn._pseudotime import annotate
 
-        adata, about = (
-            h5ad.as_anndata(source),
-            {"use_rep": source.place, "prepared": result.prepared or "nothing"},
-        )
+        adata = h5ad.as_anndata(source)
+        about = {"use_rep": source.place, "prepared": result.prepared or "nothing"}
         annotate(adata, model, result.rows, flags.key_added, about)
         h5ad.write_h5ad(path, adata)
     else:

@@ -36,7 +36,8 @@ STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "svg.hashsalt": 
 
 
 def write_order_report(path: Path, result: Ordered, flags: SimpleNamespace) -> None:
-    source, model = result.source, result.model
+    source = result.source
+    model = result.model
     joins = result.joins[:JOINS]
     page: dict[str, Any] = {"strips": [], "figures": [], "pictures": {}}
     if isinstance(source, Frames):
@@ -111,7 +112,8 @@ def _render(path: Path, template: str, flags: SimpleNamespace, **page: Any) -> N
 
 def _strips(model: Any) -> list[dict[str, Any]]:
     """For each sequence, frames at even steps along it, with their places."""
-    labels, strips = model.labels_[model.order_], []
+    labels = model.labels_[model.order_]
+    strips = []
     kept = sorted(set(labels), key=lambda label: (label < 0, label))
     for label in kept[:SEQUENCES] + [label for label in kept[SEQUENCES:] if label < 0]:
         rows = model.order_[labels == label]
@@ -126,7 +128,8 @@ def _strips(model: Any) -> list[dict[str, Any]]:
 
 def _thumbnails(source: Frames, rows: list[int], extent: tuple[float, float] | None = None) -> dict[int, str]:
     """Small JPEGs. Deep pictures are shown over ``extent``, the range of the shrunk frames, or their own."""
-    thumbnails, rows = {}, sorted(set(rows))
+    thumbnails = {}
+    rows = sorted(set(rows))
     for row, pixels in zip(rows, source.pixels(rows), strict=True):
         white = full_scale(pixels.dtype)
         low, high = (white * end for end in extent) if extent else (float(pixels.min()), float(pixels.max()))
@@ -155,7 +158,10 @@ def _embedded(content: io.BytesIO, kind: str) -> str:
 
 def _table_figures(result: Ordered, source: Table) -> list[tuple[str, str]]:
     """Pictures of a table's order, each with its caption."""
-    model, X, labels, figures = result.model, result.X, result.feature_names, []
+    model = result.model
+    X = result.X
+    labels = result.feature_names
+    figures = []
     rows = model.order_[np.linspace(0, len(model.order_) - 1, min(MAP_ROWS, len(model.order_))).astype(int)]
     if model.metric == "precomputed":
 

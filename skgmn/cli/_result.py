@@ -53,7 +53,8 @@ class Ordered:
     @cached_property
     def table(self) -> pd.DataFrame:
         """One line for each row, in the order found. Rows that took no part come last, with no position."""
-        source, order = self.source, self.model.order_
+        source = self.source
+        order = self.model.order_
         places = source.places if isinstance(source, Table) else np.arange(len(order))
         own = source.columns if isinstance(source, Table) else pd.DataFrame(source.columns, index=places)
         found = self.rows.round(DECIMALS).set_axis(places)
@@ -80,7 +81,8 @@ class Ordered:
     @cached_property
     def joins(self) -> list[Join]:
         """The links, the least sure first."""
-        order, (following, confidence) = self.model.order_, links(self.model)
+        order = self.model.order_
+        (following, confidence) = links(self.model)
         places = np.argsort(confidence, kind="stable")[: np.count_nonzero(~np.isnan(confidence))]
         labels = self.model.labels_[order]
         firsts = dict(zip(*np.unique(labels, return_index=True), strict=True))
@@ -103,7 +105,8 @@ class Ordered:
         return next((grade, words) for floor, grade, words in VERDICTS if self.model.reliability_ >= floor)
 
     def findings(self) -> list[str]:
-        model, n = self.model, len(self.model.order_)
+        model = self.model
+        n = len(self.model.order_)
         metric = {"euclidean": "", "precomputed": ", from the distances given"}.get(
             model.metric_, f", compared by {model.metric_}"
         )
@@ -112,7 +115,8 @@ class Ordered:
             f"{counted(n, self.noun)} ordered {METHODS[model.method_]}{metric} (method: {model.method_}).",
         ]
         if "sequence" in self.rows:
-            sizes, strays = np.bincount(model.labels_[model.labels_ >= 0]), int((model.labels_ < 0).sum())
+            sizes = np.bincount(model.labels_[model.labels_ >= 0])
+            strays = int((model.labels_ < 0).sum())
             lengths = ", ".join(map(str, sizes[:10])) + ", …" * (len(sizes) > 10)
             lines.append(
                 f"{counted(len(sizes), 'sequence')}, of {lengths} {self.noun}s"

@@ -47,7 +47,8 @@ def fitted_orderer(model: Any) -> Any:
 
 def links(model: Any) -> tuple[np.ndarray, np.ndarray]:
     """For each place in ``order_``, the place that its link enters, and its confidence, or NaN."""
-    labels, branches = model.labels_[model.order_], model.branch_[model.order_]
+    labels = model.labels_[model.order_]
+    branches = model.branch_[model.order_]
     following = np.full(len(labels), -1)
     for places in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1):
         tails, heads = np.unique(

@@ -66,7 +66,8 @@ def heatmap(
     values = np.ma.masked_invalid(as_dense(table[:, shown]).astype(np.float64))
     spread = values.std(axis=0).filled(1)
     values = _stripes((values - values.mean(axis=0)) / np.where(spread > 0, spread, 1))
-    own_figure, ax = ax is None, new_axes(ax, size=(9, _inches(len(shown))))
+    own_figure = ax is None
+    ax = new_axes(ax, size=(9, _inches(len(shown))))
     extent = (-0.5, len(rows) - 0.5, len(shown) - 0.5, -0.5)
     image = ax.imshow(values.T, cmap, aspect="auto", interpolation="nearest", extent=extent)
     image.set_clim(-COLOUR_RANGE, COLOUR_RANGE)
@@ -120,7 +121,8 @@ def battleship(
     shown = shown[np.argsort((np.arange(len(rows)) @ shares)[shown] / mass[shown], kind="stable")]
     widths = _stripes(np.ma.asarray(as_dense(shares[:, shown]))).filled(0)
     room = widths.max(axis=0) + 0.025 * widths.max(axis=0).sum()
-    middles, height = np.cumsum(room) - room / 2, len(rows) / len(widths)
+    middles = np.cumsum(room) - room / 2
+    height = len(rows) / len(widths)
     ax = new_axes(ax, size=(9, _inches(len(rows)) + 0.8))
     from matplotlib.collections import PolyCollection
 

@@ -95,8 +95,10 @@ def joins(
     3
     """
     check_scalar(n_joins, "n_joins", Integral, min_val=1)
-    images, model = _check_images(images), fitted_orderer(model)
-    order, (entered, values) = model.order_, links(model)
+    images = _check_images(images)
+    model = fitted_orderer(model)
+    order = model.order_
+    (entered, values) = links(model)
     if len(images) != len(order):
         raise ValueError(f"images holds {len(images)} pictures, but model was fitted on {len(order)} rows.")
     places = np.argsort(values, kind="stable")[: min(n_joins, np.isfinite(values).sum())]
@@ -140,7 +142,8 @@ def _pixels(images: np.ndarray) -> np.ndarray:
     frames = images.reshape(*images.shape[:3], -1).astype(np.float64)
     if frames.shape[3] > 1:  # matplotlib scales grey frames itself, but would clip colours
         known = frames[np.isfinite(frames)]
-        low, high = known.min(initial=0), known.max(initial=255 if images.dtype == np.uint8 else 1)
+        low = known.min(initial=0)
+        high = known.max(initial=255 if images.dtype == np.uint8 else 1)
         frames = (frames - low) / (high - low)
     return frames
 
@@ -150,7 +153,8 @@ def _contact_sheet(
 ) -> "AxesImage":
     """Lay out the frames as their numbers lie in the 2-D ``rows``, with a caption under each column."""
     frames = _pixels(images[rows.ravel()])
-    (down, across), (height, width) = rows.shape, frames.shape[1:3]
+    (down, across) = rows.shape
+    (height, width) = frames.shape[1:3]
     pixels = np.vstack([np.hstack(list(line)) for line in np.split(frames, down)])
     ax = new_axes(ax, size=(10, min(10, 10 * pixels.shape[0] / pixels.shape[1]) + 0.7))
     sheet = ax.imshow(pixels, cmap=cmap, interpolation="antialiased")

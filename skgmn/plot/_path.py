@@ -68,7 +68,8 @@ def path(
         coordinates = X.toarray() if sparse.issparse(X) else X
         labels = ("column 0", "column 1" if width == 2 else "place in the order")
     points[:, : coordinates.shape[1]] = coordinates[order]
-    segments, shades = [], []
+    segments = []
+    shades = []
     for places in visits:
         if width == 1:
             points[places, 1] = np.arange(len(places))

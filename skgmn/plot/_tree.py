@@ -40,12 +40,15 @@ def tree(
     from matplotlib.lines import Line2D
 
     model = fitted_orderer(model)
-    parents, n = model.branch_parents_, len(model.order_)
+    parents = model.branch_parents_
+    n = len(model.order_)
     values = pd.Series(model.branch_ if color is None else color)
     if len(values) != n:
         raise ValueError(f"color must have one entry for each of the {n} fitted rows, but has {len(values)}.")
     rows = model.order_[:: 1 + (n - 1) // MOST_DOTS]
-    x, branches, ways = model.position_[rows], model.branch_[rows], ancestry(parents)
+    x = model.position_[rows]
+    branches = model.branch_[rows]
+    ways = ancestry(parents)
     tips = ways[~np.isin(np.arange(len(parents)), parents)]
     lanes = np.argsort(np.lexsort(~tips.T[::-1]))  # tips that share a way lie side by side
     y = model.fate_proba_[rows] @ lanes

@@ -74,13 +74,15 @@ def intervals(model: Any, *, ax: "Axes | None" = None) -> "PolyCollection":
     step = -(-len(model.order_) // MOST_BARS)
     places = np.arange(0, len(model.order_), step)
     rows = model.order_[places]
-    position, (low, high) = model.position_[rows], model.position_interval_[rows].T
+    position = model.position_[rows]
+    (low, high) = model.position_interval_[rows].T
     ax = new_axes(ax, size=(6, 3.6))
     from matplotlib.collections import PolyCollection
 
     wraps = low > high
     left = np.r_[places, places[wraps]] - step / 2
-    low, high = np.r_[low, np.zeros(wraps.sum())], np.r_[np.where(wraps, 1, high), high[wraps]]
+    low = np.r_[low, np.zeros(wraps.sum())]
+    high = np.r_[np.where(wraps, 1, high), high[wraps]]
     corners = np.stack([np.c_[left, left + step, left + step, left], np.c_[low, low, high, high]], axis=-1)
     breaks = np.flatnonzero(np.diff(position) < 0) + 1
     (line,) = ax.plot(np.insert(places * 1.0, breaks, np.nan), np.insert(position, breaks, np.nan), lw=1)

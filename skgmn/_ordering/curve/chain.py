@@ -57,7 +57,8 @@ class CurveChain:
         """The curve already ``found`` and the sequences' ``clouds`` only save computing them again."""
         found = found or fit_curve(batch.table, batch.hints, settings, None, tuning)
         topology = topology_of(settings.cyclic)
-        curve, places = found.curve, found.curve.project(batch.table)
+        curve = found.curve
+        places = found.curve.project(batch.table)
         sign = _sign(batch, places, topology)
         ordered = _order(batch, sign * places, curve, settings, run, clouds)
         for one, span in zip(ordered, batch.spans, strict=True):
@@ -85,7 +86,8 @@ class CurveChain:
 
 def _sign(batch: Batch, places: np.ndarray, topology: Topology) -> int:
     """Whether time runs with the curve or against it: by the hints, or else by the fixed rule."""
-    orders, lead = [np.argsort(places[span], kind="stable") for span in batch.spans], 0.0
+    orders = [np.argsort(places[span], kind="stable") for span in batch.spans]
+    lead = 0.0
     for span, order in zip(batch.spans, orders, strict=True):
         hints = for_shape(batch.hints[span], topology)
         forward, backward = both_ways(order, hints, topology)

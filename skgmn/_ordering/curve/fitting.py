@@ -98,7 +98,9 @@ def fit_curve(
     rng = settings.rng("curve")
     rows = sample_rows(hints, tuning.fitted_rows, rng)
     rows = rows[tame_rows(X[rows], tuning.wild)]
-    table, hints, places = X[rows], hints[rows], None if path is None else np.argsort(path)[rows]
+    table = X[rows]
+    hints = hints[rows]
+    places = None if path is None else np.argsort(path)[rows]
     power = tuning.profile_power if holds_abundances(table) else None
     if power is None and switching_columns(table, 0).any():
         switching = switching_columns(
@@ -122,10 +124,8 @@ def _fit(
     tuning: CurveTuning,
     rng: np.random.Generator,
 ) -> CurveFit:
-    topology, n_components = (
-        topology_of(settings.cyclic),
-        settings.get("n_components", tuning.most_components),
-    )
+    topology = topology_of(settings.cyclic)
+    n_components = settings.get("n_components", tuning.most_components)
     scores, axes, offset = embed(table, power, n_components, tuning.rarity_power, rng)
     if scores.shape[1] < 2:  # the rows lie on a straight line
         return CurveFit(
@@ -160,7 +160,8 @@ def _fit(
     basis = smooth_basis(n_nodes, n_nodes // 2, topology)
     kept = slice(settings.n_components or max(tuning.components, len(hints) // tuning.rows_per_component))
     fits = em_round(scores[:, kept], np.exp(anchor)[None], basis, None, anchor)
-    history, converged = [float(fits.gain[0])], False
+    history = [float(fits.gain[0])]
+    converged = False
     while len(history) < settings.get("max_iter", tuning.max_iter) and not converged:
         fits = em_round(scores[:, kept], fits.members, basis, fits.noise, anchor)
         history.append(float(fits.gain[0]))
@@ -178,7 +179,8 @@ def _noise_about_a_line(table: np.ndarray, scores: np.ndarray) -> float:
     A curve could then only follow the noise. Marchenko and Pastur's law gives the largest variance to expect,
     and Tracy and Widom's by how much a sample overshoots it.
     """
-    (n, d), (first, second) = table.shape, scores[:, :2].var(axis=0)
+    (n, d) = table.shape
+    (first, second) = scores[:, :2].var(axis=0)
     noise = max(table.var(axis=0, dtype=np.float64).sum() - first, 0) / (d - 1) * (n - 1) / (n - 2)
     roots = np.sqrt([n, d])
     edge = noise * roots.sum() * (roots.sum() + 2 * (1 / roots).sum() ** (1 / 3)) / n
@@ -190,7 +192,8 @@ def _shifts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ascending places of ``points``, and their shifts: to one of the ``others``, and by fresh noise."""
     places = curve._place(points)
-    by, own = np.argsort(places, kind="stable"), quantiles(places)
+    by = np.argsort(places, kind="stable")
+    own = quantiles(places)
     noisy = (curve._place(points + rng.normal(size=points.shape)) for _ in others)
     shifts = [
         topology.moved(own, other) + topology.moved(own, quantiles(again))

@@ -37,9 +37,12 @@ class HintEvidence:
         self.start, self.end = (
             np.flatnonzero(marks & (not topology.closed)) for marks in (hints.start, hints.end)
         )
-        times, self.strict = hints.any_times, hints.timed
+        times = hints.any_times
+        self.strict = hints.timed
         known = np.flatnonzero(~np.isnan(times))
-        self.rows, self.labels, self.times = np.zeros(0, int), np.zeros(0, int), np.zeros(0)
+        self.rows = np.zeros(0, int)
+        self.labels = np.zeros(0, int)
+        self.times = np.zeros(0)
         groups = [known[rows] for rows in hints[known].members()]
         groups = [rows for rows in groups if len(np.unique(times[rows])) > 1 + topology.closed]
         if groups:
@@ -75,7 +78,8 @@ class HintEvidence:
 
     def orient(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (s, n) quantiles, each turned the way that the hints prefer, and their (s,) votes."""
-        forward, backward = self._votes(places), self._votes(1 - places)
+        forward = self._votes(places)
+        backward = self._votes(1 - places)
         return np.where((backward > forward)[:, None], 1 - places, places), np.maximum(forward, backward)
 
     def _votes(self, places: np.ndarray) -> np.ndarray:
@@ -133,5 +137,6 @@ def _diffusion_map(points: np.ndarray) -> np.ndarray:
     affinity += 1e-4 * affinity.mean()
     scale = affinity.sum(axis=1) ** -0.5
     values, modes = np.linalg.eigh(affinity * scale * scale[:, None])
-    values, modes = values[-11:-1], modes[:, -11:-1]
+    values = values[-11:-1]
+    modes = modes[:, -11:-1]
     return modes * scale[:, None] * values / (1 - values + 1e-12)

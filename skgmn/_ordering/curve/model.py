@@ -84,30 +84,35 @@ def em_round(
     """
     n, k = scores.shape
     variance = scores.var(axis=0)
-    rows, eye = scores / np.sqrt(variance), np.eye(k)
+    rows = scores / np.sqrt(variance)
+    eye = np.eye(k)
 
     # Rotate the waves to be orthogonal over the rows. With the noise's own axes, all weights then decouple.
     counts = members.sum(axis=1)
     waves = basis - (counts @ basis / n)[:, None]
     energy, rotation = np.linalg.eigh(waves.mT @ (waves * counts[..., None]))
-    energy, waves = np.maximum(energy, 0)[..., None], waves @ rotation
+    energy = np.maximum(energy, 0)[..., None]
+    waves = waves @ rotation
     moments = waves.mT @ (members.mT @ rows)
 
     updates = 1
     if noise is None:
-        noise, updates = eye - moments.mT @ (moments / (energy + 1)) / n, 2
+        noise = eye - moments.mT @ (moments / (energy + 1)) / n
+        updates = 2
     for _ in range(updates):
         sphere = (noise.diagonal(axis1=1, axis2=2) @ variance / k)[:, None, None] * eye / variance
         level, axes = np.linalg.eigh((n * noise + PRIOR_ROWS * sphere) / (n + PRIOR_ROWS))
         level = np.maximum(level, LEAST_NOISE)[:, None]
-        signal, turned = np.maximum(1 - level, LEAST_SIGNAL), moments @ axes
+        signal = np.maximum(1 - level, LEAST_SIGNAL)
+        turned = moments @ axes
         doubt = 1 / (energy / level + 1 / signal)
         weights = doubt * turned / level
         change = weights.mT @ (energy * weights - 2 * turned)
         change = (change + change.mT) / 2 + eye * (energy * doubt).sum(axis=1)[:, None]
         noise = eye + axes @ change @ axes.mT / n
 
-    whiten, nodes = axes / np.sqrt(level), waves @ (weights / np.sqrt(level))
+    whiten = axes / np.sqrt(level)
+    nodes = waves @ (weights / np.sqrt(level))
     white = rows @ whiten
     logits = white @ nodes.mT
     logits -= (

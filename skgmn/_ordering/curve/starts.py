@@ -16,7 +16,8 @@ from skgmn._search.symmetric import shortest_path
 def spectral_key(affinity: np.ndarray, topology: Topology) -> np.ndarray:
     """The slowest mode of the random walk on ``affinity``; for a loop, the angle between the slowest two."""
     affinity = affinity + 1e-4 * affinity.mean()  # connects a graph that is in pieces
-    scale, n = affinity.sum(axis=1) ** -0.5, len(affinity)
+    scale = affinity.sum(axis=1) ** -0.5
+    n = len(affinity)
     walk = affinity * scale * scale[:, None]
     modes = linalg.eigh(walk, subset_by_index=[n - 3, n - 2], check_finite=False)[1]
     if modes.shape[1] < 2:  # the partial solver can return nothing where eigenvalues repeat
@@ -42,12 +43,14 @@ def route_key(
     points: np.ndarray, n_stops: int, topology: Topology, rng: np.random.Generator, n_rounds: int = 3
 ) -> np.ndarray:
     """Each row's place on a shortest path through ``n_stops`` clusters, after ``n_rounds`` of k-means."""
-    stops, labels = points, np.arange(len(points))
+    stops = points
+    labels = np.arange(len(points))
     if n_stops < len(points):
         stops, labels = k_means(points, n_stops, n_rounds, rng)
     route = shortest_path(cdist(stops, stops), cyclic=topology.closed, rng=rng, effort=0.1)
     # Within a cluster, rows follow the direction in which the path passes through it.
-    places, passed = np.argsort(route)[labels], stops[route]
+    places = np.argsort(route)[labels]
+    passed = stops[route]
     heading = np.diff(passed, axis=0, prepend=passed[:1]) + np.diff(passed, axis=0, append=passed[-1:])
     return places + quantiles(np.vecdot(points - stops[labels], heading[places]))
 

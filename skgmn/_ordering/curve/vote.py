@@ -26,17 +26,18 @@ class _OrderScorer:
         self, X: Rows, scores: np.ndarray, hints: HintEvidence, abundances: bool, tuning: CurveTuning
     ) -> None:
         scores = principal_scores(scores)
-        points, k = scores / scores.std(axis=0) ** tuning.whitening, min(tuning.neighbours, len(scores) // 3)
+        points = scores / scores.std(axis=0) ** tuning.whitening
+        k = min(tuning.neighbours, len(scores) // 3)
         self.near = nearest_rows(points, k, np.random.default_rng(0))[0]
         self.shares = softmax(-np.log1p(np.arange(k)))
-        self.X, self.scores, self.hints, self.topology = (
-            X,
-            scores[:, : tuning.components],
-            hints,
-            hints.topology,
-        )
-        self.abundances, self.tuning = abundances, tuning
-        self.row_totals, self.column_totals = np.asarray(X.sum(axis=1)).ravel(), column_totals(X)
+        self.X = X
+        self.scores = scores[:, : tuning.components]
+        self.hints = hints
+        self.topology = hints.topology
+        self.abundances = abundances
+        self.tuning = tuning
+        self.row_totals = np.asarray(X.sum(axis=1)).ravel()
+        self.column_totals = column_totals(X)
 
     def stretch(self, places: np.ndarray) -> np.ndarray:
         """How far in time neighbours are: the geometric mean of their mean lag and their RMS lag."""
@@ -51,11 +52,13 @@ class _OrderScorer:
 
     def refine_by_em(self, places: np.ndarray, n_rounds: int) -> tuple[np.ndarray, np.ndarray]:
         """The orders after some rounds of EM, and each curve's evidence."""
-        topology, noise = self.topology, None
+        topology = self.topology
+        noise = None
         members = np.exp(log_window(places, self.tuning.first_window, NODES, topology))
         for _ in range(n_rounds):
             fits = em_round(self.scores, members, smooth_basis(NODES, self.tuning.waves, topology), noise)
-            members, noise = fits.members, fits.noise
+            members = fits.members
+            noise = fits.noise
         return quantiles(
             topology.decode(members @ topology.encode(even_times(NODES))) + 1e-6 * places
         ), fits.gain
@@ -69,7 +72,8 @@ class _OrderScorer:
 
     def votes(self, places: np.ndarray) -> np.ndarray:
         """The log weight of each order."""
-        tuning, gains = self.tuning, self.refine_by_em(places, 1)[1]
+        tuning = self.tuning
+        gains = self.refine_by_em(places, 1)[1]
         votes = tuning.gain_vote * np.arcsinh(2 * gains)  # a log that allows gains below zero
         votes -= tuning.stretch_vote * np.log(self.stretch(places))
         if self.abundances:
@@ -94,7 +98,8 @@ def vote(
     ``scores`` are principal components of the table ``X``, and ``given`` further keys to start from. In a
     table of ``abundances``, an order also gains by keeping each column's entries together.
     """
-    scorer, topology = _OrderScorer(X, scores, hints, abundances, tuning), hints.topology
+    scorer = _OrderScorer(X, scores, hints, abundances, tuning)
+    topology = hints.topology
     keys = given + first_orders(X, scorer.scores, topology, tuning, rng) + hints.first_orders(scorer.scores)
     if not topology.closed:
         keys += [scorer.opened(key) for key in loop_orders(scorer.scores, tuning)]
@@ -105,7 +110,8 @@ def vote(
     for _ in range(tuning.generations):
         parents = places[np.argsort(-votes)[np.arange(tuning.children) % tuning.parents]]
         children = scorer.refine_by_em(rejoined(parents, rng), tuning.rounds)[0]
-        places, votes = np.r_[places, children], np.r_[votes, scorer.votes(children)]
+        places = np.r_[places, children]
+        votes = np.r_[votes, scorer.votes(children)]
     agreed = hints.orient(_consensus(places, softmax(votes), topology)[None])[0]
     ranked = np.argsort(-votes, kind="stable")
     drawn = np.searchsorted(np.cumsum(softmax(votes[ranked] / tuning.doubt)), even_times(N_PLAUSIBLE))

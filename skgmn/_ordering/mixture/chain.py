@@ -64,7 +64,8 @@ def fit_mixture(method: str, batch: Batch, settings: Settings, run: Run) -> Fit:
         return fit_chain(method, batch, settings, run, may_fork=False)
     spans = [span for span, lone in zip(batch.spans, _lone(batch), strict=True) if not lone]
     tasks = [(method, batch.only(span), settings, run.within(len(spans))) for span in spans]
-    fits, kept = run.map(partial(fit_chain, may_fork=False), tasks, "sequences"), slice(spans[-1].stop)
+    fits = run.map(partial(fit_chain, may_fork=False), tasks, "sequences")
+    kept = slice(spans[-1].stop)
     landmarks = Landmarks.of(batch.table[kept], batch.hints.sequences[kept], settings.rng("landmarks"))
     return dataclasses.replace(
         fits[0],
@@ -97,10 +98,8 @@ class MixtureChain:
 
     def order(self, batch: Batch, run: Run) -> list[Ordered]:
         """Order each sequence under the chain that most of its rows are nearest to."""
-        nearest, inner = (
-            self.landmarks.label(self.landmarks.project(batch.table)),
-            run.within(len(batch.spans)),
-        )
+        nearest = self.landmarks.label(self.landmarks.project(batch.table))
+        inner = run.within(len(batch.spans))
 
         def order_one(span: slice) -> Ordered:
             return self.chains[np.bincount(nearest[span]).argmax()].order(batch.only(span), inner)[0]
@@ -108,7 +107,8 @@ class MixtureChain:
         return run.map(order_one, [(span,) for span in batch.spans], "sequences")
 
     def place(self, rows: Rows) -> np.ndarray:
-        nearest, places = self.landmarks.label(self.landmarks.project(rows)), np.empty(rows.shape[0])
+        nearest = self.landmarks.label(self.landmarks.project(rows))
+        places = np.empty(rows.shape[0])
         for label in np.unique(nearest):
             members = np.flatnonzero(nearest == label)
             places[members] = self.chains[label].place(rows[members])

@@ -81,17 +81,20 @@ def _parts(table: Rows, rows: np.ndarray, seed: int, sifted: bool = False) -> li
 
 def _gaps(costs: np.ndarray) -> np.ndarray:
     """The mask of the links of a path to cut."""
-    pieces, cuts = DisjointSet(range(len(costs) + 1)), np.ones(len(costs), bool)
+    pieces = DisjointSet(range(len(costs) + 1))
+    cuts = np.ones(len(costs), bool)
     costliest: list[list[float]] = [[] for _ in pieces]
     n_cuts = len(pieces)
     while cuts.sum() < n_cuts:  # a piece that has grown may take a link that it refused
         n_cuts = cuts.sum()
         for link in np.flatnonzero(cuts)[np.argsort(costs[cuts], kind="stable")].tolist():
-            sides, cost = (pieces[link], pieces[link + 1]), float(costs[link])
+            sides = (pieces[link], pieces[link + 1])
+            cost = float(costs[link])
             if not _is_gap(cost, [(pieces.subset_size(side), costliest[side]) for side in sides]):
                 pieces.merge(*sides)
                 joined = [cost, *costliest[sides[0]], *costliest[sides[1]]]
-                costliest[pieces[link]], cuts[link] = sorted(joined)[-COSTLIEST:], False
+                costliest[pieces[link]] = sorted(joined)[-COSTLIEST:]
+                cuts[link] = False
     return cuts
 
 
@@ -110,7 +113,8 @@ def _is_gap(cost: float, sides: list[tuple[int, list[float]]]) -> bool:
 
 def _coherent(costs: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     """Whether each piece's links cost clearly less than its cuts. Those of a heap of strays do not."""
-    ends, within = np.r_[np.inf, costs[cuts], np.inf], np.cumsum(cuts)[~cuts]
+    ends = np.r_[np.inf, costs[cuts], np.inf]
+    within = np.cumsum(cuts)[~cuts]
     cheaper = np.minimum(ends[:-1], ends[1:])
     return np.bincount(within, costs[~cuts] + MARGIN - cheaper[within], len(cheaper)) <= 0
 
@@ -124,11 +128,13 @@ def _exactly(table: Rows, parts: list[np.ndarray], n_parts: int, seed: int) -> l
     cuts = [_best_cut(table[rows], seed) for rows in parts if len(parts) < n_parts]
     while len(parts) < n_parts:
         best = int(np.argmax([evidence for evidence, _ in cuts]))
-        rows, beyond = parts.pop(best), cuts.pop(best)[1]
+        rows = parts.pop(best)
+        beyond = cuts.pop(best)[1]
         parts += [rows[beyond], rows[~beyond]]
         cuts += [_best_cut(table[rows], seed) for rows in parts[-2:] if len(parts) < n_parts]
     labels = _labels(parts, table.shape[0])
-    strays, kept = np.flatnonzero(labels == STRAY), np.flatnonzero(labels != STRAY)
+    strays = np.flatnonzero(labels == STRAY)
+    kept = np.flatnonzero(labels != STRAY)
     if len(strays):
         labels[strays] = labels[kept[pairwise_distances_argmin(table[strays], table[kept])]]
     return [np.flatnonzero(labels == label) for label in range(n_parts)]
@@ -148,7 +154,8 @@ def _best_cut(table: Rows, seed: int) -> tuple[float, np.ndarray]:
 def _joined(table: Rows, parts: list[np.ndarray], n_parts: int) -> list[np.ndarray]:
     """Single linkage of the parts."""
     some = [rows[:: 1 + len(rows) * len(parts) // EXEMPLARS] for rows in parts]
-    apart, firsts = euclidean_distances(table[np.concatenate(some)]), np.cumsum([0, *map(len, some[:-1])])
+    apart = euclidean_distances(table[np.concatenate(some)])
+    firsts = np.cumsum([0, *map(len, some[:-1])])
     gaps = np.minimum.reduceat(np.minimum.reduceat(apart, firsts), firsts, axis=1)
     groups = cut_tree(linkage(squareform(gaps, checks=False), "single"), n_parts)[:, 0]
     return [np.concatenate([parts[i] for i in np.flatnonzero(groups == group)]) for group in range(n_parts)]
@@ -156,18 +163,21 @@ def _joined(table: Rows, parts: list[np.ndarray], n_parts: int) -> list[np.ndarr
 
 def _path_through(table: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place on a cheap path, and the costs of its links. Many rows share an exemplar's place."""
-    rng, owners = np.random.default_rng(seed), np.arange(table.shape[0])
+    rng = np.random.default_rng(seed)
+    owners = np.arange(table.shape[0])
     if len(owners) > EXEMPLARS:
         points = fit_components(table, COMPONENTS, rng).project(table)
         pool = np.sort(rng.permutation(owners)[:POOL])
         chosen = pool[_farthest_first(points[pool], EXEMPLARS)]
-        table, owners = table[chosen], pairwise_distances_argmin(points, points[chosen])
+        table = table[chosen]
+        owners = pairwise_distances_argmin(points, points[chosen])
         owners[chosen] = np.arange(EXEMPLARS)
     apart = euclidean_distances(table).astype(np.float64)
     apart = (apart + apart.T) / (2 * typical(apart))
     distinct, copied = np.unique((apart < FROZEN).argmax(axis=1), return_inverse=True)
     if len(distinct) >= 4 * FEWEST_ROWS:
-        apart, owners = apart[np.ix_(distinct, distinct)], copied[owners]
+        apart = apart[np.ix_(distinct, distinct)]
+        owners = copied[owners]
     spacing = np.sort(apart, axis=1)[:, 1:3].mean(axis=1)
     affinity = partial_correlations(np.exp(-(apart**2)) + np.diag(RIDGE * spacing**2 + 1e-10))
     costs = np.log((apart + 1e-9) / (np.maximum(affinity, 0) + FLOOR))
@@ -183,7 +193,9 @@ def _link_costs(costs: np.ndarray) -> np.ndarray:
 
 def _farthest_first(points: np.ndarray, count: int) -> np.ndarray:
     """Rows that are each the farthest from those before. A random sample would leave gaps of its own."""
-    squares, away, chosen = np.vecdot(points, points), np.full(len(points), np.inf), [0]
+    squares = np.vecdot(points, points)
+    away = np.full(len(points), np.inf)
+    chosen = [0]
     for _ in range(count - 1):
         away = np.minimum(away, squares - points @ (2 * points[chosen[-1]]) + squares[chosen[-1]])
         away[chosen[-1]] = -np.inf

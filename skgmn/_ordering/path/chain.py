@@ -68,16 +68,17 @@ class PathChain:
         tuning: PathTuning = TUNING,
     ) -> Fit:
         """Train on each sequence's ``own`` best order, improved by the others', and order under that."""
-        own, topology = own or rank_each(batch, settings, run, tuning), topology_of(settings.cyclic)
-        several, timed = sum(len(s.cloud) > 1 for s in own) > 1, any(s.hints.timed for s in own)
+        own = own or rank_each(batch, settings, run, tuning)
+        topology = topology_of(settings.cyclic)
+        several = sum(len(s.cloud) > 1 for s in own) > 1
+        timed = any(s.hints.timed for s in own)
         if crowd := _is_crowd(batch, tuning):
             tuning = dataclasses.replace(tuning, rough_rounds=tuning.crowd_rounds)
-        guessing, n = several and not all(dictated(found.hints) for found in own), len(batch.hints)
+        guessing = several and not all(dictated(found.hints) for found in own)
+        n = len(batch.hints)
         k = min(supported_components(n), tuning.guessed_components if guessing else n)
-        fitter, orders = (
-            TransitionFitter(batch.table, settings, k, run),
-            _first_orders(batch, own, settings.seed),
-        )
+        fitter = TransitionFitter(batch.table, settings, k, run)
+        orders = _first_orders(batch, own, settings.seed)
         history = _rough_rounds(batch, own, orders, fitter, tuning) if guessing else []
         chain = cls(
             fitter.fit(batch.join(orders), LARGE if several or timed else SMALL),
@@ -87,8 +88,10 @@ class PathChain:
             crowd=crowd,
         )
         ordered = chain._order_all(batch, own, run, tuning)
-        trained_on, orders = orders, [found.order for found in ordered]
-        likelihood, joined = Likelihood(chain.transition, batch.table), batch.join(orders)
+        trained_on = orders
+        orders = [found.order for found in ordered]
+        likelihood = Likelihood(chain.transition, batch.table)
+        joined = batch.join(orders)
         chain.anchors = Anchors.of(likelihood.embedded(), batch.positions(orders, topology), joined, topology)
         longest = max(own, key=lambda found: len(found.cloud))
         if not several and longest.history:
@@ -120,7 +123,8 @@ class PathChain:
         return [self._orient(steered, i, order) for i, order in enumerate(orders)]
 
     def _orient(self, steered: SteeredSearch, i: int, order: np.ndarray) -> Ordered:
-        own, rows = steered.own[i], steered.part(i).X
+        own = steered.own[i]
+        rows = steered.part(i).X
 
         def prefer(ways: Sequence[np.ndarray]) -> np.ndarray:
             nats = (
@@ -151,7 +155,8 @@ def _searches(
     tunings: list[PathTuning],
 ) -> list[tuple[slice, SteeredSearch]]:
     """Groups of consecutive sequences, each with its search."""
-    transition, spans = on_device(transition, run.device), batch.spans
+    transition = on_device(transition, run.device)
+    spans = batch.spans
     firsts = np.unique([span.start // GROUP_ROWS for span in spans], return_index=True)[1]
     groups = [slice(*ends) for ends in itertools.pairwise([*firsts, len(spans)])]
     tables = (batch.table[spans[group.start].start : spans[group.stop - 1].stop] for group in groups)
@@ -164,7 +169,8 @@ def _searches(
 def _first_orders(batch: Batch, own: Sequence[CandidateOrders], seed: int) -> list[np.ndarray]:
     """Each sequence's own best order, all running the same way."""
     ways = [allowed_ways(found.ranked[0], found.hints, found.topology) for found in own]
-    orders, fixed = batch.join([way[0] for way in ways]), np.array([len(way) == 1 for way in ways])
+    orders = batch.join([way[0] for way in ways])
+    fixed = np.array([len(way) == 1 for way in ways])
     joined = align(batch.table, orders, fixed, own[0].topology, seed)
     return [order - span.start for order, span in zip(joined, batch.spans, strict=True)]
 
@@ -177,10 +183,13 @@ def _rough_rounds(
     tuning: PathTuning,
 ) -> list[float]:
     """Improve ``orders`` in place, under fresh networks too weak to learn a minority's mistakes."""
-    settings, run, history = fitter.settings, fitter.run, []
+    settings = fitter.settings
+    run = fitter.run
+    history = []
     tunings = _tunings(batch, tuning, _is_crowd(batch, tuning))
     for _ in progress(range(settings.get("max_iter", tuning.rough_rounds) - 1), "rounds", run.verbose):
-        transition, before = fitter.fit(batch.join(orders), ROUGH), list(orders)
+        transition = fitter.fit(batch.join(orders), ROUGH)
+        before = list(orders)
         tasks = [(search, before[group]) for group, search in _searches(transition, batch, own, run, tunings)]
         orders[:] = itertools.chain(*run.map(SteeredSearch.revise, tasks, "ordering"))
         history.append(_objective(Likelihood(transition, batch.table), batch.join(orders), own[0].topology))

@@ -34,7 +34,9 @@ class LinearTransition:
     """Fits itself to orders of one cloud, and anneals orders under the fit."""
 
     def __init__(self, cloud: Cloud, topology: Topology, hints: Hints, tuning: PathTuning) -> None:
-        self.topology, self.tuning, self.rules = topology, tuning, rules_of(hints, topology)
+        self.topology = topology
+        self.tuning = tuning
+        self.rules = rules_of(hints, topology)
         self.points = np.ascontiguousarray(cloud.points[:, : supported_components(len(cloud))])
         gaps = np.linalg.norm(self.points[:, None] - self.points[cloud.near[0][:, :1]], axis=-1)
         self.floor = tuning.floor * typical(gaps)
@@ -48,12 +50,15 @@ class LinearTransition:
 
     def fit(self, order: np.ndarray, first_momentum: int = 0) -> Candidate:
         """Choose the momentum, the spacing of times and the scatter that suit ``order`` best."""
-        k, momenta = self.points.shape[1], np.array(self.tuning.momenta[first_momentum:])
+        k = self.points.shape[1]
+        momenta = np.array(self.tuning.momenta[first_momentum:])
         moves = self.topology.steps(self.points, order)
         lengths = np.linalg.norm(moves, axis=1)
-        before, reach = np.roll(moves, 1, axis=0), np.hypot(lengths, self.floor)
+        before = np.roll(moves, 1, axis=0)
+        reach = np.hypot(lengths, self.floor)
         before[0] *= self.topology.closed
-        some, fits = slice(None, None, 1 + len(moves) // SAMPLE_STEPS), []
+        some = slice(None, None, 1 + len(moves) // SAMPLE_STEPS)
+        fits = []
         for uneven, past in enumerate([before, before * (reach / np.roll(reach, 1))[:, None]]):
             residuals = moves[some] - momenta[:, None, None] * past[some]
             residuals /= np.sqrt(np.vecdot(residuals, residuals) + TINY)[..., None]
@@ -83,7 +88,8 @@ class LinearTransition:
             stride = self.apart[self.topology.links(start.order)].mean() + TINY
             links = links + self.apart / (stride * points.shape[1])
         costs = Costs(points, start.momentum, floor, 1.0, links, self.ends, start.uneven)
-        heat, cyclic = self.tuning.heat / points.shape[1], self.topology.closed
+        heat = self.tuning.heat / points.shape[1]
+        cyclic = self.topology.closed
         order, _ = anneal(
             costs, near, start.order, cyclic=cyclic, heat=heat, n_moves=n_moves, rng=rng, rules=self.rules
         )

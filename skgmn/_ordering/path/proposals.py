@@ -12,8 +12,11 @@ from skgmn._search.symmetric import shortest_path, shortest_path_through
 
 def propose(cloud: Cloud, topology: Topology, tuning: PathTuning, kind: int) -> list[np.ndarray]:
     """A short path under one ``kind`` of cost, and its refinement. Kind 0 is the Euclidean distance."""
-    points, near, rng = cloud.points, cloud.near[0], cloud.rng(2, kind)
-    strong, effort = points[:, : tuning.whitened_components], 0 if cloud.huge else tuning.effort
+    points = cloud.points
+    near = cloud.near[0]
+    rng = cloud.rng(2, kind)
+    strong = points[:, : tuning.whitened_components]
+    effort = 0 if cloud.huge else tuning.effort
 
     def search(
         view: np.ndarray, costs: np.ndarray | None = None, start: np.ndarray | None = None

@@ -59,7 +59,8 @@ def rank_orders(
     The search ends with its first path if that is ``hopeless``.
     """
     topology = topology_of(settings.cyclic)
-    hints, cloud = for_shape(hints, topology), Cloud.of(rows, settings.n_components, settings.seed)
+    hints = for_shape(hints, topology)
+    cloud = Cloud.of(rows, settings.n_components, settings.seed)
     if len(hints) < 3 or dictated(hints):
         order = impose(np.argsort(hints.times, kind="stable"), hints, topology)
         return CandidateOrders(cloud, topology, hints, [order], [order], [])
@@ -76,7 +77,8 @@ def _rank_without_strays(
     rows: Rows, cloud: Cloud, hints: Hints, settings: Settings, **options: Any
 ) -> CandidateOrders:
     """Strays would draw the ends of the path to themselves. So they join its nearer end afterwards."""
-    strays, kept = np.flatnonzero(cloud.strays), np.flatnonzero(~cloud.strays)
+    strays = np.flatnonzero(cloud.strays)
+    kept = np.flatnonzero(~cloud.strays)
     if not len(strays):
         return _rank(cloud, hints, settings, **options)
     found = _rank(
@@ -102,7 +104,8 @@ def _rank(
     tuning: PathTuning,
     hopeless: Callable[[CandidateOrders], bool] | None,
 ) -> CandidateOrders:
-    topology, n = topology_of(settings.cyclic), len(hints)
+    topology = topology_of(settings.cyclic)
+    n = len(hints)
     proposals = propose(cloud, topology, tuning, 0)
     first = CandidateOrders(cloud, topology, hints, proposals, proposals[::-1], [])
     if hopeless and not cloud.huge and hopeless(first):  # a huge cloud gets no other proposal anyway
@@ -113,7 +116,9 @@ def _rank(
         starts = [impose(order, hints, topology, cloud.points) for order in proposals]
     linear = LinearTransition(cloud, topology, hints, tuning)
     pool = _ranked([linear.fit(order) for order in starts], topology)
-    history, converged, tol = [], True, settings.get("tol", tuning.tolerance)
+    history = []
+    converged = True
+    tol = settings.get("tol", tuning.tolerance)
     n_rounds = settings.get("max_iter", tuning.rounds if n <= tuning.annealed_rows else 1)
     for number in range(n_rounds if n > 3 else 0):
         width = tuning.candidates[min(number, len(tuning.candidates) - 1)]
@@ -122,7 +127,8 @@ def _rank(
         if number == 0:  # a wrong order hides its own momentum, so every second one is made to try it
             active[1::2] = [linear.fit(start.order, -2) for start in active[1::2]]
         tasks = [(start, n_moves, cloud.rng(3, number, i)) for i, start in enumerate(active)]
-        improved, best = run.map(linear.improve, tasks, f"annealing, round {number + 1}"), pool[0]
+        improved = run.map(linear.improve, tasks, f"annealing, round {number + 1}")
+        best = pool[0]
         better = [min(pair, key=lambda one: one.loss) for pair in zip(pool, improved, strict=False)]
         pool = _ranked(better + pool[len(better) :], topology)
         history.append(-pool[0].loss)

@@ -42,7 +42,8 @@ class SteeredSearch:
         """The log-likelihood of each order in ``pools``, with the part outside the components tempered."""
         new = [(i, order) for i in pools for order in pools[i] if order.tobytes() not in self._known[i]]
         if new:
-            orders, topology = [order + self._firsts[i] for i, order in new], self.own[0].topology
+            orders = [order + self._firsts[i] for i, order in new]
+            topology = self.own[0].topology
             values = self.likelihood.totals(orders, topology, True, outside_weight=self._outside_weight)
             for (i, order), value in zip(new, values, strict=True):
                 self._known[i][order.tobytes()] = value
@@ -67,11 +68,14 @@ class SteeredSearch:
     def _annealed(
         self, i: int, starts: Pool, links: np.ndarray, weight: float, rng: np.random.Generator
     ) -> Pool:
-        own, part, near = self.own[i], self.part(i), cheap_links(links)
+        own = self.own[i]
+        part = self.part(i)
+        near = cheap_links(links)
         points, momentum = part.transition.bending(part.rows(slice(None)))
         # No residual counts as shorter than the scatter along one component.
         costs = Costs(points.cpu().numpy(), momentum, 1.0, weight * points.shape[1], links)
-        rules, cyclic = rules_of(own.hints, own.topology), own.topology.closed
+        rules = rules_of(own.hints, own.topology)
+        cyclic = own.topology.closed
         n_moves = self.tunings[i].steered_moves_per_row * len(own.cloud)
         return [
             anneal(costs, near, start, cyclic=cyclic, heat=1, n_moves=n_moves, rng=rng, rules=rules)[0]
@@ -80,7 +84,8 @@ class SteeredSearch:
 
     def _starts(self, i: int) -> tuple[Pool, np.ndarray | None]:
         """Orders to start from, and the one-row form's cost of every link if there is a search to steer."""
-        own, tuning = self.own[i], self.tunings[i]
+        own = self.own[i]
+        tuning = self.tunings[i]
         pool = self._ways(i, own.ranked[: tuning.steered_starts])
         if not 2 < len(own.cloud) <= tuning.steered_rows or dictated(own.hints):
             return pool, None

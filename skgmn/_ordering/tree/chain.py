@@ -110,7 +110,8 @@ def _warn_of_groups(sizes: np.ndarray) -> None:
 def _order(batch: Batch, places: Places) -> list[Ordered]:
     ordered = []
     for span in batch.spans:
-        hints, branches = batch.hints[span], places.branches.only(span)
+        hints = batch.hints[span]
+        branches = places.branches.only(span)
         order = _sorted(weigh_dates(places.distances[span], places.errors[span] ** 2, hints, LINE), hints)
         before = places_before(branches.labels[order], branches.parents)
         entering = _confidence(
@@ -133,8 +134,10 @@ def _confidence(distances: np.ndarray, errors: np.ndarray, branches: Branches) -
 
     Both rows must lie on that way, and any other row of it within √π errors of theirs is as likely.
     """
-    ways, before = ancestry(branches.parents), places_before(branches.labels, branches.parents)
-    crowds, reach = np.empty(len(distances)), np.sqrt(np.pi) / 2 * errors
+    ways = ancestry(branches.parents)
+    before = places_before(branches.labels, branches.parents)
+    crowds = np.empty(len(distances))
+    reach = np.sqrt(np.pi) / 2 * errors
     for branch, way in enumerate(ways):
         own = branches.labels == branch
         others = np.sort(distances[(way | ways[:, branch])[branches.labels]])
@@ -173,7 +176,8 @@ def _fit_transition(
     batch: Batch, orders: Sequence[np.ndarray], tree: Tree, places: Places, settings: Settings, run: Run
 ) -> StepTransition:
     """Trace the tree among the transition's components, and fit the steps along it."""
-    (n, _), skeleton = batch.table.shape, tree.skeleton
+    (n, _) = batch.table.shape
+    skeleton = tree.skeleton
     fitter = TransitionFitter(batch.table, settings, supported_components(n), run)
     ends = np.c_[skeleton.parents[1:], np.arange(1, len(tree.distances))]
     begin, end = tree.distances[ends[places.segments]].T

@@ -77,7 +77,8 @@ class Tree:
         errors = np.sqrt(np.maximum(spread, weights @ (lengths / (skeleton.lengths + 1e-12)) ** 2))
 
         # Of the branches that span a row's distance, it takes that on whose way it most likely lies.
-        ways, deaths = ancestry(self.parents), np.full(len(self.parents), np.inf)
+        ways = ancestry(self.parents)
+        deaths = np.full(len(self.parents), np.inf)
         deaths[self.parents[1:]] = self.births[1:]
         spanning = (self.births <= distances[:, None]) & (distances[:, None] < deaths)
         labels = np.where(spanning, weights @ (ways | ways.T)[self.labels], -1).argmax(axis=1)
@@ -108,7 +109,8 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
     rows = sample_rows(hints, tuning.fitted_rows, rng)
     tame = tame_rows(X[rows], tuning.wild)
     rows = rows[tame if hints.start[rows[tame]].any() else tame | hints.start[rows]]
-    table, hints = X[rows], hints[rows]
+    table = X[rows]
+    hints = hints[rows]
     power = tuning.profile_power if holds_abundances(table) else None
     points, axes, offset = _components(
         table, power, settings.get("n_components", tuning.components), tuning, rng
@@ -117,11 +119,9 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
     some = sample_rows(hints, tuning.searched_rows, rng)
     shapes = find_shapes(points[some], hints[some], tuning, rng)
     history: list[float]
-    mixture, history, converged = (
-        Mixture.on(_merge_forks(shapes[0], tuning), shapes[0].mixture.noise, tuning),
-        [],
-        False,
-    )
+    mixture = Mixture.on(_merge_forks(shapes[0], tuning), shapes[0].mixture.noise, tuning)
+    history = []
+    converged = False
     while len(history) < settings.get("max_iter", tuning.max_iter) and not converged:
         mixture = em_round(points, hints.start, mixture, tuning)
         converged = mixture.fit - (history or [-np.inf])[-1] <= settings.get("tol", tuning.tolerance)
@@ -151,7 +151,8 @@ def _components(
     scores, axes, offset = embed(table, power, n_components + 1, tuning.rarity_power, rng)
     if not scores.shape[1]:  # the rows differ in their totals alone
         return np.zeros((len(scores), 1)), np.zeros((len(axes), 1)), np.zeros(1)
-    variances, kept = scores.var(axis=0), slice(n_components)
+    variances = scores.var(axis=0)
+    kept = slice(n_components)
     signal = np.maximum(variances[kept] - variances[n_components:].sum(), 1e-6 * variances[0])
     scales = np.sqrt(signal / variances[kept] / signal.sum())
     return scores[:, kept] * scales, axes[:, kept] * scales, offset[kept] * scales
@@ -175,7 +176,9 @@ def _tree(
     offset: np.ndarray,
 ) -> Tree:
     """Name the branches of ``mixture``. Where the root itself forks, the rows about it are one."""
-    whiten, distances, stretches = mixture.whiten, mixture.skeleton.distances(), mixture.skeleton.stretches()
+    whiten = mixture.whiten
+    distances = mixture.skeleton.distances()
+    stretches = mixture.skeleton.stretches()
     skeleton = mixture.skeleton.mapped(whiten)
     arms = [stretch.nodes for stretch in stretches if stretch.parent < 0]
     shift = int(len(arms) > 1)
@@ -187,7 +190,8 @@ def _tree(
     births[0] = -np.finfo(float).max
 
     # At each fork, rows go each way in proportion to the rows beyond.
-    ways, tips = ancestry(parents), tips_of(parents)
+    ways = ancestry(parents)
+    tips = tips_of(parents)
     beyond = np.bincount(labels, mixture.weights[1:], len(parents)) @ ways
     turns = np.r_[1, beyond[1:] / np.bincount(parents[1:], beyond[1:])[parents[1:]]]
     fates = ways[tips].T * np.exp(ways[tips] @ np.log(turns))

@@ -53,10 +53,14 @@ def rounded(scatter: np.ndarray, share: float, tuning: TreeTuning) -> np.ndarray
 
 def em_round(points: np.ndarray, start: np.ndarray, mixture: Mixture, tuning: TreeTuning) -> Mixture:
     """Share the ``points`` among the nodes, then move the nodes. The rows marked ``start`` hold the root."""
-    (n, k), skeleton, whiten = points.shape, mixture.skeleton, mixture.whiten
-    g, levels = len(skeleton.nodes), 1 / (whiten**2).sum(axis=0)
+    (n, k) = points.shape
+    skeleton = mixture.skeleton
+    whiten = mixture.whiten
+    g = len(skeleton.nodes)
+    levels = 1 / (whiten**2).sum(axis=0)
 
-    rows, nodes = points @ whiten, skeleton.nodes @ whiten
+    rows = points @ whiten
+    nodes = skeleton.nodes @ whiten
     members = nodes @ (-2 * rows.T)
     members += (np.vecdot(nodes, nodes) + mixture.doubts + tuning.tail)[:, None]
     members += np.vecdot(rows, rows) + tuning.least_noise**2 * (1 / levels).sum()
@@ -65,17 +69,20 @@ def em_round(points: np.ndarray, start: np.ndarray, mixture: Mixture, tuning: Tr
     densities = members.sum(axis=0) + 1e-300
     members /= densities
     pulls = members * precisions
-    counts, sums = pulls.sum(axis=1), pulls @ points
+    counts = pulls.sum(axis=1)
+    sums = pulls @ points
 
     # A node between two others is drawn to their midpoint. Forks may make any angle.
-    laplacian, width = skeleton.laplacian(), levels.max() / tuning.spacing**2
+    laplacian = skeleton.laplacian()
+    width = levels.max() / tuning.spacing**2
     bends = laplacian[laplacian.diagonal() == 2]
     prior = tuning.stiffness * width**2 * bends.T @ bends + (tuning.tension * width + 1e-4) * laplacian
     hold = np.r_[min(start.sum(), n / g), np.zeros(g - 1)]
     covariance = np.linalg.inv(np.diag(counts + hold) + (n + tuning.stiff_rows) / g * prior)
     moved = covariance @ (sums + np.outer(hold, points[start].mean(axis=0)))
 
-    freedom, cross = covariance.diagonal() @ counts, sums.T @ moved
+    freedom = covariance.diagonal() @ counts
+    cross = sums.T @ moved
     scatter = (points.T * pulls.sum(axis=0)) @ points - cross - cross.T + (moved.T * counts) @ moved
     scatter /= counts.sum() * max(1 - freedom / n, 1 / 3)
     n_noisy = k - tuning.least_noise**2 * (1 / levels).sum()  # directions in which a node can follow noise

@@ -35,7 +35,8 @@ def find_shapes(
 
     A tree gains by ranking the rows as the others do, and as any known times do.
     """
-    start, known = hints.start, ~np.isnan(hints.any_times)
+    start = hints.start
+    known = ~np.isnan(hints.any_times)
     most = max(len(points) // tuning.rows_per_cluster, min(len(np.unique(points, axis=0)), 4))
     shapes = [
         max(_prunings(points, start, _spanning(points, start, size, tuning, rng), tuning), key=_merit)
@@ -98,7 +99,8 @@ def _fitted(
 def _prunings(points: np.ndarray, start: np.ndarray, mixture: Mixture, tuning: TreeTuning) -> Iterator[Shape]:
     """Each tree whose tips are all clear enough, on the way to one whose tips are beyond doubt."""
     while True:
-        rows, skeleton = points @ mixture.whiten, mixture.skeleton.mapped(mixture.whiten)
+        rows = points @ mixture.whiten
+        skeleton = mixture.skeleton.mapped(mixture.whiten)
         tips = [stretch for stretch in skeleton.stretches() if stretch.is_tip]
         tips = tips if len(tips) > 1 else []
         ends, shares, _ = skeleton.nearest(rows)

@@ -65,7 +65,8 @@ class Skeleton:
         children: list[list[int]] = [[] for _ in self.parents]
         for node, parent in enumerate(self.parents[1:].tolist(), 1):
             children[parent].append(node)
-        found, queue = [], [([0, child], -1) for child in children[0]]
+        found = []
+        queue = [([0, child], -1) for child in children[0]]
         for number, (nodes, parent) in enumerate(queue):
             while len(onward := children[nodes[-1]]) == 1:
                 nodes += onward
@@ -87,15 +88,19 @@ class Skeleton:
 
     def without(self, gone: list[int]) -> "Skeleton":
         """The children of a node that goes pass to its parent."""
-        parents, kept = self.parents.copy(), np.ones(len(self.nodes), bool)
+        parents = self.parents.copy()
+        kept = np.ones(len(self.nodes), bool)
         for node in gone:
-            parents[parents == node], kept[node] = parents[node], False
+            parents[parents == node] = parents[node]
+            kept[node] = False
         return Skeleton(self.nodes[kept], np.r_[-1, (kept.cumsum() - 1)[parents[kept][1:]]])
 
     def respaced(self, spacing: float) -> "Skeleton":
         """The same shape, with evenly spaced nodes on each stretch."""
-        lengths, ends = self.lengths + 1e-12, {0: 0}
-        nodes, parents = [self.nodes[:1]], [-1]
+        lengths = self.lengths + 1e-12
+        ends = {0: 0}
+        nodes = [self.nodes[:1]]
+        parents = [-1]
         for old, _, _ in self.stretches():
             along = np.r_[0, lengths[np.array(old[1:]) - 1].cumsum()]
             count = max(1, round(along[-1] / spacing))
