@@ -1,28 +1,20 @@
-"""Folders of images or DICOM files: finding them, and writing numbered copies."""
+"""Folders of images or DICOM files: finding the pictures in them."""
 
 import os
 import re
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from skgmn._common.progress import progress
-from skgmn._files import dicom, image, tiff
+from skgmn._files import dicom, image
 from skgmn._files.errors import counted, listed
 from skgmn._files.limits import check_frames
 from skgmn._files.source import Frames, name_of
-from skgmn._files.video import VideoFrames
 
 SYSTEM_FILES = re.compile(r"\..*|Thumbs\.db|desktop\.ini|__MACOSX|@eaDir", re.IGNORECASE)
-
-NUMBERED_COPY = re.compile(r"([^/]+/)?\d{4,}_[^/]+")
-
-NAME_BYTES = 200
-"""Leaves room for a number and an ending within the 255 that file systems allow."""
 
 
 class ImageFrames(Frames):
@@ -95,40 +87,3 @@ def _kind(entry: Path) -> str:
     if SYSTEM_FILES.fullmatch(entry.name):
         return "of the system's"
     return "subfolder" if entry.is_dir() else entry.suffix.lower() or "with no ending"
-
-
-def write_copies(folder: Path, frames: Frames, rows: np.ndarray, parts: list[str], track: Any = iter) -> None:
-    """Numbered files in the order of ``rows``. ``parts`` names each row's subfolder, and may be empty."""
-    taken = Counter[str]()
-    digits = max(4, len(str(len(rows) - 1)))
-    pictures: Any = [frames.files[row] for row in rows] if frames.files else frames.pixels(rows)
-    for row, picture in zip(rows, track(pictures), strict=True):
-        parent = folder / parts[row]
-        number = f"{taken[parts[row]]:0{digits}}"
-        parent.mkdir(parents=True, exist_ok=True)
-        taken[parts[row]] += 1
-        name = frames.names[row].rpartition("/")[2]
-        if isinstance(picture, Path):
-            shutil.copyfile(picture, parent / f"{number}_{_shortened(picture.name)}")
-        elif isinstance(frames, VideoFrames):
-            image.write_png(parent / f"{number}_{name}.png", picture)
-        else:
-            tiff.write_frame(parent / f"{number}_{_shortened(name)}.tif", picture)
-
-
-def _shortened(name: str) -> str:
-    while len(os.fsencode(name)) > NAME_BYTES:
-        name = name[1:]
-    return name
-
-
-def check_replaceable(folder: Path) -> None:
-    """Refuse a folder that holds anything but numbered copies: replacing it would lose that."""
-    for parent, _, files in os.walk(folder):
-        for name in (name_of(Path(parent, file), folder) for file in files):
-            is_litter = re.fullmatch(r"(.*/)?(\.DS_Store|\._.*|Thumbs\.db|desktop\.ini)", name)
-            if not NUMBERED_COPY.fullmatch(name) and not is_litter:
-                raise ValueError(
-                    f"{folder} holds {name!r}, which is no numbered copy, so it is not replaced. "
-                    "Choose another folder."
-                )

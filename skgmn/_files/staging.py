@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from skgmn._files.folder import check_replaceable
+from skgmn._files.copies import check_replaceable
 
 
 def check_targets(targets: dict[Path, bool], inputs: Sequence[Path], force: bool) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skgmn._files.copies import write_copies
 from skgmn._files.errors import counted, listed
-from skgmn._files.folder import ImageFrames, read_folder, write_copies
+from skgmn._files.folder import ImageFrames, read_folder
 from skgmn._files.staging import check_targets, staged
 from skgmn.cli import _outputs
 from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity

@@ -14,8 +14,8 @@ import pandas as pd
 from skgmn._common.progress import progress
 from skgmn._data.preparation import are_distances, prepare_table
 from skgmn._files import h5ad, tiff, video
+from skgmn._files.copies import write_copies
 from skgmn._files.errors import counted, listed
-from skgmn._files.folder import write_copies
 from skgmn._files.reading import open_source
 from skgmn._files.source import Frames, Table
 from skgmn._files.staging import check_targets, staged
