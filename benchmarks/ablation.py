@@ -16,13 +16,13 @@ from skgmn._common.settings import Run, Settings
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch, Scaling
 from skgmn._geometry.components import supported_components
-from skgmn._ordering import weights
-from skgmn._ordering.evidence import log_odds
-from skgmn._ordering.joins import rejoinings
-from skgmn._ordering.path.linear import LinearTransition
-from skgmn._ordering.path.ranking import rank_orders
-from skgmn._ordering.path.steering import SteeredSearch
-from skgmn._ordering.path.tuning import TUNING
+from skgmn._ordering.methods.path.linear import LinearTransition
+from skgmn._ordering.methods.path.ranking import rank_orders
+from skgmn._ordering.methods.path.steering import SteeredSearch
+from skgmn._ordering.methods.path.tuning import TUNING
+from skgmn._ordering.trust import weights
+from skgmn._ordering.trust.evidence import log_odds
+from skgmn._ordering.trust.joins import rejoinings
 from skgmn._transition.evaluation import Likelihood
 from skgmn._transition.fitting import ROUGH, TransitionFitter
 from skgmn.metrics import kendall_score

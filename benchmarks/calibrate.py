@@ -22,11 +22,12 @@ from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import LINE
 from skgmn._data.hints import Hints
 from skgmn._data.table import Batch, Scaling
-from skgmn._ordering import trust, weights
-from skgmn._ordering.curve.fitting import fit_curve
-from skgmn._ordering.evidence import log_odds
-from skgmn._ordering.path.ranking import CandidateOrders, rank_orders
-from skgmn._ordering.selection import contest_features
+from skgmn._ordering.meta.selection import contest_features
+from skgmn._ordering.methods.curve.fitting import fit_curve
+from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
+from skgmn._ordering.trust import reliability as trust
+from skgmn._ordering.trust import weights
+from skgmn._ordering.trust.evidence import log_odds
 from skgmn.metrics import kendall_score
 
 SIMULATED = {"shapes": 450, "motion": 120, "snapshots": 150, "none": 45, "plane": 120, "crossing": 60}

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from skgmn import GenerativeMarkovOrderer
 from skgmn._data.table import Scaling
-from skgmn._ordering.mixture.chain import find_sequences
+from skgmn._ordering.meta.mixture import find_sequences
 from skgmn.metrics import kendall_score
 from suite import DATA, load_corpus
 

@@ -6,13 +6,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skgmn._analysis.significance import order_test
+    from skgmn._analysis.trends import trends
     from skgmn._bruno.classifier import BrunoClassifier
     from skgmn._bruno.estimator import Bruno
     from skgmn._fewshot.estimator import GMNClassifier
     from skgmn._files.reading import read
     from skgmn._ordering.estimator import GenerativeMarkovOrderer
-    from skgmn._ordering.significance import order_test
-    from skgmn._ordering.trends import trends
     from skgmn._persist.archive import load, save
     from skgmn._pseudotime import pseudotime
     from skgmn._vision.estimator import ImageEncoder
@@ -43,8 +43,8 @@ _HOMES = {
     "pseudotime": "_pseudotime",
     "read": "_files.reading",
     "save": "_persist.archive",
-    "order_test": "_ordering.significance",
-    "trends": "_ordering.trends",
+    "order_test": "_analysis.significance",
+    "trends": "_analysis.trends",
 }
 """Each public name is imported on first use, since torch takes seconds."""
 

@@ -26,15 +26,15 @@ from skgmn._data.chunks import is_chunked, read_whole
 from skgmn._data.hints import Hints, aligned_hints, check_hints
 from skgmn._data.table import Scaling
 from skgmn._data.validation import Rows, check_rows
-from skgmn._ordering import chunked
 from skgmn._ordering.branches import branches_of
-from skgmn._ordering.dating import Calendar
 from skgmn._ordering.dynamics import Dynamics
-from skgmn._ordering.methods import METHODS, fit_chain
-from skgmn._ordering.mixture.chain import check_mixture, fit_mixture, labels_of, parted_batch
-from skgmn._ordering.paper import paper_distribution, paper_scaling
+from skgmn._ordering.hints.dating import Calendar
+from skgmn._ordering.meta import chunked
+from skgmn._ordering.meta.auto import METHODS, fit_chain
+from skgmn._ordering.meta.mixture import check_mixture, fit_mixture, labels_of, parted_batch
+from skgmn._ordering.methods.paper import paper_distribution, paper_scaling
 from skgmn._ordering.space import Mapped, fit_space, own_columns
-from skgmn._ordering.trust import assess
+from skgmn._ordering.trust.reliability import assess
 
 HINTS = {"sequences": True, "times": True, "start": True, "end": True}
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_scalar
 
+from skgmn._analysis.trends import trends
 from skgmn._data.validation import Rows, as_dense, check_rows
-from skgmn._ordering.trends import trends
 from skgmn.plot._canvas import check_order, new_axes
 
 if TYPE_CHECKING:

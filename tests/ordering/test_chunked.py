@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 import skgmn
 from shapes import fork, helix
 from skgmn import GenerativeMarkovOrderer
-from skgmn._ordering import chunked
+from skgmn._ordering.meta import chunked
 
 da = pytest.importorskip("dask.array")
 

@@ -7,9 +7,9 @@ from scipy import sparse, stats
 from skgmn._common.settings import Settings
 from skgmn._common.topology import LINE, even_times, quantiles
 from skgmn._data.hints import check_hints
-from skgmn._ordering.curve.fitting import Curve, fit_curve
-from skgmn._ordering.curve.hints import HintEvidence
-from skgmn._ordering.curve.model import (
+from skgmn._ordering.methods.curve.fitting import Curve, fit_curve
+from skgmn._ordering.methods.curve.hints import HintEvidence
+from skgmn._ordering.methods.curve.model import (
     NOISE_SHARES,
     REACHES,
     em_round,
@@ -17,8 +17,8 @@ from skgmn._ordering.curve.model import (
     series_evidence,
     smooth_basis,
 )
-from skgmn._ordering.curve.tuning import TUNING, CurveTuning
-from skgmn._ordering.snapshots import holds_abundances
+from skgmn._ordering.methods.curve.tuning import TUNING, CurveTuning
+from skgmn._ordering.methods.snapshots import holds_abundances
 from skgmn._persist import state
 from skgmn.metrics import kendall_score
 

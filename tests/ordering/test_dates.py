@@ -10,8 +10,8 @@ from shapes import helix, ring, snapshots
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.topology import LINE, LOOP
 from skgmn._data.hints import aligned, check_hints, time_levels
-from skgmn._ordering.dating import Units
-from skgmn._ordering.rough_dates import rejoin_by_dates
+from skgmn._ordering.hints.dating import Units
+from skgmn._ordering.hints.rough_dates import rejoin_by_dates
 from skgmn.metrics import kendall_score
 
 

@@ -11,9 +11,9 @@ from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import LINE
 from skgmn._data.hints import Hints
 from skgmn._geometry import cloud
-from skgmn._ordering.path.linear import LinearTransition
-from skgmn._ordering.path.ranking import rank_orders
-from skgmn._ordering.path.tuning import TUNING
+from skgmn._ordering.methods.path.linear import LinearTransition
+from skgmn._ordering.methods.path.ranking import rank_orders
+from skgmn._ordering.methods.path.tuning import TUNING
 from skgmn.datasets import load_cockatoo, load_mri
 from skgmn.metrics import kendall_score
 

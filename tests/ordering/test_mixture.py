@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 import skgmn
 from shapes import helix, ring, snapshots, strokes
 from skgmn import GenerativeMarkovOrderer, datasets
-from skgmn._ordering.mixture import separation
-from skgmn._ordering.mixture.separation import separate
+from skgmn._ordering.meta import separation
+from skgmn._ordering.meta.separation import separate
 from skgmn.metrics import kendall_score
 
 

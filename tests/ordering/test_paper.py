@@ -6,7 +6,7 @@ from scipy import sparse
 
 from shapes import helix, strokes
 from skgmn import GenerativeMarkovOrderer
-from skgmn._ordering import paper
+from skgmn._ordering.methods import paper
 from skgmn._search.greedy import greedy_order
 from skgmn._transition.episodes import Schedule, draw_batches
 from skgmn.datasets import load_cockatoo

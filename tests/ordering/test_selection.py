@@ -8,8 +8,8 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn._common.settings import Settings
 from skgmn._common.topology import LINE, LOOP
 from skgmn._geometry.cloud import Cloud
-from skgmn._ordering.evidence import weigh_links
-from skgmn._ordering.selection import patches_are_hopeless
+from skgmn._ordering.meta.selection import patches_are_hopeless
+from skgmn._ordering.trust.evidence import weigh_links
 from skgmn.datasets import load_cockatoo, make_moving_digits
 
 

@@ -9,9 +9,9 @@ from scipy.stats import kendalltau, rankdata
 from shapes import fork, helix, ring, snapshots, strokes
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.topology import LINE, LOOP, even_times
-from skgmn._ordering import trust
-from skgmn._ordering.joins import rejoinings
 from skgmn._ordering.result import Ordered
+from skgmn._ordering.trust import reliability as trust
+from skgmn._ordering.trust.joins import rejoinings
 from skgmn.metrics import kendall_score
 
 

@@ -13,7 +13,7 @@ from shapes import helix
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.device import at_rest
 from skgmn._common.topology import topology_of
-from skgmn._ordering.paper import PaperTuning
+from skgmn._ordering.methods.paper import PaperTuning
 from skgmn._transition.episodes import Schedule, draw_batches, new_network
 from skgmn._transition.evaluation import Likelihood
 from skgmn._transition.heads import OUTSIDE_TAIL
@@ -137,7 +137,7 @@ def test_algorithm_2_overlaps_its_batches_and_repeats_no_row():
 
 
 def test_the_paper_learns_and_orders_a_set_larger_than_its_batch(monkeypatch):
-    monkeypatch.setattr("skgmn._ordering.paper.TUNING", PaperTuning(whole_rows=0))
+    monkeypatch.setattr("skgmn._ordering.methods.paper.TUNING", PaperTuning(whole_rows=0))
     X, t = helix(200)
     model = GenerativeMarkovOrderer(method="paper", batch_size=50, sigma=0.1, random_state=0).fit(X)
     np.testing.assert_array_equal(np.sort(model.order_), np.arange(200))

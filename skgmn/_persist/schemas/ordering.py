@@ -24,27 +24,37 @@ RECORDS = [
     Record(
         "matcher", "_geometry.keypoints.Matcher", "area most_zoom n_keypoints contrast tolerance same_spot"
     ),
-    Record("path chain", "_ordering.path.chain.PathChain", "transition settings several timed anchors crowd"),
+    Record(
+        "path chain",
+        "_ordering.methods.path.chain.PathChain",
+        "transition settings several timed anchors crowd",
+    ),
     Record(
         "curve chain",
-        "_ordering.curve.chain.CurveChain",
+        "_ordering.methods.curve.chain.CurveChain",
         "transition settings curve sign origin keys positions",
     ),
-    Record("tree chain", "_ordering.tree.chain.TreeChain", "transition settings tree distances positions"),
+    Record(
+        "tree chain", "_ordering.methods.tree.chain.TreeChain", "transition settings tree distances positions"
+    ),
     Record(
         "tree",
-        "_ordering.tree.fitting.Tree",
+        "_ordering.methods.tree.fitting.Tree",
         "power axes offset skeleton distances labels parents births fates",
     ),
-    Record("skeleton", "_ordering.tree.skeleton.Skeleton", "nodes parents"),
-    Record("paper chain", "_ordering.paper.PaperChain", "transition settings directed components anchors"),
-    Record("mixture chain", "_ordering.mixture.chain.MixtureChain", "chains landmarks settings"),
+    Record("skeleton", "_ordering.methods.tree.skeleton.Skeleton", "nodes parents"),
+    Record(
+        "paper chain", "_ordering.methods.paper.PaperChain", "transition settings directed components anchors"
+    ),
+    Record("mixture chain", "_ordering.meta.mixture.MixtureChain", "chains landmarks settings"),
     Record("landmarks", "_geometry.landmarks.Landmarks", "components points labels"),
-    Record("calendar", "_ordering.dating.Calendar", "units landmarks dated weights margin"),
-    Record("time units", "_ordering.dating.Units", "dtype names"),
-    Record("dated rows", "_ordering.dating.DatedRows", "labels positions points times sign n_neighbours"),
-    Record("curve", "_ordering.curve.fitting.Curve", "power axes offset nodes cyclic overshoot"),
-    Record("anchors", "_ordering.placing.Anchors", "points positions following"),
+    Record("calendar", "_ordering.hints.dating.Calendar", "units landmarks dated weights margin"),
+    Record("time units", "_ordering.hints.dating.Units", "dtype names"),
+    Record(
+        "dated rows", "_ordering.hints.dating.DatedRows", "labels positions points times sign n_neighbours"
+    ),
+    Record("curve", "_ordering.methods.curve.fitting.Curve", "power axes offset nodes cyclic overshoot"),
+    Record("anchors", "_ordering.methods.anchors.Anchors", "points positions following"),
     Record(
         "chain settings",
         "_common.settings.Settings",

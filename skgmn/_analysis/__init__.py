@@ -1,0 +1,1 @@
+"""Questions about an order, asked of a model from outside."""

@@ -1,0 +1,1 @@
+"""What the user's knowledge does to an order."""

@@ -1,0 +1,230 @@
+"""The paper's method: train by its Algorithm 2, and order by its Algorithm 1."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from skgmn._common.device import at_rest, on_device
+from skgmn._common.settings import Run, Settings
+from skgmn._common.topology import Topology, topology_of
+from skgmn._data.hints import Hints
+from skgmn._data.table import Batch, Scaling
+from skgmn._data.validation import Rows
+from skgmn._geometry.cloud import Cloud
+from skgmn._geometry.components import STEP_COMPONENTS, Components, fit_components
+from skgmn._ordering.hints.constraints import for_shape, impose
+from skgmn._ordering.hints.direction import concordance, orient
+from skgmn._ordering.methods.anchors import Anchors
+from skgmn._ordering.result import Fit, Ordered
+from skgmn._ordering.trust.confidence import rate_links
+from skgmn._search.greedy import greedy_order
+from skgmn._transition.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
+from skgmn._transition.evaluation import Likelihood
+from skgmn._transition.variational import VariationalTransition
+
+
+@dataclasses.dataclass(frozen=True)
+class PaperTuning:
+    """The paper's schedule, and when to stop."""
+
+    batch_size: int = 500
+    batch_steps: int = 10
+    episodes: int = 100
+    whole_rows: int = 2000  # Algorithm 1 orders this many rows at once, or batch_size if that is more
+    patience: int = 10  # training on one batch ends when its order has stood for so many steps,
+    tolerance: float = 1e-4  # and the bound rose by no more than this
+    largest: float = 10.0  # a table with larger values is centred, and divided by its spread
+
+
+TUNING = PaperTuning()
+
+
+@dataclasses.dataclass
+class PaperChain:
+    """The paper's network, and the fitted sequences as principal ``components``.
+
+    ``directed`` lets the network's direction stand. Only a file of format 1 can say otherwise.
+    """
+
+    transition: VariationalTransition
+    settings: Settings
+    directed: bool
+    components: Components
+    anchors: Anchors | None = None
+
+    @classmethod
+    def fit(cls, batch: Batch, settings: Settings, run: Run) -> Fit:
+        rng = settings.rng("paper")
+        groups = batch.hints.members()
+        d = batch.table.shape[1]
+        hidden = settings.get("hidden_layer_sizes", (int(np.clip(8 * d, 32, 512)),))
+        sigma = None if settings.distribution == "bernoulli" else settings.get("sigma", _spread(batch.table))
+        latent_dim = settings.get("latent_dim", max(1, min(hidden, default=0) // 4))
+        network = new_network(d, hidden, latent_dim, settings.get("dropout", DROPOUT), sigma, rng)
+        arranger = _Arranger(batch, settings)
+        schedule = _schedule(settings, groups)
+        history = train_episodes(
+            network,
+            batch.table,
+            groups,
+            schedule,
+            learning_rate=settings.get("learning_rate", LEARNING_RATE),
+            device=run.device,
+            rng=rng,
+            cyclic=settings.cyclic,
+            arrange=arranger,
+            stop=arranger.converged,
+            verbose=run.verbose,
+        )
+        components = fit_components(batch.table, STEP_COMPONENTS, rng)
+        chain = cls(at_rest(network), settings, True, components)
+        ordered = chain._order(batch, run, [arranger.orders.get(span.start) for span in batch.spans])
+        orders = [found.order for found in ordered]
+        topology = topology_of(settings.cyclic)
+        positions = batch.positions(orders, topology)
+        chain.anchors = Anchors.of(components.project(batch.table), positions, batch.join(orders), topology)
+        if min(map(len, groups)) <= _most_rows(settings):  # where sequences share rows, places are ambiguous
+            ordered = chain.order(batch, run)
+        converged = arranger.n_stood > schedule.batch_steps  # the last episode, and the check that follows it
+        return Fit("paper", chain, ordered, history or [0.0], converged)
+
+    def order(self, batch: Batch, run: Run) -> list[Ordered]:
+        """The order of the rows' fitted positions competes, so the rows of `fit` get its order again."""
+        places = self.place(batch.table)
+        return self._order(batch, run, [np.argsort(places[span], kind="stable") for span in batch.spans])
+
+    def _order(self, batch: Batch, run: Run, incumbents: Sequence[np.ndarray | None]) -> list[Ordered]:
+        network = on_device(self.transition, run.device)
+        tasks = [
+            (Likelihood(network, batch.table[span]), batch.hints[span], incumbent)
+            for span, incumbent in zip(batch.spans, incumbents, strict=True)
+        ]
+        return run.map(self._order_one, tasks, "ordering")
+
+    def place(self, rows: Rows) -> np.ndarray:
+        assert self.anchors is not None
+        return self.anchors.place(self.components.project(rows))
+
+    def _order_one(self, likelihood: Likelihood, hints: Hints, incumbent: np.ndarray | None) -> Ordered:
+        rows = likelihood.X
+        topology = topology_of(self.settings.cyclic)
+        rate = partial(rate_links, Cloud.of(rows, None, self.settings.seed), topology, hints)
+        prefer = partial(concordance, lambda some: self.place(rows[some]), topology)
+        order = self._search(likelihood, hints, topology, incumbent)
+        return orient(order, rows, hints, topology, rate, _as_found if self.directed else prefer)
+
+    def _search(
+        self, likelihood: Likelihood, hints: Hints, topology: Topology, incumbent: np.ndarray | None
+    ) -> np.ndarray:
+        """Algorithm 1 on the whole sequence; on a long one, on a block of similar rows at a time."""
+        size = self.settings.get("batch_size", TUNING.batch_size)
+        if len(hints) <= _most_rows(self.settings):
+            return _greedy(-likelihood.pairwise(likelihood), hints, topology, incumbent)
+        parts: list[np.ndarray] = []
+        for block in _blocks(self.components.project(likelihood.X), np.arange(len(hints)), size):
+            rows = np.r_[parts[-1][-1], block] if parts else block  # a block goes on from the one before
+            part = Likelihood(likelihood.transition, likelihood.X[rows])
+            order = greedy_order(-part.pairwise(part), starts=np.zeros(1, int) if parts else None)
+            parts.append(rows[order[bool(parts) :]])
+        return np.concatenate(parts)
+
+
+def paper_distribution(rows: Rows, sigma: float | None) -> str:
+    """The head for ``distribution="auto"``."""
+    pixels = rows.dtype == np.uint8 and sigma is None
+    return "bernoulli" if pixels or (rows.min() >= 0 and rows.max() <= 1) else "gaussian"
+
+
+def paper_scaling(rows: Rows) -> Scaling:
+    """Bytes become pixels in 0..1. Other rows stay as they are, unless they would overflow the network."""
+    plain = Scaling.fit(rows, rescale=False)
+    peak = max(float(rows.max()), -float(rows.min()))
+    if rows.dtype == np.uint8 and peak > 1:
+        return dataclasses.replace(plain, span=255.0)
+    if peak <= TUNING.largest or not len(plain.columns):
+        return plain
+    shrunk = dataclasses.replace(plain, span=peak).apply(rows)
+    centre = plain.low if sparse.issparse(rows) else peak * shrunk.mean(axis=0)
+    return Scaling(plain.columns, centre, peak * _spread(shrunk))
+
+
+def _most_rows(settings: Settings) -> int:
+    """The longest sequence that Algorithm 1 orders at once."""
+    return max(TUNING.whole_rows, settings.get("batch_size", TUNING.batch_size))
+
+
+def _as_found(ways: Sequence[np.ndarray]) -> np.ndarray:
+    return np.array([1, 0])
+
+
+def _spread(table: Rows) -> float:
+    """The root mean variance of the columns."""
+    if not table.shape[1]:
+        return 1.0
+    variances = mean_variance_axis(table, 0)[1] if sparse.issparse(table) else table.var(axis=0, dtype=float)
+    return float(np.sqrt(variances.mean())) or 1.0
+
+
+def _schedule(settings: Settings, groups: list[np.ndarray]) -> Schedule:
+    """By default one step an episode on a set that fits one batch, and otherwise enough to see every row."""
+    size = settings.get("batch_size", TUNING.batch_size)
+    longest = max(map(len, groups))
+    one_batch = len(groups) == 1 and longest <= size
+    enough = sum(-(-len(rows) // size) for rows in groups)
+    return Schedule(
+        size,
+        settings.get("batch_overlap", size // 10),
+        settings.get("batch_steps", 1 if one_batch else TUNING.batch_steps),
+        settings.get("max_iter", max(TUNING.episodes, enough)),
+    )
+
+
+def _greedy(costs: np.ndarray, hints: Hints, topology: Topology, incumbent: np.ndarray | None) -> np.ndarray:
+    hints = for_shape(hints, topology)
+    starts = np.flatnonzero(hints.start) if hints.start.any() else None
+    return impose(
+        greedy_order(costs, cyclic=topology.closed, incumbent=incumbent, starts=starts), hints, topology
+    )
+
+
+def _blocks(points: np.ndarray, rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Halve ``rows`` along their widest component until each part fits ``size``."""
+    if len(rows) <= size:
+        return [rows]
+    rows = rows[np.argsort(points[rows, points[rows].var(axis=0).argmax()], kind="stable")]
+    return [block for half in np.array_split(rows, 2) for block in _blocks(points, half, size)]
+
+
+class _Arranger:
+    """Algorithm 1 under the hints, keeping track of how long the order of one batch has stood."""
+
+    def __init__(self, batch: Batch, settings: Settings) -> None:
+        self.hints = batch.hints
+        self.settings = settings
+        self.lengths = {span.start: span.stop - span.start for span in batch.spans}
+        self.orders: dict[int, np.ndarray] = {}  # the last of each whole sequence, by its first row
+        self.costs: list[float] = []  # at each step since the order last changed
+        self.n_stood = math.inf  # steps since then
+
+    def __call__(self, rows: np.ndarray, costs: np.ndarray, last: np.ndarray | None) -> np.ndarray:
+        whole = self.lengths.get(rows[0]) == len(rows)
+        last = self.orders.get(rows[0]) if whole else last
+        order = _greedy(costs, self.hints[rows], topology_of(self.settings.cyclic), last)
+        if whole:
+            self.orders[rows[0]] = order
+        self.n_stood = self.n_stood + 1 if last is not None and np.array_equal(order, last) else 0
+        if not self.n_stood or len(rows) < len(self.hints):
+            self.costs.clear()
+        self.costs.append(float(costs[order[:-1], order[1:]].mean()))
+        return order
+
+    def converged(self) -> bool:
+        if len(self.costs) < 2 * TUNING.patience:
+            return False
+        earlier, later = np.reshape(self.costs[-2 * TUNING.patience :], (2, TUNING.patience)).mean(axis=1)
+        return bool(earlier - later <= self.settings.get("tol", TUNING.tolerance))
