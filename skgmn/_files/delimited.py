@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import pandas as pd
@@ -65,7 +66,9 @@ def write_delimited(file: TextIO, table: pd.DataFrame, delimiter: str = ",") -> 
         if dtype.kind == "O":
             cells = [_as_text(cell) for cell in table.iloc[:, place]]
             safe.isetitem(place, pd.Series(cells, table.index, dtype=object))
-    safe.to_csv(file, sep=delimiter, index=False, lineterminator="\n")
+    # csv quotes only the line ends that it writes, so it is given both, and each row then loses one.
+    rows = SimpleNamespace(write=lambda row: file.write(row.removesuffix("\r\n") + "\n"), __iter__=None)
+    safe.to_csv(rows, sep=delimiter, index=False, lineterminator="\r\n")
 
 
 def _as_text(cell: Any) -> Any:

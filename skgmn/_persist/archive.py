@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import secrets
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from sklearn.frozen import FrozenEstimator
 
 from skgmn._persist.migrations import FORMAT, check_format
 from skgmn._persist.schemas import RECORDS
+from skgmn._persist.staging import Staging
 from skgmn._persist.state import record_of
 
 DOCUMENT = "skgmn.json"
@@ -56,21 +56,13 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {os.fspath(path)!r}: its folder does not exist.")
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with open(draft, "xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(DOCUMENT, document, zipfile.ZIP_DEFLATED)
-                for number, array in enumerate(arrays):
-                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                        npy.write_array(member, array, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            draft.chmod(target.stat().st_mode)
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with Staging() as staging:
+        with zipfile.ZipFile(staging.draft(target), "w") as archive:
+            archive.writestr(DOCUMENT, document, zipfile.ZIP_DEFLATED)
+            for number, array in enumerate(arrays):
+                with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                    npy.write_array(member, array, allow_pickle=False)
+        staging.commit(replaceable={target})
 
 
 def load(path: str | os.PathLike[str]) -> Any:

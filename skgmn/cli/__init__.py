@@ -1,11 +1,13 @@
 """The command ``skgmn``. Its modules are private, and import the library only once there is work to do."""
 
+import contextlib
 import logging
 import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import typer
 
@@ -21,11 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. A failure is one line, or a traceback under ``-X dev``."""
     arguments = sys.argv[1:] if arguments is None else arguments
     logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it logs what then comes as an error
-    stoppable = threading.current_thread() is threading.main_thread()
-    if stoppable:  # unwind as for Ctrl-C, so that no draft stays behind
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status = app(list(arguments) or ["--help"], prog_name="skgmn", standalone_mode=False) or 0
+        with _unwinding_on_signals():
+            status = app(list(arguments) or ["--help"], prog_name="skgmn", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
         status = INTERRUPTED
     except BrokenPipeError:  # the reader has seen enough, as in `skgmn order x.csv | head`
@@ -36,12 +36,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         say(f"skgmn: {_in_words(error)}")
         status = getattr(error, "exit_code", 1)
-    finally:
-        if stoppable:
-            signal.signal(signal.SIGTERM, before)
     if status == INTERRUPTED:
         say("skgmn: Interrupted. No file is left half-written.")
     return status
+
+
+@contextlib.contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Treat a request to stop, or a hang-up, as Ctrl-C, so that no draft stays behind."""
+    stops = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
+    stops = [stop for stop in stops if signal.getsignal(stop) is signal.SIG_DFL]  # nohup ignores one
+    if threading.current_thread() is not threading.main_thread():
+        stops = []
+
+    def handle_all(handler: Any) -> None:
+        for stop in stops:
+            signal.signal(stop, handler)
+
+    def interrupt(*_: Any) -> None:
+        handle_all(signal.SIG_IGN)  # a closed terminal hangs up twice, which would cut the clean-up short
+        raise KeyboardInterrupt
+
+    handle_all(interrupt)
+    try:
+        yield
+    finally:
+        handle_all(signal.SIG_DFL)
 
 
 def _in_words(error: Exception) -> str:

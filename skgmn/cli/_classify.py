@@ -11,20 +11,20 @@ import pandas as pd
 from skgmn._files.copies import write_copies
 from skgmn._files.errors import counted, listed
 from skgmn._files.folder import ImageFrames, read_folder
-from skgmn._files.staging import check_targets, staged
 from skgmn.cli import _outputs
+from skgmn.cli._targets import Targets
 from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity
 
 
 def run(flags: SimpleNamespace) -> None:
     verbose = verbosity(flags.quiet)
     notes = list[str]()
-    targets = _outputs.plan(flags.output, flags.report, ("text", "workbook", "folder"))
-    folders = {path: kind == "folder" for path, kind in targets.items()}
+    targets = Targets(flags.output, flags.report, ("text", "workbook", "folder"), flags.force)
     examples = _images(flags.examples, verbose)
     photos = _images(flags.photos, verbose)
-    inputs = [flags.examples, flags.photos, *examples.files, *photos.files]
-    check_targets(folders, inputs, flags.force)
+    targets.protect_pictures(examples, deep=True)
+    targets.protect_pictures(photos, deep=True)
+    targets.check(photos)
     classes = _classes(examples, flags.unknown_label)
     with noting_warnings(notes):
         table = _classified(examples, classes, photos, flags, notes, verbose)
@@ -34,8 +34,8 @@ def run(flags: SimpleNamespace) -> None:
         "Sorted into: " + "; ".join(f"{label} ({n:,})" for label, n in sizes.most_common(20)) + ".",
         *map(in_flags, notes + examples.notes + photos.notes),
     ]
-    with staged(list(targets)) as drafts:
-        for draft, kind in zip(drafts, targets.values(), strict=True):
+    with targets.writing() as drafts:
+        for draft, kind in drafts:
             if kind == "report":
                 from skgmn.cli._report import write_class_report
 
@@ -44,10 +44,9 @@ def run(flags: SimpleNamespace) -> None:
                 write_copies(draft, photos, np.arange(len(table)), table["label"].tolist())
             else:
                 _outputs.write_table(draft, kind, table, summary)
-        check_targets(folders, inputs, flags.force)
     _outputs.print_table(flags.output, table)
     if not flags.quiet:
-        for line in summary + [f"Wrote {path}" for path in targets]:
+        for line in summary + [f"Wrote {target.name}" for target in targets]:
             say(line)
 
 

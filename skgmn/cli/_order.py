@@ -18,10 +18,10 @@ from skgmn._files.copies import write_copies
 from skgmn._files.errors import counted, listed
 from skgmn._files.reading import open_source
 from skgmn._files.source import Frames, Table
-from skgmn._files.staging import check_targets, staged
 from skgmn._files.table import Layout
 from skgmn.cli import _outputs
 from skgmn.cli._hints import gather, hint_columns
+from skgmn.cli._targets import Targets
 from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity
 
 if TYPE_CHECKING:
@@ -35,25 +35,26 @@ def run(flags: SimpleNamespace) -> None:
     verbose = verbosity(flags.quiet)
     notes = list[str]()
     params = _parameters(flags, verbose)
-    targets = _outputs.plan(flags.output, flags.report, FOR_FRAMES + FOR_TABLES)
-    folders = {path: kind == "folder" for path, kind in targets.items()}
-    inputs = [flags.path, *([flags.hints] if flags.hints else [])]
-    check_targets(folders, inputs, flags.force)
+    targets = Targets(flags.output, flags.report, FOR_FRAMES + FOR_TABLES, flags.force)
+    targets.protect([flags.path, *([flags.hints] if flags.hints else [])])
     with noting_warnings(notes):
         source = _open(flags, verbose)
-        _outputs.plan(flags.output, flags.report, FOR_FRAMES if isinstance(source, Frames) else FOR_TABLES)
-        check_targets(folders, inputs + (source.inputs if isinstance(source, Frames) else []), flags.force)
+        if isinstance(source, Frames):
+            targets.allow(FOR_FRAMES)
+            targets.protect_pictures(source)
+            targets.check(source)
+        else:
+            targets.allow(FOR_TABLES)
+            targets.check()
         result = _fit(source, flags, params, verbose)
     result.notes = [in_flags(note) for note in source.notes + _advice(notes, result)]
-    with staged(list(targets)) as drafts:
+    with targets.writing() as drafts:
         # A workbook and the report come last, so that they can say what the others dropped.
-        pairs = zip(drafts, targets.values(), strict=True)
-        for draft, kind in sorted(pairs, key=lambda pair: pair[1] in ("workbook", "report")):
+        for draft, kind in sorted(drafts, key=lambda pair: pair[1] in ("workbook", "report")):
             _write(draft, kind, result, flags, verbose)
-        check_targets(folders, inputs, flags.force)
     _outputs.print_table(flags.output, result.table)
     if not flags.quiet:
-        for line in result.summary() + [f"Wrote {path}" for path in targets]:
+        for line in result.summary() + [f"Wrote {target.name}" for target in targets]:
             say(line)
 
 

@@ -15,7 +15,8 @@ FLAGS = (
 
 ARGUMENT = re.compile(rf"(?<![\w'\"/.-])({'|'.join(FLAGS)})=(?:True)?(?P<valued>(?=[\w'\"]))?")
 
-CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+"""Control characters, and the stand-ins for bytes of a file's name that are not UTF-8."""
 
 
 def in_flags(message: str) -> str:
