@@ -5,11 +5,13 @@ walk, the squares of steps add up: two photos lie as far apart as the shortest c
 """
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse import csgraph
+from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 
 from skgmn._common.settings import Run
@@ -19,6 +21,7 @@ from skgmn._geometry.clusters import k_means
 from skgmn._geometry.embedding import LANDMARKS, Embedding, classical_scaling
 from skgmn._geometry.keypoints import Keypoints, Matcher
 from skgmn._geometry.pictures import Shape, alignment, grey, shorter_side
+from skgmn._geometry.vectors import TINY
 
 SMALLEST = 32
 """Pictures with a shorter side than this have too few keypoints."""
@@ -40,6 +43,9 @@ DETAILED = 60
 
 CHANCE, CLOSER = 10.0, 1.5
 """Unrelated photos share fewer keypoints than the first; neighbours, that many times more than strangers."""
+
+BLEND_POWER = 16
+"""Photos that do not line up blur when mixed, so one that lies a sixth farther weighs a twelfth as much."""
 
 
 @dataclasses.dataclass
@@ -150,13 +156,27 @@ class Overlap:
 
         Photos of another walk share nothing with the fitted ones, and would all get one place.
         """
-        photos, owner = _keypoints(rows, self.album.shape, self.album.matcher, run, LANDMARKS)
+        photos, owner = _keypoints(rows, self.album.shape, self.album.matcher, run)
         placed = self._place(photos, run)
+        if len(photos) > LANDMARKS:
+            warnings.warn(
+                f"Over {LANDMARKS} photos are not matched with each other, but only with the fitted ones. "
+                "If they show another scene, order them in parts.",
+                UserWarning,
+                stacklevel=2,
+            )
+            return placed[owner], placed[owner]
         album = Album.of(self.album.shape, self.album.matcher, photos)
         own = Overlap.of(album, run)[1][:, : placed.shape[1]]
         centre = placed.mean(axis=0)
         left, _, right = linalg.svd(own.T @ (placed - centre), full_matrices=False)
         return (own @ left @ right + centre)[owner], placed[owner]
+
+    def blend(self, places: np.ndarray, photos: np.ndarray, run: Run) -> np.ndarray:
+        """A picture for each of the coordinates ``places``: a mix of the ``photos`` that lie nearest."""
+        apart = cdist(places, self.coordinates(photos, run)) + TINY
+        weights = (apart.min(axis=1, keepdims=True) / apart) ** BLEND_POWER
+        return (weights / weights.sum(axis=1, keepdims=True)) @ photos
 
     def _place(self, photos: list[Keypoints], run: Run) -> np.ndarray:
         matcher = self.album.matcher

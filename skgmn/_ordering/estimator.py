@@ -408,9 +408,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
         check_is_fitted(self)
         self._space.check_sampling()
-        past = self._map(self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")).values
+        past = self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")
         check_scalar(n_steps, "n_steps", Integral, min_val=0)
-        return self._dynamics().sample(past, n_steps, validation.draw_seed(random_state))
+        drawn = self._dynamics().sample(self._map(past).values, n_steps, validation.draw_seed(random_state))
+        return self._space.unmap(drawn, past, Run(n_jobs=self.n_jobs))
 
     def walk(self, X: ArrayLike, start: int, n_steps: int) -> np.ndarray:
         """The numbers of the ``n_steps`` rows visited after row ``start``, always taking the likeliest.

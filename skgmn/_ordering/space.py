@@ -9,7 +9,7 @@ from skgmn._common.estimator import refit_needed
 from skgmn._common.settings import Run
 from skgmn._data.advice import warn_of_distances
 from skgmn._data.missing import Filler, fit_filler
-from skgmn._data.validation import Rows, has_gaps
+from skgmn._data.validation import Rows, as_dense, has_gaps
 from skgmn._geometry import overlap
 from skgmn._geometry.flicker import Flicker, find_flicker
 from skgmn._geometry.metrics import Hellinger, Metric, Pairwise, Precomputed
@@ -55,12 +55,20 @@ class Space:
         return "path" if method == "auto" and self.name == "overlap" else method
 
     def check_sampling(self) -> None:
-        """Refuse to draw rows where the chain lives in other coordinates."""
-        if self.metric is not None:
+        """Refuse to draw rows where the chain lives in coordinates that lead back to none."""
+        if self.metric is not None and not isinstance(self.metric, overlap.Overlap):
             raise ValueError(
                 f"sample cannot turn the coordinates of metric={self.name!r} back into rows. "
                 "Fit with metric='euclidean'."
             )
+
+    def unmap(self, values: np.ndarray, past: Rows, run: Run) -> np.ndarray:
+        """Rows in the user's columns for ``values`` that were drawn after the rows ``past``."""
+        if not isinstance(self.metric, overlap.Overlap):
+            return values
+        assert self.filler is not None
+        photos = np.r_[self.filler.references, as_dense(self._fill(past[-1:])[0])]
+        return self.metric.blend(values, photos, run)
 
     def _fill(self, rows: Rows) -> tuple[Rows, np.ndarray | None]:
         if isinstance(self.metric, Precomputed) or not has_gaps(rows):

@@ -1,12 +1,13 @@
 """Images: overlap for photos, pixels for frames, and flicker."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from shapes import pan
-from skgmn import GenerativeMarkovOrderer
+from skgmn import GenerativeMarkovOrderer, load
 from skgmn._common.settings import Run
 from skgmn._geometry import overlap
 from skgmn._geometry.flicker import find_flicker
@@ -43,8 +44,34 @@ def test_later_calls_repeat_the_fit(walk):
     assert model.log_likelihood(photos, model.order_) == pytest.approx(model.log_likelihood_)
     placed = model.set_params(output="position").transform(photos[:3])
     np.testing.assert_allclose(placed[:, 0], model.position_[:3], atol=1e-4)
-    with pytest.raises(ValueError, match="metric='overlap'"):
-        model.sample(photos[0], 1)
+
+
+def test_a_choice_of_overlap_takes_no_method_away(walk):
+    model, photos, t = walk
+    before, last = model.order_[3:5]
+    drawn = model.sample(photos[[before, last]], 3, random_state=0)
+    assert drawn.shape == (3, photos[0].size)
+    likest = np.corrcoef(drawn[0], flat(photos))[0, 1:].argmax()
+    assert abs(t[likest] - t[last]) <= 2
+    assert model.sample(photos[0], 0).shape == (0, photos[0].size)
+    assert abs(t[model.walk(photos, last, 1)[0]] - t[last]) == 1
+    assert model.transition_log_proba(photos[:2], photos).shape == (2, len(photos))
+    assert np.isfinite(model.score(photos))
+
+
+def test_photos_stored_in_format_2_can_be_sampled():
+    folder = Path(__file__).parents[1] / "formats" / "2"
+    photos = np.load(folder / "answers.npz")["photos.X"]
+    drawn = load(folder / "photos.skgmn").sample(photos[0], 2, random_state=0)
+    assert drawn.shape == (2, photos[0].size)
+    assert photos.min() <= drawn.min() < drawn.max() <= photos.max()
+
+
+def test_more_new_photos_than_can_be_matched_are_placed_among_the_fitted(walk, monkeypatch):
+    model, photos, _ = walk
+    monkeypatch.setattr(overlap, "LANDMARKS", 5)
+    with pytest.warns(UserWarning, match="only with the fitted"):
+        np.testing.assert_array_equal(model.transform(photos), model.order_)
 
 
 def test_photos_of_another_walk_are_ordered(walk):
