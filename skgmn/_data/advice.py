@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
-from sklearn.preprocessing import normalize
 
+from skgmn._data.counts import are_counts, row_totals, shares
 from skgmn._data.distances import ROUNDING, asymmetric_pair
 from skgmn._data.table import Batch
 from skgmn._data.validation import BLOCK, Rows
@@ -29,6 +29,18 @@ DEPTH_NOISE = 0.3
 """The median log ratio of totals between rows of like shares. Totals that vary tenfold give 0.4 to 0.7."""
 
 
+class SwampingColumnWarning(UserWarning):
+    """One column varies so much more than the rest that it alone decides the distances."""
+
+    def __init__(self, message: str, column: int = 0) -> None:
+        super().__init__(message)
+        self.column = column
+
+
+class RawCountsWarning(UserWarning):
+    """The rows' totals differ so widely that distances mostly reflect them."""
+
+
 def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray, as_shares: bool = False) -> None:
     """Name the step to put in front, where columns swamp the rest or the rows are raw counts.
 
@@ -42,16 +54,22 @@ def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray, as_shares: bool = 
     spreads = _spreads(rows)
     widest = spreads.argmax()
     if (spreads > 0).sum() > 1 and (_towers(spreads) or _hides_an_order(rows, spreads)):
-        cause = f"Column {columns[widest]} of X varies so much more than the rest that it swamps them"
-        _warn(cause, "put sklearn.preprocessing.StandardScaler")
-    elif (
-        d >= 4
-        and not as_shares
-        and _raw_counts(X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64))
-    ):
-        cause = "X looks like raw counts whose row totals differ widely, which distances will mostly reflect"
-        steps = "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p)"
-        _warn(cause, f"pass metric='hellinger', or put {steps}")
+        message = (
+            f"Column {columns[widest]} of X varies so much more than the rest that it swamps them. "
+            "Unless that is meant, put sklearn.preprocessing.StandardScaler in front."
+        )
+        warnings.warn(SwampingColumnWarning(message, int(columns[widest])), stacklevel=4)
+    elif d >= 4 and not as_shares:
+        raw = X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64)
+        if are_counts(raw) and differ_in_depth(raw):
+            warnings.warn(
+                "X looks like raw counts whose row totals differ widely, which distances will mostly "
+                "reflect. Unless that is meant, pass metric='hellinger', or put "
+                "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p) "
+                "in front.",
+                RawCountsWarning,
+                stacklevel=4,
+            )
 
 
 def warn_of_distances(X: Rows) -> None:
@@ -66,10 +84,6 @@ def warn_of_distances(X: Rows) -> None:
             UserWarning,
             stacklevel=5,
         )
-
-
-def _warn(cause: str, step: str) -> None:
-    warnings.warn(f"{cause}. Unless that is meant, {step} in front.", UserWarning, stacklevel=5)
 
 
 def _spreads(rows: Rows) -> np.ndarray:
@@ -111,11 +125,8 @@ def _nearest(rows: Rows) -> np.ndarray:
     return (euclidean_distances(rows) + np.diag(np.full(rows.shape[0], np.inf))).argmin(axis=1)
 
 
-def _raw_counts(rows: Rows) -> bool:
-    """Whether these are counts whose totals are unrelated to their shares, unlike an image's brightness."""
-    values = rows.data if sparse.issparse(rows) else rows
-    if not values.size or values.min() < 0 or not 2 < values.max() < 2**53 or (values % 1).any():
-        return False
-    totals = np.log1p(rows.sum(axis=1))
-    noise = np.median(np.abs(totals - totals[_nearest(normalize(rows, "l1") ** 0.5)]))
+def differ_in_depth(rows: Rows) -> bool:
+    """Whether the totals differ widely and are unrelated to the shares, unlike an image's brightness."""
+    totals = np.log1p(row_totals(rows))
+    noise = np.median(np.abs(totals - totals[_nearest(shares(rows, 0.5))]))
     return bool(noise > DEPTH_NOISE and np.ptp(np.quantile(totals, [0.05, 0.95])) > np.log(UNEVEN_TOTALS))

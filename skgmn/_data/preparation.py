@@ -7,13 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from skgmn._data.chunks import count_rows, is_chunked, read_whole, take_rows
+from skgmn._data.counts import are_counts, row_totals, sample_by_total, shares
 
 PREPARATIONS = ("auto", "none", "counts", "standardize")
-
-SAMPLE_ROWS = 500
-
-WIDE = 30
-"""A table of this many columns is seldom one of separate instruments, each in its own unit."""
 
 UNITS_APART = 5.0
 """Columns are in different units if the widest spread is this many times that at the lower quartile.
@@ -30,12 +26,10 @@ GENE_ROWS = 3000
 def prepare_table(X: np.ndarray, how: str = "auto") -> tuple[np.ndarray, str | None]:
     """The table to order, and in words what was done to it. NaN stays NaN."""
     if _checked(how) == "auto":
-        rows = _sample(X)
-        how = "counts" if _are_amounts(rows) else "standardize" if _differ_in_units(rows) else "none"
+        how = "counts" if are_counts(X) else "standardize" if _differ_in_units(X) else "none"
     if how == "counts":
-        return np.sqrt(
-            X / _totals(X)[:, None]
-        ), "Counts or shares: took the square root of each row's shares."
+        _refuse_negatives(X)
+        return shares(X, 0.5), "Counts or shares: took the square root of each row's shares."
     if how == "standardize":
         centre, spread = _moments(X)
         done = "Columns in different units: scaled each to the same spread."
@@ -54,8 +48,8 @@ def prepare_cells(X: Any, how: str = "auto", variable: Any = None) -> tuple[Any,
     X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if _checked(how) == "none":
         return X, np.arange(X.shape[1]), None
-    if how == "counts" or (how == "auto" and _are_counts(_sample(X))):
-        X = _log_counts(X, np.median(_totals(X)))
+    if how == "counts" or (how == "auto" and are_counts(X)):
+        X = _log_counts(X, _usual_total(X))
         done.append("Raw counts: scaled each cell to the median total, and took log(1 + x).")
     genes = np.arange(X.shape[1])
     if variable is not None and np.any(variable):
@@ -81,7 +75,7 @@ def _prepare_chunks(X: Any, how: str, variable: Any) -> tuple[Any, np.ndarray, s
     n = count_rows(X)
     some = take_rows(X, np.sort(np.random.default_rng(0).choice(n, min(n, GENE_ROWS), replace=False)))
     like, genes, done = prepare_cells(some, how, variable)
-    total = np.median(_totals(some)) if how == "counts" or _are_counts(_sample(some)) else None
+    total = _usual_total(some) if how == "counts" or are_counts(some) else None
     chunks = X.chunks[0], (len(genes),)
     return (
         X.rechunk({1: -1}).map_blocks(partial(_prepare_chunk, total, genes), chunks=chunks, meta=like[:0]),
@@ -95,9 +89,19 @@ def _prepare_chunk(total: float | None, genes: np.ndarray, X: Any) -> Any:
     return (X if total is None else _log_counts(X, total))[:, genes]
 
 
-def _log_counts(X: Any, total: Any) -> Any:
-    X = X * (total / _totals(X)).astype(np.float32)[:, None]
-    return X.tocsr().log1p() if sparse.issparse(X) else np.log1p(X)
+def _usual_total(X: Any) -> float:
+    """The median, over rows that hold anything."""
+    totals = row_totals(X)
+    return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
+
+
+def _log_counts(X: Any, total: float) -> Any:
+    _refuse_negatives(X)
+    X = shares(X, dtype=np.float64 if X.dtype == np.float64 else np.float32)
+    values = X.data if sparse.issparse(X) else X
+    values *= total
+    np.log1p(values, out=values)
+    return X
 
 
 def most_variable(X: Any, n_columns: int) -> np.ndarray:
@@ -117,23 +121,9 @@ def _checked(how: str) -> str:
     return how
 
 
-def _sample(X: Any) -> np.ndarray:
-    """A large table's rows at even steps along their totals, so that shuffling changes nothing."""
-    if X.shape[0] > SAMPLE_ROWS:
-        X = X[np.argsort(_sums(X))[np.linspace(0, X.shape[0] - 1, SAMPLE_ROWS).astype(int)]]
-    return (X.toarray() if sparse.issparse(X) else X).astype(np.float64)
-
-
-def _sums(X: Any) -> Any:
-    return X.sum(axis=1, dtype=np.float64) if sparse.issparse(X) else np.nansum(X, axis=1, dtype=np.float64)
-
-
-def _totals(X: Any) -> np.ndarray:
-    """Each row's total, or 1 for an empty row."""
+def _refuse_negatives(X: Any) -> None:
     if ((X.data if sparse.issparse(X) else X) < 0).any():
         raise ValueError("prepare=counts needs counts, but the table has negative values.")
-    totals = _sums(X)
-    return np.where(totals > 0, totals, 1)
 
 
 def _moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -148,32 +138,9 @@ def _moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 0)
 
 
-def _are_counts(rows: np.ndarray) -> bool:
-    """Whole numbers from 0 up. A table of presence and absence is best left as it is."""
-    values = np.nan_to_num(rows)
-    return rows.shape[1] > 2 and values.min() >= 0 and values.max() > 1 and not (values % 1).any()
-
-
-def _are_amounts(rows: np.ndarray) -> bool:
-    """Whether rows tell how much there is of each kind of thing, unlike readings that happen to be whole."""
-    values = np.nan_to_num(rows)
-    width = rows.shape[1]
-    totals = values.sum(1)
-    if width < 3 or values.min() < 0 or np.isin(values, (0, 1)).all():
-        return False
-    if any(np.allclose(totals, whole, rtol=0.02) for whole in (1, 100, 1e6)):
-        return True
-    if not _are_counts(rows):
-        return False
-    # Of things counted, most are absent from some rows; or else all rise and fall with the sample's size.
-    often_absent = (values == 0).any(0).mean() > 0.5 and (values == 0).mean() >= 0.02
-    logs = np.log1p(values)
-    by_size = logs.mean(1).var() > 0.5 * logs.var(0).mean() and logs.std(0).min() > 0.2
-    return bool(width >= WIDE or often_absent or by_size)
-
-
-def _differ_in_units(rows: np.ndarray) -> bool:
+def _differ_in_units(X: np.ndarray) -> bool:
     """Columns that are mostly zero are narrow because they are rare, whatever their unit."""
+    rows = sample_by_total(X)
     spreads = _moments(rows[:, (rows == 0).mean(0) < 0.5])[1]
     spreads = spreads[spreads > 0]
     if len(spreads) < 2:

@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -18,7 +20,10 @@ NUMBERED = re.compile(r"\d{4,}_.+", re.DOTALL)
 ATTRIBUTE = "user.skgmn.sha256"
 """The extended attribute that holds a copy's signature. It adds no file for other programs to trip over."""
 
-DECODERS = {".png": lambda path: imagecodecs.png_decode(path.read_bytes()), ".tif": tifffile.imread}
+DECODERS: dict[str, Callable[[Path], Any]] = {
+    ".png": lambda path: imagecodecs.png_decode(path.read_bytes()),
+    ".tif": tifffile.imread,
+}
 """For the forms in which the frames of a video or a stack are written."""
 
 

@@ -90,7 +90,7 @@ def _move(draft: Path, place: Path, backup: Path | None, undo: contextlib.ExitSt
     elif os.path.lexists(place):
         raise FileExistsError(errno.EEXIST, "Something else is in the way", str(place))
     else:
-        undo.callback(lambda: draft.exists() or _put_back(place, draft))
+        undo.callback(_put_back, place, draft)
     os.replace(draft, place)
 
 

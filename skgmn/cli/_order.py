@@ -1,7 +1,6 @@
 """``skgmn order``: read, prepare, fit, write."""
 
 import dataclasses
-import re
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -37,7 +36,7 @@ def run(flags: SimpleNamespace) -> None:
     params = _parameters(flags, verbose)
     targets = Targets(flags.output, flags.report, FOR_FRAMES + FOR_TABLES, flags.force)
     targets.protect([flags.path, *([flags.hints] if flags.hints else [])])
-    with noting_warnings(notes):
+    with noting_warnings(notes, lambda warning: _reworded(warning, result)):
         source = _open(flags, verbose)
         if isinstance(source, Frames):
             targets.allow(FOR_FRAMES)
@@ -47,7 +46,7 @@ def run(flags: SimpleNamespace) -> None:
             targets.allow(FOR_TABLES)
             targets.check()
         result = _fit(source, flags, params, verbose)
-    result.notes = [in_flags(note) for note in source.notes + _advice(notes, result)]
+    result.notes = [in_flags(note) for note in source.notes + notes]
     with targets.writing() as drafts:
         # A workbook and the report come last, so that they can say what the others dropped.
         for draft, kind in sorted(drafts, key=lambda pair: pair[1] in ("workbook", "report")):
@@ -135,18 +134,23 @@ def _prepared(
     return X, labels, done
 
 
-def _advice(warnings: list[str], result: "Ordered") -> list[str]:
+def _reworded(warning: UserWarning, result: "Ordered") -> str | None:
     """The orderer advises on steps to put in front. Those are flags here, and may have been taken already."""
-    kept = []
-    for warning in warnings:
-        cause, _, step = warning.partition("put sklearn.preprocessing.")
-        if not step:
-            kept.append(warning)
-        elif not result.prepared and isinstance(result.source, Table):
-            cause = re.sub(r"(\d+) of X", lambda found: repr(result.feature_names[int(found[1])]), cause)
-            how = "standardize" if step.startswith("StandardScaler") else "counts"
-            kept.append(f"{cause.replace(': X ', ': The table ')}give --prepare {how}.")
-    return kept
+    from skgmn._data.advice import RawCountsWarning, SwampingColumnWarning
+
+    if not isinstance(warning, SwampingColumnWarning | RawCountsWarning):
+        return str(warning)
+    if result.prepared or isinstance(result.source, Frames):
+        return None
+    if isinstance(warning, RawCountsWarning):
+        return (
+            "The table looks like raw counts whose row totals differ widely, which distances will mostly "
+            "reflect. Unless that is meant, give --prepare counts."
+        )
+    return (
+        f"Column {result.feature_names[warning.column]!r} varies so much more than the rest that it swamps "
+        "them. Unless that is meant, give --prepare standardize."
+    )
 
 
 def _write(path: Path, kind: str, result: "Ordered", flags: SimpleNamespace, verbose: int) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 FLAGS = (
     *("blanks", "columns", "cyclic", "date_format", "decimal", "delimiter", "device", "encoding", "header"),
@@ -38,10 +38,10 @@ def verbosity(quiet: bool) -> int:
 
 
 @contextlib.contextmanager
-def noting_warnings(notes: list[str]) -> Iterator[None]:
-    """Add the warnings of the block to ``notes``, once each."""
+def noting_warnings(notes: list[str], reword: Callable[[UserWarning], str | None] = str) -> Iterator[None]:
+    """Add the warnings of the block to ``notes``, once each. Those that ``reword`` to None are dropped."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield
-    meant = (str(found.message) for found in caught if issubclass(found.category, UserWarning))
-    notes += [f"Warning: {message}" for message in dict.fromkeys(meant)]
+    meant = (reword(found.message) for found in caught if isinstance(found.message, UserWarning))
+    notes += [f"Warning: {message}" for message in dict.fromkeys(meant) if message]
