@@ -1,145 +1,167 @@
 """DICOM slices and cine loops, through pydicom."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skgmn._common.progress import progress
-from skgmn._files.errors import counted, decoding, require
-from skgmn._files.limits import check_frames, check_picture
-from skgmn._files.source import Frames, name_of
-
-ENDINGS = (".dcm", ".dicom", ".ima")
-
-EVERY_SERIES = "all"
+from skgmn._files import dicom_jpeg, dicom_series
+from skgmn._files.dicom_tags import Slice, read_dataset, read_slices
+from skgmn._files.errors import UnreadableError, counted, decoding, listed, require
+from skgmn._files.separate import Reader, SeparateFrames, read_headers, refuse
+from skgmn._files.source import Grid, name_of
 
 
-def is_dicom(path: Path) -> bool:
-    if path.suffix.lower() in ENDINGS:
-        return True
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+class Levels(NamedTuple):
+    """The grey values of all pictures, apart from padding."""
+
+    lowest: float
+    highest: float
+    are_whole: bool
 
 
-class DicomFrames(Frames):
+class DicomFrames(SeparateFrames):
     """The pictures of one series, or of all. Grey values are in the scanner's units; higher is brighter."""
 
-    def __init__(self, path: Path, files: list[Path], series: str | None = None, verbose: int = 0) -> None:
+    def __init__(
+        self,
+        path: Path,
+        files: list[Path],
+        series: str | None = None,
+        verbose: int = 0,
+        skip_bad: bool = False,
+    ) -> None:
         self.pydicom = require("pydicom")
-        headers = {file: self._header(file) for file in progress(files, "headers", verbose)}
-        pictures = {file: header for file, header in headers.items() if header}
-        if not pictures:
+        headers, unreadable = read_headers(path, files, read_slices, verbose)
+        slices = [one for held in headers.values() for one in held]
+        if not slices and unreadable:
+            refuse(path, unreadable, any_left=False)
+        if not slices:
             raise ValueError(f"{path} holds DICOM with no pictures in it. Give the images of the study.")
-        labels = _series_labels(pictures)
-        chosen = _choose(path, labels, series)
-        self.places = [(file, frame) for file in chosen for frame in range(pictures[file]["n_frames"])]
-        self.headers = pictures
-        inverted = [pictures[file] for file in chosen if pictures[file]["inverted"]]
-        self.pivot = max((header["span"] for header in inverted), default=0)
+        labels, notes = dicom_series.series_labels(slices)
+        parts = dicom_series.part_labels(slices, labels)
+        chosen = dicom_series.choose(path, slices, labels, parts, series)
+        self.slices = [slices[row] for row in chosen]
         folder = path if path.is_dir() else path.parent
-        names = [
-            name_of(file, folder) + (f"#{frame}" if pictures[file]["n_frames"] > 1 else "")
-            for file, frame in self.places
-        ]
-        super().__init__(path, names, [pictures[file]["shape"] for file, _ in self.places])
+        names = [name_of(one.file, folder) + f"#{one.frame}" * (one.n_frames > 1) for one in self.slices]
+        super().__init__(path, names, [one.shape for one in self.slices])
         self.inputs = files
-        self.files = chosen if len(chosen) == len(names) else None
-        if len({labels[file] for file in chosen}) > 1:
-            self.columns["series"] = [labels[file] for file, _ in self.places]
-        if len(pictures) < len(files):
-            self.notes.append(f"Skipped {counted(len(files) - len(pictures), 'DICOM file')} with no picture.")
+        self.notes = notes
+        if all(one.n_frames == 1 for one in self.slices):
+            self.files = [one.file for one in self.slices]
+        if n_blank := sum(not held for held in headers.values()):
+            self.notes.append(f"Skipped {counted(n_blank, 'DICOM file')} with no picture.")
+        self._add_columns([labels[row] for row in chosen], [parts[row] for row in chosen])
+        self.pivot = max((one.span for one in self.slices if one.look == "MONOCHROME1"), default=0)
+        self.rate = Fraction(self.slices[0].rate or self.rate).limit_denominator(1001)
+        self.aspect = Fraction(self.slices[0].aspect).limit_denominator(100)
+        self._admit(unreadable, skip_bad, verbose)
 
-    def pixels(self, rows: Iterable[int], size: tuple[int, int] | None = None) -> Iterator[np.ndarray]:
-        current = None
-        dataset = None
-        for file, frame in (self.places[row] for row in rows):
-            header = self.headers[file]
-            with decoding(file, "DICOM", "If it is whole, it may need a decoder: pip install python-gdcm"):
-                if file != current:
-                    current = file
-                    dataset = self._read(file)
-                values = self.pydicom.pixels.pixel_array(dataset, index=frame)
-                if header["palette"]:
-                    values = self.pydicom.pixels.apply_color_lut(values, dataset)[..., :3]
-                elif values.ndim == 2:
-                    values = self._shown(values, dataset, frame, header)
-            yield values
+    def _add_columns(self, series: list[str], parts: list[str]) -> None:
+        if len(set(parts)) > 1:
+            self.columns["series"] = parts
+            self.sequence_column = "series"
+        if len(set(parts)) > len(set(series)):
+            self.notes.append(
+                f"One DICOM series holds several kinds of picture, each a sequence: "
+                f"{listed(sorted(set(parts)))}. To read one alone, give its name as series=."
+            )
+        echoes = [one.echo for one in self.slices]
+        if len(set(echoes) - {None}) > 1:
+            self.columns["echo"] = np.array(echoes, float)
+        heights = dicom_series.heights(self.slices)
+        instances = np.array([one.instance for one in self.slices], float)
+        if not np.isnan(heights).all():
+            self.columns["SlicePosition"] = heights
+        if not np.isnan(instances).all():
+            self.columns["InstanceNumber"] = instances if np.isnan(instances).any() else instances.astype(int)
+        places = Counter(pair for pair in zip(parts, heights.tolist(), strict=True) if not np.isnan(pair[1]))
+        if len(places) > len(set(parts)) and min(places.values()) > 1:
+            self.notes.append(
+                "Each position was scanned several times, and all were read as one set. "
+                "To order each in time, give --sequences SlicePosition."
+            )
 
-    def _shown(self, stored: np.ndarray, dataset: Any, frame: int, header: dict[str, Any]) -> np.ndarray:
-        slope, intercept = header["rescale"][frame]
-        if "ModalityLUTSequence" in dataset:
-            stored = self.pydicom.pixels.apply_modality_lut(stored, dataset)
-        values = stored * slope + intercept
-        return (self.pivot - values if header["inverted"] else values).astype(np.float32)
+    def grid(self, rows: np.ndarray) -> Grid | None:
+        return dicom_series.grid_of([self.slices[number] for number in self.kept[rows]])
 
-    def _read(self, file: Path, **options: Any) -> Any:
-        dataset = self.pydicom.dcmread(file, force=True, **options)
-        if "TransferSyntaxUID" not in dataset.file_meta:  # a bare data set has the standard's default
-            dataset.file_meta.TransferSyntaxUID = self.pydicom.uid.ImplicitVRLittleEndian
-        return dataset
+    def voxels(self, rows: Iterable[int]) -> Iterator[np.ndarray]:
+        """Grey values in the scanner's own type if that holds them, with their padding."""
+        dtype = self._grey_type
+        bounds = np.iinfo(dtype) if dtype.kind in "iu" else np.finfo(dtype)
+        read = lru_cache(1)(read_dataset)
+        for row in rows:
+            values, _ = self._values(self.slices[self.kept[row]], read)
+            yield values.clip(bounds.min, bounds.max).astype(dtype) if values.ndim == 2 else values
 
-    def _header(self, file: Path) -> dict[str, Any]:
-        """What is needed of a file's tags; nothing for a report or an index."""
-        with decoding(file, "DICOM"):
-            tags = self._read(file, stop_before_pixels=True)
-            if "Rows" not in tags:
-                kind = tags.get("SOPClassUID") or tags.file_meta.get("MediaStorageSOPClassUID")
-                if not kind or "Image Storage" in kind.name:
-                    raise ValueError("it is damaged or cut short")
-                return {}
-            look = tags.PhotometricInterpretation
-            n_frames = int(tags.get("NumberOfFrames") or 1)
-            check_picture(tags.Rows, tags.Columns)
-            check_frames(n_frames, "it")
-            rescale = np.array([_rescale(tags, frame) for frame in range(n_frames)])
-            ends = -1 if tags.get("PixelRepresentation") else 2 ** tags.get("BitsStored", 0) - 1
-            return {
-                "shape": (tags.Rows, tags.Columns, 1 if look.startswith("MONOCHROME") else 3),
-                "n_frames": n_frames,
-                "rescale": rescale,
-                "inverted": look == "MONOCHROME1",
-                "palette": look == "PALETTE COLOR",
-                "span": float((rescale @ [ends, 2]).max()),  # the lowest and the highest value, summed
-                "series": str(tags.get("SeriesInstanceUID", "")),
-                "number": tags.get("SeriesNumber"),
-                "description": str(tags.get("SeriesDescription", "")),
-            }
+    @property
+    def dtypes(self) -> set[np.dtype]:
+        one_of_each = {self.slices[number].look: row for row, number in enumerate(self.kept)}
+        return {voxels.dtype for voxels in self.voxels(one_of_each.values())}
 
+    @contextlib.contextmanager
+    def _reader(self, size: tuple[int, int] | None) -> Iterator[Reader]:
+        read = lru_cache(1)(read_dataset)
 
-def _rescale(tags: Any, frame: int) -> tuple[float, float]:
-    """A frame's slope and intercept. An enhanced file holds them for each frame, or once for all."""
-    groups = [
-        *tags.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],
-        *tags.get("SharedFunctionalGroupsSequence", []),
-    ]
-    holder = next((item for g in groups for item in g.get("PixelValueTransformationSequence", [])), tags)
-    return float(holder.get("RescaleSlope") or 1), float(holder.get("RescaleIntercept") or 0)
+        def shown(number: int) -> np.ndarray:
+            values, is_padding = self._values(self.slices[number], read)
+            if is_padding.any():
+                values[is_padding] = self._levels.lowest
+            return values.astype(np.float32) if values.ndim == 2 else values
 
+        yield shown
 
-def _series_labels(pictures: dict[Path, dict[str, Any]]) -> dict[Path, str]:
-    """Each file's series, as its number and description. Where numbers clash, the series are counted."""
-    firsts = {header["series"]: header for header in pictures.values()}
-    numbers = [header["number"] for header in firsts.values()]
-    if None in numbers or len(set(numbers)) < len(numbers):
-        numbers = list(range(1, len(firsts) + 1))
-    labels = {
-        uid: f"{number} {header['description']}".strip()
-        for number, (uid, header) in zip(numbers, firsts.items(), strict=True)
-    }
-    return {file: labels[header["series"]] for file, header in pictures.items()}
+    @cached_property
+    def _levels(self) -> Levels:
+        lowest = np.inf
+        highest = -np.inf
+        are_whole = True
+        read = lru_cache(1)(read_dataset)
+        for one in (one for one in self.slices if one.shape[2] == 1):
+            with contextlib.suppress(UnreadableError):  # it is named when it is read for itself
+                values, is_padding = self._values(one, read)
+                values = values[~is_padding]
+                lowest = values.min(initial=lowest)
+                highest = values.max(initial=highest)
+                are_whole = are_whole and bool((values == np.rint(values)).all())
+        return Levels(lowest, highest, are_whole) if lowest <= highest else Levels(0, 0, True)
 
+    @cached_property
+    def _grey_type(self) -> np.dtype:
+        lowest, highest, are_whole = self._levels
+        stored = max((one.dtype for one in self.slices), key=lambda dtype: dtype.itemsize)
+        for dtype in (stored, np.dtype("i2"), np.dtype("u2"), np.dtype("i4")):
+            if are_whole and np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:
+                return dtype
+        return np.dtype(np.float32)
 
-def _choose(path: Path, labels: dict[Path, str], series: str | None) -> list[Path]:
-    sizes = Counter(labels.values())
-    if series == EVERY_SERIES or (series is None and len(sizes) == 1):
-        return list(labels)
-    if chosen := [file for file, label in labels.items() if str(series) in (label, label.split()[0])]:
-        return chosen
-    held = "; ".join(f"{label} ({counted(size, 'file')})" for label, size in sorted(sizes.items())[:10])
-    raise ValueError(
-        f"{path} holds {len(sizes)} DICOM series: {held}. Choose one by its number with series=, "
-        f"or read each as a sequence with series={EVERY_SERIES}."
-    )
+    def _values(self, one: Slice, read: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A picture's colours, or its grey values in float64, and where it is padding."""
+        pixels = self.pydicom.pixels
+        with decoding(one.file, "DICOM"):
+            dataset = read(one.file)
+            stored = self._stored(dataset, one.frame)
+            is_padding = np.zeros(stored.shape[:2], bool)
+            if one.look == "PALETTE COLOR":
+                return pixels.apply_color_lut(stored, dataset)[..., :3], is_padding
+            if stored.ndim == 3:
+                return stored, is_padding
+            if one.padding:
+                is_padding = (one.padding[0] <= stored) & (stored <= one.padding[1])
+            if "ModalityLUTSequence" in dataset:
+                stored = pixels.apply_modality_lut(stored, dataset)
+            values = stored.astype(float) * one.slope + one.intercept
+            return self.pivot - values if one.look == "MONOCHROME1" else values, is_padding
+
+    def _stored(self, dataset: Any, frame: int) -> np.ndarray:
+        syntax = dataset.file_meta.TransferSyntaxUID
+        if "JPEG" not in syntax.name:
+            return self.pydicom.pixels.pixel_array(dataset, index=frame)
+        decoder = self.pydicom.pixels.decoders.base.Decoder(syntax)  # pydicom's own stay as they are
+        decoder.add_plugin("imagecodecs", (dicom_jpeg.__name__, "decode_frame"))
+        return decoder.as_array(dataset, index=frame)[0]

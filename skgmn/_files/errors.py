@@ -8,11 +8,19 @@ from typing import Any
 EXTRAS = {
     "av": ("video", "av"),
     "pydicom": ("dicom", "pydicom"),
+    "nibabel": ("nifti", "nibabel"),
     "python_calamine": ("excel", "python-calamine XlsxWriter"),
     "xlsxwriter": ("excel", "python-calamine XlsxWriter"),
     "anndata": ("anndata", "anndata"),
 }
 """For each optional module, skgmn's extra and the packages in it."""
+
+
+class UnreadableError(ValueError):
+    """A decoder failed on a file."""
+
+    fault = ""
+    """The message without the file's name and without the way out."""
 
 
 def require(module: str) -> Any:
@@ -33,7 +41,10 @@ def decoding(subject: object, form: str, way_out: str = "Replace it or leave it 
         yield
     except Exception as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-        raise ValueError(f"{subject} cannot be read as {form} ({cause}). {way_out}") from error
+        fault = f"cannot be read as {form} ({cause})"
+        failure = UnreadableError(f"{subject} {fault}. {way_out}")
+        failure.fault = fault
+        raise failure from error
 
 
 def counted(n: int, noun: str) -> str:

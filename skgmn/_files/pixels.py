@@ -12,6 +12,9 @@ Shape = tuple[int, int, int]
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 """ITU-R 601, as in Pillow."""
 
+BINNING_MARGIN = 3
+"""Pillow's manual says that resizing from this many times the size looks the same as from the original."""
+
 SIDEWAYS = (5, 6, 7, 8)
 """EXIF and TIFF orientations that swap height and width."""
 
@@ -50,6 +53,16 @@ def shrunk(shape: Shape, side: float, shortest: int = 1) -> Shape:
     factor = min(1.0, side / (shape[0] * shape[1]) ** 0.5)
     height, width = (max(shortest, int(length * factor + 1e-9)) for length in shape[:2])
     return height, width, shape[2]
+
+
+def binned(pixels: np.ndarray, shape: Shape) -> np.ndarray:
+    """Large 8-bit pictures averaged over blocks, so that `conformed` has few floats to resize."""
+    factor = min(pixels.shape[0] // shape[0], pixels.shape[1] // shape[1]) // BINNING_MARGIN
+    channels = np.atleast_3d(pixels).shape[2]
+    if factor < 2 or pixels.dtype != np.uint8 or channels not in (1, 3):
+        return pixels
+    image = Image.fromarray(pixels.reshape(pixels.shape[:2]) if channels == 1 else pixels)
+    return np.asarray(image.reduce(factor))
 
 
 def conformed(pixels: np.ndarray, shape: Shape, name: object) -> np.ndarray:
@@ -91,7 +104,7 @@ def viewable(pixels: np.ndarray, window: tuple[float, float], dtype: type = np.u
     Two stains show as magenta and green. Stains after the third add to all colours.
     """
     image = np.atleast_3d(pixels)
-    (low, high) = window
+    low, high = window
     if image.shape[2] == 2:
         image = image[..., [0, 1, 0]]
     elif image.shape[2] > 3:

@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skgmn._files import dicom, table, tiff, video
+from skgmn._files import dicom, formats, nifti, table, tiff, video
+from skgmn._files.animation import AnimationFrames
 from skgmn._files.folder import read_folder
 from skgmn._files.h5ad import read_h5ad
 from skgmn._files.npy import read_npy
@@ -23,29 +24,39 @@ def open_source(
     use_rep: str | None = None,
     layer: str | None = None,
     verbose: int = 0,
+    skip_bad: bool = False,
 ) -> Frames | Table:
     ending = path.suffix.lower()
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if path.is_dir():
-        return read_folder(path, series, verbose=verbose)
+        return read_folder(path, series, verbose=verbose, skip_bad=skip_bad)
     if not path.is_file():
         raise ValueError(f"{path} is no file or folder. Save its content to a file first.")
     if ending in table.ENDINGS:
         return table.read_table(path, layout)
-    if ending in video.ENDINGS:
-        return video.VideoFrames(path)
-    if ending in tiff.ENDINGS:
-        return tiff.TiffFrames(path)
     if ending == ".npy":
         return read_npy(path)
     if ending == ".h5ad":
         return read_h5ad(path, use_rep, layer)
-    if dicom.is_dicom(path):
-        return dicom.DicomFrames(path, [path], series)
+    return _open_pictures(path, series, skip_bad)
+
+
+def _open_pictures(path: Path, series: str | None, skip_bad: bool) -> Frames:
+    match formats.kind_of(path):
+        case "video" | "gif":
+            return video.VideoFrames(path)
+        case "tiff":
+            return tiff.TiffFrames(path, skip_bad)
+        case "image":
+            return AnimationFrames(path)
+        case "dicom":
+            return dicom.DicomFrames(path, [path], series, skip_bad=skip_bad)
+        case "nifti":
+            return nifti.NiftiFrames(path)
     raise ValueError(
         f"{path} is of no kind that skgmn reads. Give a folder of images or DICOM files, a video, "
-        "a TIFF stack, or a CSV, TSV, Excel, .npy or .h5ad file."
+        "a TIFF stack, or a NIfTI, CSV, TSV, Excel, .npy or .h5ad file."
     )
 
 
@@ -54,6 +65,7 @@ def read(
     *,
     size: int | None = None,
     series: int | str | None = None,
+    skip_bad: bool = False,
     use_rep: str | None = None,
     layer: str | None = None,
     sheet: str | None = None,
@@ -74,13 +86,15 @@ def read(
     Parameters
     ----------
     path : str or path
-        A folder of images or DICOM files, a video, a TIFF stack, or a DICOM, CSV, TSV, Excel, ``.npy`` or
-        ``.h5ad`` file.
+        A folder of images or DICOM files, a video or animation, a TIFF stack, or a DICOM, NIfTI, CSV, TSV,
+        Excel, ``.npy`` or ``.h5ad`` file.
     size : int, default=None
         Pictures are shrunk as they are read, in proportion, to at most the area of ``size`` × ``size``.
         By default that is 160 × 120, and less where there are many.
     series : int or "all", default=None
         The number of the DICOM series to read, where there are several.
+    skip_bad : bool, default=False
+        Whether to go on without the pictures that cannot be read. Either way, all are named.
     use_rep, layer : str, default=None
         Where the rows of an ``.h5ad`` file lie, as in `pseudotime`.
     sheet : str, default=None
@@ -110,7 +124,7 @@ def read(
         ``data`` is a float32 array of shape (n, height, width[, channels]), or a table's numbers as they
         stand. ``names`` has a string for each row. ``feature_names`` labels a table's columns, and is None
         for pictures. ``frame`` is a DataFrame of all that the input says of each row, from which to take
-        hints. ``notes`` lists what was skipped or assumed.
+        hints, such as ``DateTimeOriginal``. ``notes`` lists what was skipped or assumed.
 
     Examples
     --------
@@ -128,7 +142,8 @@ def read(
     layout = Layout(
         sheet, header, names, columns, ignore, transpose, missing, blanks, decimal, delimiter, encoding
     )
-    source = open_source(Path(path), layout, None if series is None else str(series), use_rep, layer, verbose)
+    series = None if series is None else str(series)
+    source = open_source(Path(path), layout, series, use_rep, layer, verbose, skip_bad)
     if isinstance(source, Frames):
         data = source.shrink(size, verbose)
         labels = None

@@ -1,207 +1,193 @@
-"""TIFF files of one picture or many, read and written by tifffile."""
+"""TIFF stacks, read and written by tifffile."""
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from PIL import Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from skgmn._files.errors import decoding
-from skgmn._files.limits import check_frames, check_picture
-from skgmn._files.pixels import SIDEWAYS, Shape, full_scale, on_white, upright
-from skgmn._files.source import Frames, numbered
-
-ENDINGS = (".tif", ".tiff", ".btf", ".lsm", ".stk")
+from skgmn._files.pixels import SIDEWAYS
+from skgmn._files.separate import Reader, SeparateFrames
+from skgmn._files.source import Frames, Grid, numbered
+from skgmn._files.tiff_frame import Frame
+from skgmn._files.tiff_pages import Stack, opened
+from skgmn._files.volume import Volume, axis_columns
 
 CLASSIC_BYTES = 2**32 - 2**27
 """The most pixel data that leaves room for the tags in a file with 32-bit offsets."""
 
-INKS = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.CIELAB: "LAB", PHOTOMETRIC.YCBCR: "YCbCr"}
-"""Colour spaces that Pillow turns into RGB."""
-
-JPEG = (tifffile.COMPRESSION.OJPEG, tifffile.COMPRESSION.JPEG)
-"""Their decoder has turned YCbCr into RGB already."""
+IMAGEJ_FORMS = {("uint8", 1), ("uint16", 1), ("int16", 1), ("float32", 1), ("uint8", 3)}
+"""The types and numbers of channels that can carry ImageJ's description, where most programs seek a scale."""
 
 
-class Series:
-    """Pages of one shape. A frame is all the channels at one place along the other axes."""
+class TiffFrames(SeparateFrames):
+    def __init__(self, path: Path, skip_bad: bool = False) -> None:
+        self.path = path
+        with self._opened() as stack:
+            is_cut_short = stack.is_cut_short()
+            self._grid = _grid(stack)
+        super().__init__(path, numbered("frame", len(stack.shapes)), stack.shapes)
+        self.inputs = sorted(stack.files)
+        self.notes = [f"{path}: {note}" for note in stack.notes]
+        self._dtypes = stack.dtypes
+        self._add_axes(stack)
+        if is_cut_short and not skip_bad:
+            raise ValueError(
+                f"{path} cannot be read as a TIFF stack (it is cut short). "
+                "Export it again, or read the frames that are left with skip_bad=True."
+            )
+        self.notes += [f"{path} is cut short, and was read as far as it goes."] * is_cut_short
+        self.skip_bad = skip_bad
 
-    def __init__(self, series: Any, as_stack: bool) -> None:
-        self.series = series
-        self.page = series.keyframe
-        outer = [pair for pair in zip(series.axes, series.shape, strict=True) if pair[0] not in "YXS"]
-        # tifffile stores an array of shape (..., height, width, 2) as pages of width × 2.
-        self.folded = series.axes.endswith("QYX") and series.shape[-1] <= 4 < series.shape[-2]
-        within = [place for place, (axis, _) in enumerate(outer) if axis == "C"]
-        if self.folded:
-            within = [max(place for place, (axis, _) in enumerate(outer) if axis == "Q")]
-        n_pages = math.prod(size for _, size in outer)
-        per_frame = math.prod(outer[i][1] for i in within)
-        # For ImageJ, tifffile and others label the pages of a plain stack as channels.
-        if as_stack and not self.folded and per_frame == n_pages > 4:
-            within = []
-            per_frame = 1
-        height = self.page.imagelength
-        width = self.page.imagewidth
-        samples = self.page.samplesperpixel
-        self.stored_shape = (
-            (per_frame, height, width) if self.folded else (height, width, samples * per_frame)
-        )
-        check_picture(*self.stored_shape)
-        check_frames(n_pages // per_frame, "it")
-        numbers = np.arange(n_pages).reshape([size for _, size in outer])
-        self.pages = np.moveaxis(numbers, within, range(-len(within), 0)).reshape(-1, per_frame)
-        self.orientation = int(self.page.tags.valueof("Orientation", 1))
-        self.photometric = self.page.photometric if per_frame == 1 else PHOTOMETRIC.MINISBLACK
-        if self.photometric == PHOTOMETRIC.YCBCR and self.page.compression in JPEG:
-            self.photometric = PHOTOMETRIC.RGB
-        self.opacity = self.page.extrasamples[-1] if self.page.extrasamples else EXTRASAMPLE.UNSPECIFIED
+    @property
+    def dtypes(self) -> set[np.dtype]:
+        return self._dtypes
 
-    def shape(self) -> Shape:
-        height, width, channels = self.stored_shape
-        if self.photometric in INKS or self.photometric == PHOTOMETRIC.PALETTE:
-            channels = 3
-        elif self.opacity:
-            channels -= 1
-        return (width, height, channels) if self.orientation in SIDEWAYS else (height, width, channels)
+    def grid(self, rows: np.ndarray) -> Grid | None:
+        return self._grid
 
-    def stored(self, frame: int) -> np.ndarray:
-        """A frame's (h, w, c) values, upright."""
-        pages = [self._page(int(number)) for number in self.pages[frame]]
-        return upright(np.stack(pages)[..., 0] if self.folded else np.dstack(pages), self.orientation)
+    def _add_axes(self, stack: Stack) -> None:
+        """Say where each frame lies, if the file has more than one run of frames."""
+        if not any(len(series.axes) > 1 for series in stack.series) and (
+            sum(len(series.pages) > 1 for series in stack.series) < 2
+        ):
+            return
+        places = [series.place(number) for series, number in stack.places if series]
+        if len(stack.series) > 1:
+            numbers = {series: number for number, series in enumerate(stack.series)}
+            for place, (series, _) in zip(places, stack.places, strict=True):
+                place["series"] = numbers[series]  # type: ignore[index]
+        self.columns, note = axis_columns(self.path, places)
+        self.notes.append(note)
 
-    def shown(self, frame: int) -> np.ndarray:
-        pixels = self.stored(frame)
-        bits = self.page.bitspersample
-        if self.photometric == PHOTOMETRIC.PALETTE:
-            colours = self.page.colormap.T  # 16 bits by the standard, though some programs write 8
-            return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[pixels[..., 0] * 1]
-        if self.photometric in INKS:
-            mode = INKS[self.photometric]
-            values = (pixels >> (bits - 8)).astype(np.uint8)[..., : Image.getmodebands(mode)]
-            return np.asarray(Image.frombytes(mode, values.shape[1::-1], values.tobytes()).convert("RGB"))
-        if self.photometric == PHOTOMETRIC.MINISWHITE:
-            grey = pixels[..., 0]
-            top = {"u": 2**bits - 1, "f": 1}.get(grey.dtype.kind)
-            pixels[..., 0] = ~grey if top is None else top - grey
-        if isinstance(bits, int) and bits < 8:
-            pixels = pixels.astype(np.uint8) * np.uint8(full_scale(np.dtype(np.uint8)) // (2**bits - 1))
-        return on_white(pixels, self.opacity == EXTRASAMPLE.ASSOCALPHA) if self.opacity else pixels
-
-    def _page(self, number: int) -> np.ndarray:
-        page = self.page
-        series = self.series
-        if series.is_truncated:  # ImageJ describes only the first page of a very large stack
-            series.parent.filehandle.seek(series.dataoffset + number * page.nbytes)
-            values = series.parent.filehandle.read_array(series.parent.byteorder + page.dtype.char, page.size)
-        else:
-            values = series[number].asarray()
-        planes, _, height, width, samples = page.shaped
-        return np.moveaxis(values.reshape(planes, height, width, samples), 0, 2).reshape(height, width, -1)
-
-
-class Stack:
-    """The frames of an open file, without its thumbnails."""
-
-    def __init__(self, file: Any, as_stack: bool) -> None:
-        self.file = file
-        full = [series for series in file.series if not series.keyframe.is_reduced] or file.series
-        parts = [Series(series, as_stack) for series in full]
-        self.frames = [(part, frame) for part in parts for frame in range(len(part.pages))]
-        if not self.frames:
-            raise ValueError("it holds no picture")
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def shape(self, row: int) -> Shape:
-        return self.frames[row][0].shape()
-
-    def shown(self, row: int) -> np.ndarray:
-        series, frame = self.frames[row]
-        return series.shown(frame)
-
-
-def is_tiff(path: Any) -> bool:
-    with open(path, "rb") as file:
-        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-
-
-@contextlib.contextmanager
-def opened(path: Any, as_stack: bool = True) -> Iterator[Stack]:
-    # Pages that OME's metadata places in other files belong to those files.
-    with open(path, "rb") as handle, tifffile.TiffFile(handle, _multifile=False) as file:
-        yield Stack(file, as_stack)
-
-
-class TiffFrames(Frames):
-    def __init__(self, path: Path) -> None:
-        with self._opened(path) as stack:
-            shapes = [stack.shape(row) for row in range(len(stack))]
-            # tifffile only logs a chain of pages that breaks off. A whole one ends in a zero offset.
-            handle = stack.file.filehandle
-            layout = stack.file.tiff
-            handle.seek(stack.file.pages.next_page_offset)
-            if handle.read(layout.offsetsize) != bytes(layout.offsetsize):
-                raise ValueError("it is cut short")
-        super().__init__(path, numbered("frame", len(shapes)), shapes)
-
-    def pixels(self, rows: Iterable[int], size: tuple[int, int] | None = None) -> Iterator[np.ndarray]:
-        with self._opened(self.path) as stack:
-            yield from map(stack.shown, rows)
-
-    @staticmethod
     @contextlib.contextmanager
-    def _opened(path: Path) -> Iterator[Stack]:
-        with decoding(path, "a TIFF stack", "Export it again."), opened(path) as stack:
+    def _reader(self, size: tuple[int, int] | None) -> Iterator[Reader]:
+        def read(number: int) -> np.ndarray:
+            with decoding(self.path, "a TIFF stack", "Export it again."):
+                return stack.frame(number).shown()
+
+        with opened(self.path) as stack:
+            yield read
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Stack]:
+        with decoding(self.path, "a TIFF stack", "Export it again."), opened(self.path) as stack:
             yield stack
 
 
-def write_stack(path: Path, frames: Frames, rows: np.ndarray, track: Any = iter) -> None:
-    """Write frames at their own size and depth. Those of a TIFF keep their stored values and their look."""
-    pages = _copied(frames.path, rows) if isinstance(frames, TiffFrames) else map(_page, frames.pixels(rows))
-    with contextlib.ExitStack() as stack:
-        writer = None
-        previous = None
-        for pixels, tags in track(pages):
-            if writer is None:
-                n_bytes = pixels.itemsize * np.prod(frames.shapes[rows], axis=1).sum() * 2  # room for opacity
-                writer = stack.enter_context(tifffile.TiffWriter(path, bigtiff=n_bytes > CLASSIC_BYTES))
-            form = (pixels.shape, pixels.dtype, tags["photometric"])
-            writer.write(pixels, contiguous=form == previous, **tags)
-            previous = form
+def _grid(stack: Stack) -> Grid | None:
+    """The scale in ImageJ's or OME's description."""
+    file = stack.file
+    with contextlib.suppress(KeyError, ValueError, ZeroDivisionError, ElementTree.ParseError, StopIteration):
+        if file.is_ome:
+            sizes = next(ElementTree.fromstring(file.ome_metadata).iterfind(".//{*}Pixels")).attrib
+            unit = sizes.get("PhysicalSizeXUnit", "µm")
+            has_depth = "PhysicalSizeZ" in sizes and sizes.get("PhysicalSizeZUnit", "µm") == unit
+            depth = float(sizes["PhysicalSizeZ"]) if has_depth else None
+            return Grid((float(sizes["PhysicalSizeX"]), float(sizes["PhysicalSizeY"]), depth), unit)
+        described = file.imagej_metadata or (
+            file.shaped_metadata[0] if stack.series and file.is_shaped else {}
+        )
+        across, down = file.pages.first.resolution
+        return Grid((1 / across, 1 / down, described.get("spacing")), str(described["unit"]))
+    return None
+
+
+def write_stack(path: Path, frames: Frames, rows: np.ndarray, track: Any = iter) -> list[str]:
+    """Write frames as pages of one size and type, and say what had to change for that.
+
+    Those of a TIFF keep their stored values, their look and their resolution.
+    """
+    grid = frames.grid(rows)
+    doubts = list(grid.doubts) if grid else []
+    with contextlib.ExitStack() as cleanup:
+        tags = dict[str, Any]()
+        originals = list[Frame]()
+        if isinstance(frames, TiffFrames):
+            stack = cleanup.enter_context(opened(frames.path))
+            originals = [stack.frame(number) for number in frames.kept[rows]]
+            tags = _resolution(originals[0])
+        if originals and _can_be_copied(originals):
+            first = originals[0].stored()
+            shape = first.shape
+            dtype = first.dtype
+            pages = map(Frame.stored, originals)
+            tags |= _look(originals[0])
+        else:
+            volume = Volume(frames, rows)
+            shape = volume.shape
+            dtype = volume.dtype
+            pages = volume.slices()  # type: ignore[assignment]
+            doubts += volume.changes
+        is_big = len(rows) * math.prod(shape) * dtype.itemsize > CLASSIC_BYTES
+        tags = _channel_tags(shape[2], tags)
+        if grid:
+            is_plain = tags["photometric"] in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+            tags |= _scale(grid) | {
+                "imagej": is_plain and (dtype.name, shape[2]) in IMAGEJ_FORMS and not is_big
+            }
+        shape = shape[:2] if shape[2] == 1 else shape
+        if "metadata" in tags:
+            tags["metadata"]["axes"] = "ZYXS"[: len(shape) + 1]
+        pages = (page.reshape(shape) for page in track(pages))  # type: ignore[assignment]
+        tifffile.imwrite(path, pages, shape=(len(rows), *shape), dtype=dtype, bigtiff=is_big, **tags)
+    return [f"{path.name} {doubt}." for doubt in doubts]
 
 
 def write_frame(path: Path, pixels: np.ndarray) -> None:
-    pixels, tags = _page(pixels)
-    tifffile.imwrite(path, pixels, **tags)
-
-
-def _page(pixels: np.ndarray, **tags: Any) -> tuple[np.ndarray, dict[str, Any]]:
-    """The pixels as tifffile wants them, and the tags that say what their channels are."""
     channels = np.atleast_3d(pixels).shape[2]
-    tags.setdefault("photometric", PHOTOMETRIC.RGB if channels == 3 else PHOTOMETRIC.MINISBLACK)
+    pixels = pixels.reshape(pixels.shape[:2]) if channels == 1 else pixels
+    tifffile.imwrite(path, pixels, **_channel_tags(channels, {}))
+
+
+def _channel_tags(channels: int, tags: dict[str, Any]) -> dict[str, Any]:
+    """``tags``, and whatever more is needed to say what the channels are."""
+    tags = {"photometric": PHOTOMETRIC.RGB if channels == 3 else PHOTOMETRIC.MINISBLACK, **tags}
     if channels == 1:
-        return pixels.reshape(pixels.shape[:2]), tags
+        return tags
     if tags["photometric"] == PHOTOMETRIC.MINISBLACK:
         tags.setdefault("extrasamples", [EXTRASAMPLE.UNSPECIFIED] * (channels - 1))
-    return pixels, {**tags, "planarconfig": "contig"}
+    return {**tags, "planarconfig": "contig"}
 
 
-def _copied(path: Path, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
-    with opened(path) as stack:
-        for row in rows:
-            series, frame = stack.frames[row]
-            page = series.page
-            tags = {"photometric": series.photometric, "resolutionunit": page.resolutionunit}
-            tags["resolution"] = page.resolution[:: -1 if series.orientation in SIDEWAYS else 1]
-            if series.photometric == PHOTOMETRIC.PALETTE:
-                tags["colormap"] = page.colormap
-            if page.extrasamples and series.pages.shape[1] == 1:
-                tags["extrasamples"] = page.extrasamples
-            yield _page(series.stored(frame), **tags)
+def _can_be_copied(frames: list[Frame]) -> bool:
+    """Whether one set of tags shows the stored values of all. Packed values, as of 4 bits, are widened."""
+    page = frames[0].page
+    forms = {
+        (frame.shape, frame.page.dtype, frame.page.bitspersample, frame.photometric, frame.page.extrasamples)
+        for frame in frames
+    }
+    is_palette = frames[0].photometric == PHOTOMETRIC.PALETTE
+    if is_palette and not all(np.array_equal(frame.page.colormap, page.colormap) for frame in frames):
+        return False
+    return len(forms) == 1 and page.bitspersample in (8 * page.dtype.itemsize, int(not is_palette))
+
+
+def _look(frame: Frame) -> dict[str, Any]:
+    tags = {"photometric": frame.photometric}
+    if frame.photometric == PHOTOMETRIC.PALETTE:
+        tags["colormap"] = frame.page.colormap
+    if frame.page.extrasamples and len(frame.planes) == 1:
+        tags["extrasamples"] = frame.page.extrasamples
+    return tags
+
+
+def _resolution(frame: Frame) -> dict[str, Any]:
+    resolution = frame.page.resolution[:: -1 if frame.orientation in SIDEWAYS else 1]
+    return {"resolution": resolution, "resolutionunit": frame.page.resolutionunit}
+
+
+def _scale(grid: Grid) -> dict[str, Any]:
+    across, down, depth = grid.spacing
+    unit = grid.unit.replace("µ", "u").replace("μ", "u").encode("ascii", "backslashreplace").decode()
+    return {
+        "resolution": (1 / across, 1 / down),
+        "resolutionunit": tifffile.RESUNIT.NONE,
+        "metadata": {"unit": unit} | ({"spacing": depth} if depth else {}),
+    }
