@@ -35,13 +35,20 @@ HELD_OUT = 5
 FEWEST_EXAMPLES = 10
 """With fewer transitions the network stays the identity."""
 
-MOST_EXAMPLES, MOST_ENTRIES = 40_000, 2**26
-"""Transitions, and entries of their rows, that fitting reads."""
+MOST_EXAMPLES = 40_000
+"""Transitions that fitting reads. Training would pass over more only a few times."""
 
-FEWEST_STEPS, STEPS_PER_EXAMPLE = 50, 1.5
-"""A few transitions are soon learnt."""
+MOST_ENTRIES = 2**26
+"""Entries of those transitions' rows, which bounds the time that wide rows take."""
+
+FEWEST_STEPS = 50
+"""Gradient steps that even a handful of transitions get."""
+
+STEPS_PER_EXAMPLE = 1.5
+"""Further steps for each transition: a few transitions are soon learnt."""
 
 BATCH = 256
+"""Transitions in one gradient step."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +132,7 @@ class TransitionFitter:
         points = self.points
         student = self.settings.distribution != "gaussian"
         later = links.before >= 0
-        (d, k) = transition.axes.shape
+        d, k = transition.axes.shape
         curve = len(transition.knots) > 0
         now = points[links.current]
         moves = points[links.following] - now
@@ -183,7 +190,7 @@ class TransitionFitter:
         return MOMENTA[best], [inner[0], squares]
 
     def _fit_heads(self, transition: StepTransition, links: Links, held: np.ndarray, size: Size) -> None:
-        """Every link teaches the one-row form, and those with a row before them the two-row form."""
+        """Every link trains the one-row form, and those with a row before them the two-row form."""
         generator = make_generator(int(self.rng.integers(2**31)))
         later = links.before >= 0
         forms = [
@@ -232,7 +239,7 @@ def _examples(likelihood: Likelihood, links: Links) -> list[torch.Tensor]:
     for _, (x, y, before) in likelihood.triples(links):
         head, features, expected = likelihood.transition.expect(x, before)
         parts.append(
-            [part.float() for part in head.lesson(features, expected, likelihood.transition.split(y))]
+            [part.float() for part in head.examples(features, expected, likelihood.transition.split(y))]
         )
     return [torch.cat(column) for column in zip(*parts, strict=True)]
 
@@ -260,9 +267,9 @@ def _train_head(
 
     def loss(step: int) -> torch.Tensor:
         if n <= BATCH:
-            return -head.grade(trained, generator).mean()
+            return -head.objective(trained, generator).mean()
         rows = torch.randint(n, (BATCH,), generator=generator, device=run.device)
-        return -head.grade([part[rows] for part in trained], generator).mean()
+        return -head.objective([part[rows] for part in trained], generator).mean()
 
     train(
         head,
@@ -271,7 +278,7 @@ def _train_head(
         learning_rate=size.learning_rate,
         anneal=True,
         max_norm=10.0,
-        held_out=lambda: -head.grade(tested).mean().item(),
+        held_out=lambda: -head.objective(tested).mean().item(),
         check_every=size.check_every,
         patience=size.patience,
         verbose=run.verbose,

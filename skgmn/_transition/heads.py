@@ -1,6 +1,6 @@
 """Densities of the next row about an expected one, which a gated network corrects.
 
-Each head trains on a ``lesson``: tensors with a row per transition, worked out once in float64.
+Each head trains on its ``examples``: tensors with a row per transition, worked out once in float64.
 """
 
 import math
@@ -111,17 +111,17 @@ class ContinuousHead(nn.Module):
         offset = gate(update.new_zeros(()), 2 * update, opening)
         return offset, self.scale_range * (scale / self.scale_range).tanh(), weight[..., 0].log_softmax(-1)
 
-    def lesson(self, features: Tensor, expected: Split, target: Split) -> tuple[Tensor, ...]:
+    def examples(self, features: Tensor, expected: Split, target: Split) -> tuple[Tensor, ...]:
         return features, self.whiten(target.inside - expected.inside)
 
-    def grade(self, lesson: Sequence[Tensor], generator: torch.Generator | None = None) -> Tensor:
+    def objective(self, examples: Sequence[Tensor], generator: torch.Generator | None = None) -> Tensor:
         """The part of each transition's log density that the network decides."""
-        return self._mixture(lesson[1], *self.modes(lesson[0], generator))
+        return self._mixture(examples[1], *self.modes(examples[0], generator))
 
     def log_prob(self, features: Tensor, expected: Split, target: Split, outside_weight: float) -> Tensor:
         outside = self._outside((target.outside - expected.outside).square().sum(-1))
         return (
-            self.grade(self.lesson(features, expected, target))
+            self.objective(self.examples(features, expected, target))
             - self._log_volume()
             + outside_weight * outside
         )
@@ -193,15 +193,15 @@ class BernoulliHead(nn.Module):
         update, opening = self.network(features, generator).chunk(2, -1)
         return gate(linear, linear + 2 * update, opening)
 
-    def lesson(self, features: Tensor, expected: Split, target: Split) -> tuple[Tensor, ...]:
+    def examples(self, features: Tensor, expected: Split, target: Split) -> tuple[Tensor, ...]:
         return features, expected.whole(), target.whole() + self.centre
 
-    def grade(self, lesson: Sequence[Tensor], generator: torch.Generator | None = None) -> Tensor:
-        logits = self.logits(lesson[0], lesson[1], generator)
-        return (logits * lesson[2] - nn.functional.softplus(logits)).sum(-1)
+    def objective(self, examples: Sequence[Tensor], generator: torch.Generator | None = None) -> Tensor:
+        logits = self.logits(examples[0], examples[1], generator)
+        return (logits * examples[2] - nn.functional.softplus(logits)).sum(-1)
 
     def log_prob(self, features: Tensor, expected: Split, target: Split, outside_weight: float) -> Tensor:
-        return self.grade(self.lesson(features, expected, target))
+        return self.objective(self.examples(features, expected, target))
 
     def pairwise(self, features: Tensor, expected: Split, target: Split, outside_weight: float) -> Tensor:
         logits = self.logits(features, expected.whole())

@@ -10,8 +10,11 @@ TAILS = np.array([2.5, 4.0, 8.0, 30.0, 100.0])
 
 RIDGES = (1e-3, 1.0, 30.0, 1000.0)
 
-OUTLYING, CLEAR_GAIN = 5.0, 0.05
-"""A residual this many times the typical one weighs half; a drift must cut log squares by this much."""
+OUTLYING = 5.0
+"""A residual this many times the typical one weighs half, so that a cut does not set the drift."""
+
+CLEAR_GAIN = 0.05
+"""A drift must cut the held-out log squares by this much, or chance would often pick one."""
 
 
 def fit_scatter(residuals: np.ndarray, floor: float, student: bool) -> tuple[np.ndarray, float]:
