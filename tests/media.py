@@ -4,14 +4,17 @@ from fractions import Fraction
 
 import av
 import numpy as np
-from pydicom import Dataset, uid
+from pydicom import Dataset, encaps, uid
 
 
-def save_video(path, frames, codec="libx264", layout="yuv420p", rotation=0, stamps=None, sound=False):
-    with av.open(path, "w") as container:
+def save_video(path, frames, codec="libx264", layout="yuv420p", rotation=0, stamps=None, sound=False, **tags):
+    with av.open(path, "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream(codec, 30, {"crf": "10"} if codec == "libx264" else {})
         stream.height, stream.width = frames.shape[1:3]
         stream.pix_fmt = layout
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+        colours = {f"dst_{name}": value for name, value in tags.items() if name.startswith("color")}
         if rotation:
             stream.set_display_rotation(rotation)
         if sound:
@@ -22,7 +25,9 @@ def save_video(path, frames, codec="libx264", layout="yuv420p", rotation=0, stam
         given = (("gray", "gray16le"), ("rgb24", "rgb48le"))[frames.ndim - 3][frames.itemsize - 1]
         for number, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), given)
-            frame.pts, frame.time_base = number if stamps is None else stamps[number], Fraction(1, 30)
+            frame = frame.reformat(format=layout, **colours)
+            frame.pts = number if stamps is None else stamps[number]
+            frame.time_base = Fraction(1, 30)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
@@ -33,10 +38,15 @@ def load_video(path, layout="rgb24"):
         return np.array([frame.to_ndarray(format=layout) for frame in container.decode(video=0)])
 
 
-def save_dicom(path, pixels, look="MONOCHROME2", series=1, bits=12, **tags):
+def save_dicom(path, pixels, look="MONOCHROME2", series=1, bits=12, codec=None, **tags):
+    """``codec`` is a transfer syntax and a function that encodes a frame for it."""
     dataset = Dataset()
     dataset.set_pixel_data(pixels, look, bits)
-    dataset.SOPClassUID, dataset.SeriesInstanceUID = uid.CTImageStorage, f"1.2.3.{series}"
+    dataset.SOPClassUID = uid.CTImageStorage
+    dataset.SeriesInstanceUID = f"1.2.3.{series}"
+    if codec:
+        dataset.file_meta.TransferSyntaxUID, encode = codec
+        dataset.PixelData = encaps.encapsulate([bytes(encode(pixels))])
     dataset.update({"SeriesNumber": series, **tags})
     dataset.save_as(path, enforce_file_format=True)
     return path

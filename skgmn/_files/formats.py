@@ -31,13 +31,13 @@ SIGNATURES = {
         rb"P[4-6]\s+(#[^\n]*\n)*\d+\s+\d+\s",
     ),
     "video": _signature(
-        rb"....(ftyp|moov|mdat|wide)",
+        rb"....(ftyp(?!avi[fs]|he[iv]|m[is]f1)|moov|mdat|wide)",
         rb"RIFF....AVI ",
         rb"\x1a\x45\xdf\xa3",  # Matroska and WebM
         rb"\0\0\x01\xba",  # MPEG
         rb"\x30\x26\xb2\x75",  # WMV
         rb"FLV\x01",
-        rb"(.{4})?G.{187}(.{4})?G.{187}(.{4})?G[\0\x40]",  # the packets of a transport stream
+        rb"(.{4})?G.{187}(.{4})?G.{187}(.{4})?G[\0-\x02\x10\x11\x40-\x42\x50\x51]",  # the packets of a transport stream
     ),
     "nifti": _signature(rb".{344}n\+1\0", rb"....n\+2\0"),
 }

@@ -8,13 +8,14 @@ from pathlib import Path
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skgmn._files import dicom, formats, nifti, table, tiff, video
+from skgmn._files import dicom, formats, nifti, table, tiff
 from skgmn._files.animation import AnimationFrames
 from skgmn._files.folder import read_folder
 from skgmn._files.h5ad import read_h5ad
 from skgmn._files.npy import read_npy
 from skgmn._files.source import Frames, Table
 from skgmn._files.table import Layout
+from skgmn._files.video_frames import VideoFrames
 
 
 def open_source(
@@ -45,7 +46,7 @@ def open_source(
 def _open_pictures(path: Path, series: str | None, skip_bad: bool) -> Frames:
     match formats.kind_of(path):
         case "video" | "gif":
-            return video.VideoFrames(path)
+            return VideoFrames(path)
         case "tiff":
             return tiff.TiffFrames(path, skip_bad)
         case "image":

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
+from PIL import Image, UnidentifiedImageError
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from skgmn._files.errors import decoding
@@ -137,6 +138,8 @@ def write_stack(path: Path, frames: Frames, rows: np.ndarray, track: Any = iter)
             tags["metadata"]["axes"] = "ZYXS"[: len(shape) + 1]
         pages = (page.reshape(shape) for page in track(pages))  # type: ignore[assignment]
         tifffile.imwrite(path, pages, shape=(len(rows), *shape), dtype=dtype, bigtiff=is_big, **tags)
+    if not _opens_in_pillow(path):
+        doubts.append(f"keeps the type ({dtype}) and channels, which tifffile reads, but many viewers do not")
     return [f"{path.name} {doubt}." for doubt in doubts]
 
 
@@ -144,6 +147,12 @@ def write_frame(path: Path, pixels: np.ndarray) -> None:
     channels = np.atleast_3d(pixels).shape[2]
     pixels = pixels.reshape(pixels.shape[:2]) if channels == 1 else pixels
     tifffile.imwrite(path, pixels, **_channel_tags(channels, {}))
+
+
+def _opens_in_pillow(path: Path) -> bool:
+    with contextlib.suppress(UnidentifiedImageError), Image.open(path):
+        return True
+    return False
 
 
 def _channel_tags(channels: int, tags: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from xml.etree import ElementTree
 
@@ -45,9 +46,13 @@ class Series:
 
     def held(self) -> list[int]:
         """The frames that were written. An acquisition that is stopped early describes more."""
-        if self.series.kind != "ome":
+        series = self.series
+        if series.kind == "ome":
+            is_there = np.array([page is not None for page in series])
+        elif series.kind == "imagej" and not series.is_truncated:
+            is_there = np.arange(self.n_pages) < len(series.parent.pages)
+        else:
             return list(range(len(self.pages)))
-        is_there = np.array([page is not None for page in self.series])
         return np.flatnonzero(is_there[self.pages].all(axis=1)).tolist()
 
     def frame(self, number: int) -> Frame:
@@ -104,6 +109,8 @@ class Stack:
         is_described = any(getattr(file, f"is_{kind}") for kind in DESCRIBED) or _spans_pages(first)
         if as_stack and not is_described and not first.subifds:
             return []
+        if as_stack and file.is_imagej and first.is_final and len(file.pages) == 1 and self.is_cut_short():
+            return [Series(_one_block(first, file.imagej_metadata), as_stack)]
         full = [series for series in file.series if not series.keyframe.is_reduced] or file.series
         parts = [Series(series, as_stack) for series in full if _has_page_in(series, file)]
         n_described = sum(part.n_pages * len(part.series.levels) for part in parts)
@@ -125,7 +132,7 @@ class Stack:
                 self.places += [(part, number) for number in held]
                 self.shapes += [frame.shape] * len(held)
                 self.dtypes.add(frame.dtype)
-            if part.series.is_multifile or part.series.kind == "ome":
+            if part.series.kind == "ome":
                 self.files |= {folder / page.parent.filename for page in part.series if page is not None}
         if n_missing:
             self.notes.append(f"It describes {counted(n_missing, 'more frame')}, whose pages are missing.")
@@ -170,6 +177,19 @@ def _has_parts_beside_it(description: str, path: Path) -> bool:
 def _has_page_in(series: Any, file: Any) -> bool:
     """One OME description covers all stage positions, each of which may have its own file."""
     return series.kind != "ome" or any(page is not None and page.parent is file for page in series)
+
+
+def _one_block(page: Any, described: dict[str, Any]) -> Any:
+    """ImageJ puts all further tags behind the pixels, so a stack that is cut short has only the first's."""
+    channels = described.get("channels", 1)
+    return SimpleNamespace(
+        kind="block",
+        axes="IC",
+        shape=(described.get("images", channels) // channels, channels),
+        keyframe=page,
+        is_truncated=True,
+        dataoffset=page.dataoffsets[0],
+    )
 
 
 def _spans_pages(page: Any) -> bool:
