@@ -14,7 +14,7 @@ from scipy.special import expit
 import suite
 from skgmn._common.settings import Run, Settings
 from skgmn._data.hints import Hints
-from skgmn._data.table import Batch, Scaling
+from skgmn._data.table import Dataset, Scaling
 from skgmn._geometry.components import supported_components
 from skgmn._ordering.methods.path.linear import LinearTransition
 from skgmn._ordering.methods.path.ranking import rank_orders
@@ -50,8 +50,8 @@ def rejoined_by_network(table, own, settings):
 
 def stages(case):
     case, settings = suite.shuffled(case), Settings(case.cyclic, "student", 0)
-    batch = Batch.of(case.X, Scaling.fit(case.X, rescale=True), Hints.none(len(case.X)))
-    own = rank_orders(batch.table, batch.hints, settings, Run())
+    data = Dataset.of(case.X, Scaling.fit(case.X, rescale=True), Hints.none(len(case.X)))
+    own = rank_orders(data.table, data.hints, settings, Run())
     linear = LinearTransition(own.cloud, own.topology, own.hints, TUNING)
     orders = {
         "the shortest Euclidean path": own.proposals[0],
@@ -61,11 +61,11 @@ def stages(case):
         ),
         "+ annealing: the path": own.ranked[0],
         "not used: the network rates the joins that it never saw": rejoined_by_network(
-            batch.table, own, settings
+            data.table, own, settings
         ),
     }
     taus = {
-        name: kendall_score(case.times, order=batch.expand([o]), cyclic=case.cyclic)
+        name: kendall_score(case.times, order=data.expand([o]), cyclic=case.cyclic)
         for name, o in orders.items()
     }
     return {"sets": f"{case.family}, {case.variant}"} | taus

@@ -21,7 +21,7 @@ import suite
 from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import LINE
 from skgmn._data.hints import Hints
-from skgmn._data.table import Batch, Scaling
+from skgmn._data.table import Dataset, Scaling
 from skgmn._ordering.meta.selection import contest_features
 from skgmn._ordering.methods.curve.fitting import fit_curve
 from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
@@ -81,15 +81,15 @@ class Result:
 def measure(origin, case):
     """Both methods' orders of one problem, with all that the weights are fitted to."""
     case, settings = suite.shuffled(case), Settings(case.cyclic, "student", 0)
-    batch = Batch.of(case.X, Scaling.fit(case.X, rescale=True), Hints.none(len(case.X)))
-    times = np.zeros(len(batch.hints))
-    times[batch.owner] = case.times
+    data = Dataset.of(case.X, Scaling.fit(case.X, rescale=True), Hints.none(len(case.X)))
+    times = np.zeros(len(data.hints))
+    times[data.owner] = case.times
     if len(times) < 8 or np.ptp(times) == 0:
         return None
-    own = rank_orders(batch.table, batch.hints, settings, Run())
-    found = fit_curve(batch.table, batch.hints, settings, own.ranked[0])
+    own = rank_orders(data.table, data.hints, settings, Run())
+    found = fit_curve(data.table, data.hints, settings, own.ranked[0])
     case = dataclasses.replace(case, X=None, times=times)
-    return Result(case, origin, own, {"curve": found.ordered(batch.table)})
+    return Result(case, origin, own, {"curve": found.ordered(data.table)})
 
 
 def fit_logistic(names, features, labels, sample_weight):

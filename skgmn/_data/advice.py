@@ -8,7 +8,7 @@ from sklearn.metrics import euclidean_distances
 
 from skgmn._data.counts import are_counts, row_totals, shares
 from skgmn._data.distances import ROUNDING, asymmetric_pair
-from skgmn._data.table import Batch
+from skgmn._data.table import Dataset
 from skgmn._data.validation import BLOCK, Rows
 
 SAMPLE_ROWS = 300
@@ -41,16 +41,16 @@ class RawCountsWarning(UserWarning):
     """The rows' totals differ so widely that distances mostly reflect them."""
 
 
-def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray, as_shares: bool = False) -> None:
+def warn_of_units(X: Rows, data: Dataset, columns: np.ndarray, as_shares: bool = False) -> None:
     """Name the step to put in front, where columns swamp the rest or the rows are raw counts.
 
     Raw counts do no harm to a model that read them ``as_shares`` of their row.
     """
-    n, d = batch.table.shape
+    n, d = data.table.shape
     if n < 10 or d < 2:
         return
     some = np.linspace(0, n - 1, min(n, SAMPLE_ROWS, max(10, BLOCK // d))).astype(int)
-    rows = batch.table[some].astype(np.float64)
+    rows = data.table[some].astype(np.float64)
     spreads = _spreads(rows)
     widest = spreads.argmax()
     if (spreads > 0).sum() > 1 and (_towers(spreads) or _hides_an_order(rows, spreads)):
@@ -60,7 +60,7 @@ def warn_of_units(X: Rows, batch: Batch, columns: np.ndarray, as_shares: bool = 
         )
         warnings.warn(SwampingColumnWarning(message, int(columns[widest])), stacklevel=4)
     elif d >= 4 and not as_shares:
-        raw = X[np.unique(batch.owner, return_index=True)[1][some]].astype(np.float64)
+        raw = X[np.unique(data.owner, return_index=True)[1][some]].astype(np.float64)
         if are_counts(raw) and differ_in_depth(raw):
             warnings.warn(
                 "X looks like raw counts whose row totals differ widely, which distances will mostly "

@@ -14,7 +14,8 @@ class Hints:
     """An entry per row. A hint that was not given is neutral: zeros, NaN or ``False``.
 
     ``sequences`` holds codes 0, 1, ... in sorted label order, and ``times`` ranks that bind. Ranks that
-    are only evidence are ``dates`` instead.
+    are only evidence are ``dates`` instead. ``levels`` alone has no entry per row: it holds the time that
+    each rank stands for.
     """
 
     sequences: np.ndarray
@@ -22,6 +23,7 @@ class Hints:
     start: np.ndarray
     end: np.ndarray
     dates: np.ndarray
+    levels: np.ndarray
 
     @classmethod
     def none(cls, n_rows: int) -> "Hints":
@@ -32,7 +34,18 @@ class Hints:
         return len(self.sequences)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Hints":
-        return Hints(*(column[rows] for column in vars(self).values()))
+        return dataclasses.replace(self, **{k: v[rows] for k, v in vars(self).items() if k != "levels"})
+
+    def names(self) -> frozenset[str]:
+        """The hints that say something."""
+        given = {
+            "sequences": self.sequences.any(),
+            "times": self.timed,
+            "rough times": self.dated,
+            "start": self.start.any(),
+            "end": self.end.any(),
+        }
+        return frozenset(name for name, says in given.items() if says)
 
     @property
     def known(self) -> np.ndarray:
@@ -118,10 +131,11 @@ def check_hints(
     Unless the rows are ``labelled`` with their sequences yet, that is left to `check_ends`.
     """
     unknown = np.full(n_rows, np.nan)
-    ranks = unknown if times is None else rank_times(times, n_rows)
+    ranks, levels = (unknown, np.zeros(0)) if times is None else time_levels(times, n_rows)
     marks = _mask(start, n_rows, "start"), _mask(end, n_rows, "end")
     codes = np.zeros(n_rows, np.int64) if sequences is None else encode_sequences(sequences, n_rows)
-    hints = Hints(codes, ranks, *marks, unknown) if strict_times else Hints(codes, unknown, *marks, ranks)
+    binding, rough = (ranks, unknown) if strict_times else (unknown, ranks)
+    hints = Hints(codes, binding, *marks, rough, levels)
     return check_ends(hints, sequences) if labelled else hints
 
 
@@ -171,11 +185,6 @@ def encode_sequences(sequences: Any, n_rows: int) -> np.ndarray:
         return np.unique(labels, return_inverse=True)[1].astype(np.int64)
     except TypeError:
         raise TypeError("sequences mixes labels that cannot be sorted. Use one type for all.") from None
-
-
-def rank_times(times: Any, n_rows: int) -> np.ndarray:
-    """Numbers, dates or a categorical as ranks 0, 1, ..., with NaN where unknown."""
-    return time_levels(times, n_rows)[0]
 
 
 def time_levels(times: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -132,7 +132,7 @@ def _group(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclasses.dataclass
-class Batch:
+class Dataset:
     """The distinct rows of each sequence, scaled and in canonical order.
 
     Copies count as one row unless the hints tell them apart. ``owner`` maps each input row to its row
@@ -147,8 +147,8 @@ class Batch:
     given: Hints
 
     @classmethod
-    def of(cls, X: Rows, scaling: Scaling, hints: Hints) -> "Batch":
-        table = scaling.apply(X, np.float32)
+    def of(cls, table: Rows, hints: Hints) -> "Dataset":
+        """From a scaled float32 ``table``."""
         content, _ = _group(hints.sequences, identify(table))
         owner, first = _group(content, *_partings(content, hints))
         m = len(first)
@@ -156,16 +156,21 @@ class Batch:
         np.fmin.at(times, owner, hints.times)
         np.fmin.at(dates, owner, hints.dates)
         start, end = (np.bincount(owner, marks, m) > 0 for marks in (hints.start, hints.end))
-        merged = Hints(hints.sequences[first], times, start, end, dates)
+        merged = Hints(hints.sequences[first], times, start, end, dates, hints.levels)
         spans = [slice(rows[0], rows[-1] + 1) for rows in merged.members()]
         return cls(table[first], merged, spans, owner, content[first], hints)
 
-    def only(self, span: slice) -> "Batch":
-        """One sequence, as a batch by itself."""
+    def only(self, span: slice) -> "Dataset":
+        """One sequence, by itself."""
         m = span.stop - span.start
         hints = dataclasses.replace(self.hints[span], sequences=np.zeros(m, np.int64))
         rows = {"table": self.table[span], "content": self.content[span], "owner": np.arange(m)}
         return dataclasses.replace(self, hints=hints, given=hints, spans=[slice(0, m)], **rows)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """These input rows, as one sequence."""
+        hints = dataclasses.replace(self.given[rows], sequences=np.zeros(len(rows), np.int64))
+        return Dataset.of(self.table[self.owner[rows]], hints)
 
     def join(self, orders: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Orders within each sequence, as row numbers of the whole table."""

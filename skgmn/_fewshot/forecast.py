@@ -15,7 +15,7 @@ from skgmn._common.training import train
 from skgmn._data.advice import SAMPLE_ROWS, warn_of_units
 from skgmn._data.hints import Hints
 from skgmn._data.labels import rows_by_class
-from skgmn._data.table import Batch, Scaling, identify
+from skgmn._data.table import Dataset, Scaling, identify
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._data.variances import column_variances, swamped
 from skgmn._fewshot.adapt import Adaptation, adapt
@@ -219,7 +219,9 @@ def fit_coordinates(
 def advise(X: Rows, scaling: Scaling) -> None:
     """Warn of a table that needs a step in front, as the orderer does."""
     some = X[:: max(1, X.shape[0] // SAMPLE_ROWS)]
-    warn_of_units(some, Batch.of(some, scaling, Hints.none(some.shape[0])), scaling.columns)
+    warn_of_units(
+        some, Dataset.of(scaling.apply(some, np.float32), Hints.none(some.shape[0])), scaling.columns
+    )
 
 
 def _hold_out(groups: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[list[np.ndarray], ...]:

@@ -1,6 +1,7 @@
 """The rows of one sequence as a point cloud, and what is measured on it once."""
 
 import dataclasses
+import enum
 from functools import cached_property
 
 import numpy as np
@@ -26,8 +27,26 @@ N_NEAR = 24
 RIDGES = (0.3, 0.03)
 """Noise allowed for in the partial correlations, in squared distances to the nearest row."""
 
-STRAY_STEPS, STRAY_WIDTH, FEWEST_ROWS = 1.75, 0.7, 12
-"""A stray is so many long steps, and this share of a long distance, from all of at least so many rows."""
+STRAY_STEPS = 1.75
+"""A stray lies so many long steps from every other row,"""
+
+STRAY_WIDTH = 0.7
+"""and this share of a long distance between any two rows."""
+
+FEWEST_ROWS = 12
+"""Among fewer rows, none is taken for a stray."""
+
+
+class Stream(enum.IntEnum):
+    """Each step draws from its own stream, so that no step's draws depend on which others ran."""
+
+    NEIGHBOURS = 0
+    PAIRS = enum.auto()
+    PROPOSALS = enum.auto()
+    ANNEALING = enum.auto()
+    STEERED_PATH = enum.auto()
+    STEERED_ANNEALING = enum.auto()
+    PLAUSIBLE_ORDERS = enum.auto()
 
 
 @dataclasses.dataclass
@@ -56,13 +75,13 @@ class Cloud:
     def huge(self) -> bool:
         return len(self) > THOROUGH_ROWS
 
-    def rng(self, *keys: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *keys])
+    def rng(self, stream: Stream, *keys: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream, *keys])
 
     @cached_property
     def near(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's nearest rows, and their distances."""
-        return nearest_rows(self.points, N_NEAR // 2 if self.huge else N_NEAR, self.rng(0))
+        return nearest_rows(self.points, N_NEAR // 2 if self.huge else N_NEAR, self.rng(Stream.NEIGHBOURS))
 
     @cached_property
     def spacing(self) -> float:
@@ -86,7 +105,7 @@ class Cloud:
 
     @cached_property
     def _apart(self) -> np.ndarray:
-        a, b = self.rng(1).integers(len(self), size=(2, 2000))
+        a, b = self.rng(Stream.PAIRS).integers(len(self), size=(2, 2000))
         return np.linalg.norm(self.points[a] - self.points[b], axis=1)
 
     @cached_property

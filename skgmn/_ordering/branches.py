@@ -15,15 +15,12 @@ class Branches(NamedTuple):
     parents: np.ndarray
     fates: np.ndarray
 
+    @classmethod
+    def single(cls, n_rows: int) -> "Branches":
+        return cls(np.zeros(n_rows, np.int64), np.array([-1]), np.ones((n_rows, 1)))
+
     def only(self, rows: np.ndarray | slice) -> "Branches":
         return Branches(self.labels[rows], self.parents, self.fates[rows])
-
-
-def branches_of(found: Branches | None, rows: np.ndarray) -> Branches:
-    """Those of the ``rows``; a single branch, where a method ``found`` none."""
-    if found is None:
-        return Branches(np.zeros(len(rows), np.int64), np.array([-1]), np.ones((len(rows), 1)))
-    return found.only(rows)
 
 
 def ancestry(parents: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The estimator that orders rows."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -13,33 +12,28 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import InputTags, Tags, check_scalar
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skgmn._common.device import evaluation_device, on_device, resolve_device
-from skgmn._common.estimator import AUTO, CHAIN_CONSTRAINTS, COUNT, PAPER_ONLY, Estimator, fitting
+from skgmn._common.device import evaluation_device, resolve_device
+from skgmn._common.estimator import AUTO, CHAIN_CONSTRAINTS, COUNT, Estimator, fitting
+from skgmn._common.messages import warn
 from skgmn._common.settings import Run, Settings
 from skgmn._common.sklearn_private import METRIC_NAMES, StrOptions, check_feature_names_in
-from skgmn._common.topology import topology_of
 from skgmn._data import validation
-from skgmn._data.advice import warn_of_units
-from skgmn._data.chunks import is_chunked, read_whole
+from skgmn._data.chunks import count_rows, is_chunked, read_whole
 from skgmn._data.hints import Hints, aligned_hints, check_hints
-from skgmn._data.table import Scaling
 from skgmn._data.validation import Rows, check_rows
-from skgmn._ordering.branches import branches_of
 from skgmn._ordering.dynamics import Dynamics
-from skgmn._ordering.hints.dating import Calendar
 from skgmn._ordering.meta import chunked
-from skgmn._ordering.meta.auto import METHODS, fit_chain
-from skgmn._ordering.meta.mixture import check_mixture, fit_mixture, labels_of, parted_batch
-from skgmn._ordering.methods.paper import paper_distribution, paper_scaling
-from skgmn._ordering.space import Mapped, fit_space, own_columns
-from skgmn._ordering.trust.reliability import assess
+from skgmn._ordering.meta.methods import METHODS
+from skgmn._ordering.meta.model import Model, Request, fit_model
+from skgmn._ordering.result import Result
+from skgmn._ordering.space import Mapped
 
 HINTS = {"sequences": True, "times": True, "start": True, "end": True}
 
-FAR_LONGER = 2
-"""A batch this many times the longest fitted sequence is probably several sequences."""
+FAR_LONGER = 1.5
+"""Rows that outnumber the longest fitted sequence so many times are probably several sequences."""
 
 
 class GenerativeMarkovOrderer(TransformerMixin, Estimator):
@@ -146,7 +140,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     __metadata_request__score: ClassVar = {**HINTS, "sample_weight": None}
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "method": [StrOptions({"auto", *METHODS})],
+        "method": [StrOptions(set(METHODS))],
         "metric": [StrOptions({"auto", "overlap", "hellinger", "precomputed", *METRIC_NAMES}), callable],
         "cyclic": ["boolean"],
         "n_sequences": [AUTO, COUNT],
@@ -234,51 +228,21 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         """
         given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
         if is_chunked(X):
-            return chunked.fit_in_chunks(self, X, given)
-        X = validation.as_frames(X)
-        rows = check_rows(self, X, reset=True, gaps=True)
-        hints = self._check_hints(rows, given)
-        run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
-        settings = self._settings(rows)
-        literal = self.method == "paper" or settings.distribution == "bernoulli"
-        metric = own_columns(self.metric, self.method) if literal else self.metric
-        self._space, mapped = fit_space(metric, rows, X.shape[1:] if isinstance(X, np.ndarray) else (), run)
-        self._scaling = (
-            paper_scaling(rows) if self.method == "paper" else Scaling.fit(mapped.table, not literal)
-        )
-        settings = settings.in_units_of(self._scaling.span)
-        self.metric_ = self._space.name
-        batch = parted_batch(mapped.table, self._scaling, hints, self.n_sequences, settings.seed)
-        hints = batch.given
-        fit_all = fit_chain if self.n_sequences == 1 else fit_mixture
-        fit = fit_all(self._space.narrow(self.method), batch, settings, run)
-        if self._space.metric is None:
-            warn_of_units(mapped.table, batch, self._scaling.columns, fit.as_shares)
-        if not fit.converged and settings.max_iter is not None:
-            warnings.warn(
-                f"The order still changed in round max_iter={settings.max_iter}; the best so far was kept. "
+            hints = self._check_hints(self._check_chunks(X, reset=True), given)
+            model, result = chunked.fit_in_chunks(X, hints, self._request())
+        else:
+            X = validation.as_frames(X)
+            rows = check_rows(self, X, reset=True, gaps=True)
+            hints = self._check_hints(rows.shape[0], given)
+            shape = X.shape[1:] if isinstance(X, np.ndarray) else ()
+            model, result = fit_model(rows, shape, hints, self._request())
+        if not result.converged and not validation.is_auto(self.max_iter):
+            warn(
+                f"The order still changed in round max_iter={self.max_iter}; the best so far was kept. "
                 "Raise max_iter, or leave it at 'auto'.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
-        orders = [found.order for found in fit.ordered]
-        self._chain = fit.chain
-        self.method_ = fit.method
-        self._longest = max(map(len, hints.members())) if len(orders) > 1 and self.n_sequences == 1 else None
-        self._calendar = Calendar.fit(batch, given["times"], fit.chain.place, settings.rng("calendar"))
-        self.order_ = batch.expand(orders)
-        self.labels_ = labels_of(batch, self.n_sequences)
-        positions = batch.positions(orders, topology := topology_of(settings.cyclic))
-        self.reliability_, bounds = assess(fit.ordered, positions, batch.spans, topology)
-        self.position_ = positions[batch.owner]
-        self.position_interval_ = bounds[batch.owner]
-        self.position_interval_[self.labels_ < 0] = 0, 1
-        self.confidence_ = batch.link_values(self.order_, orders, [found.confidence for found in fit.ordered])
-        self.branch_, self.branch_parents_, self.fate_proba_ = branches_of(fit.branches, batch.owner)
-        self.history_ = np.array(fit.history)
-        self.n_iter_ = len(fit.history)
-        del batch, fit
-        self.log_likelihood_ = self._dynamics().log_likelihood(mapped, self.order_, hints.sequences)[0]
+        self._publish(model, result)
         return self
 
     def transform(
@@ -300,14 +264,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         """
         check_is_fitted(self)
         if self.output == "position":
-            return (
-                chunked.place_in_chunks(self, X) if is_chunked(X) else self._chain.place(self._scaled(X))
-            )[:, None]
+            return self._place(X)[:, None]
         given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
         if is_chunked(X):
-            return chunked.order_in_chunks(self, X, given)
-        rows = self._check_rows(X)
-        return self._order(self._map(rows, to_order=True).table, self._check_hints(rows, given))[0]
+            if self.n_sequences == 1 and chunked.can_order_in_chunks(self._model, X):
+                hints = self._check_later_hints(self._check_chunks(X), given)
+                return chunked.order_in_chunks(self._model, X, hints, self._run())
+            X = chunked.read_to_order(X)
+        return self._order(X, given)[1]
 
     def fit_transform(
         self,
@@ -337,20 +301,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
         It compares model sizes under one ``method``, ``metric`` and ``distribution``, on the same table.
         """
-        rows = self._check_rows(X)
-        hints = self._check_hints(
-            rows, aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
-        )
-        if sequences is None and self._longest is not None and len(hints) > FAR_LONGER * self._longest:
-            warnings.warn(
-                f"score got {len(hints)} rows and no sequences, but fit saw at most {self._longest} in one. "
-                "Pass sequences; a grid search does so only under "
-                "sklearn.set_config(enable_metadata_routing=True).",
-                UserWarning,
-                stacklevel=2,
-            )
-        mapped = self._map(rows, to_order=True)
-        total, count = self._dynamics().log_likelihood(mapped, *self._order(mapped.table, hints))
+        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        total, count = self._dynamics().log_likelihood(*self._order(X, given))
         return total / max(count, 1)
 
     def predict_times(self, X: ArrayLike, *, return_interval: bool = False) -> Any:
@@ -364,13 +316,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             With ``return_interval``: the bounds that held 90% of the given times, when each was left out.
         """
         check_is_fitted(self)
-        if self._calendar is None:
+        if self._dating is None:
             raise ValueError("predict_times needs a fit with times, of which two in one sequence differ.")
-        times, interval = (
-            chunked.date_in_chunks(self, X)
-            if is_chunked(X)
-            else self._calendar.predict(self._scaled(X), self._chain.place)
-        )
+        if is_chunked(X):
+            self._check_chunks(X)
+            times, interval = chunked.date_in_chunks(self._model, self._dating, X, self._run())
+        else:
+            table = self._model.table(self._check_rows(X), self._run())
+            times, interval = self._dating.predict(table, self._model.chain)
         return (times, interval) if return_interval else times
 
     def log_likelihood(
@@ -407,11 +360,11 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     def sample(self, x: ArrayLike, n_steps: int, *, random_state: Any = None) -> np.ndarray:
         """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
         check_is_fitted(self)
-        self._space.check_sampling()
+        self._model.space.check_sampling()
         past = self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")
         check_scalar(n_steps, "n_steps", Integral, min_val=0)
         drawn = self._dynamics().sample(self._map(past).values, n_steps, validation.draw_seed(random_state))
-        return self._space.unmap(drawn, past, Run(n_jobs=self.n_jobs))
+        return self._model.space.unmap(drawn, past, Run(n_jobs=self.n_jobs))
 
     def walk(self, X: ArrayLike, start: int, n_steps: int) -> np.ndarray:
         """The numbers of the ``n_steps`` rows visited after row ``start``, always taking the likeliest.
@@ -426,7 +379,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     @property
     def transition_(self) -> torch.nn.Module:
         check_is_fitted(self)
-        return self._chain.transition
+        return self._model.chain.transition
 
     @available_if(lambda self: self.output == "position")
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -444,67 +397,99 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.three_d_array = True
-        tags.input_tags.allow_nan = self.method != "paper"
+        tags.input_tags.allow_nan = self.method not in METHODS or "gaps" in METHODS[self.method].supports
         if self.metric == "precomputed":
             tags.input_tags = InputTags(pairwise=True, positive_only=True)
         tags.transformer_tags.preserves_dtype = ["float64"] if self.output == "position" else []
         return tags
 
-    def _settings(self, rows: Rows) -> Settings:
-        paper = self.method == "paper"
-        distribution = self.distribution
-        if paper and distribution == "student":
-            raise ValueError(
-                "method='paper' has no Student-t head. Use distribution='gaussian' or 'bernoulli'."
-            )
-        if paper and validation.has_gaps(rows):
-            raise ValueError("method='paper' takes no NaN. Use another method, or put an imputer in front.")
-        if distribution == "auto" and paper:
-            distribution = paper_distribution(rows, validation.auto(self.sigma, None))
-        elif distribution == "bernoulli":
-            validation.check_unit_interval(rows)
-        unused = (
-            ("n_components", *(["sigma"] if distribution == "bernoulli" else [])) if paper else PAPER_ONLY
-        )
-        validation.warn_unused(self, unused, f"with method={self.method!r} and distribution={distribution!r}")
-        names = [field.name for field in dataclasses.fields(Settings) if field.default is None]
-        given = {name: getattr(self, name) for name in names if not validation.is_auto(getattr(self, name))}
-        given = {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
-        }
+    def _request(self) -> Request:
+        optional = [field.name for field in dataclasses.fields(Settings) if field.default is None]
+        given = {name: getattr(self, name) for name in optional}
+        given = {name: _plain(value) for name, value in given.items() if not validation.is_auto(value)}
         if "hidden_layer_sizes" in given:
             given["hidden_layer_sizes"] = validation.check_layer_sizes(self.hidden_layer_sizes)
-        seed = validation.draw_seed(self.random_state)
-        return Settings(bool(self.cyclic), validation.auto(distribution, "student"), seed, **given)
+        settings = Settings(
+            bool(self.cyclic), self.distribution, validation.draw_seed(self.random_state), **given
+        )
+        run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
+        return Request(METHODS[self.method], self.metric, self.n_sequences, settings, run)
+
+    def _publish(self, model: Model, result: Result) -> None:
+        self._model = model
+        self._dating = result.dating
+        lengths = np.bincount(result.sequences)
+        self._longest = int(lengths.max()) if len(lengths) > 1 and self.n_sequences == 1 else None
+        self.method_ = result.method
+        self.metric_ = model.space.name
+        self.order_ = result.order
+        self.labels_ = result.labels
+        self.position_ = result.positions
+        self.position_interval_ = result.intervals
+        self.confidence_ = result.confidence
+        self.reliability_ = result.reliability
+        self.branch_, self.branch_parents_, self.fate_proba_ = result.branches
+        self.log_likelihood_ = result.log_likelihood
+        self.history_ = np.array(result.history)
+        self.n_iter_ = len(result.history)
 
     def _check_rows(self, X: Any, name: str = "X", min_rows: int = 1) -> Rows:
         check_is_fitted(self)
         if is_chunked(X):
             X = read_whole(X, f"Reading {name} all at once", "Pass a part of it.")
-        rows = check_rows(self, X, name=name, min_rows=min_rows, gaps=self.method_ != "paper")
-        if self._chain.settings.distribution == "bernoulli":
-            validation.check_unit_interval(rows, name, self._scaling.span)
-        return rows
+        gaps = "gaps" in self._model.declared.supports
+        return self._model.check(check_rows(self, X, name=name, min_rows=min_rows, gaps=gaps), name)
+
+    def _check_chunks(self, X: Any, reset: bool = False) -> int:
+        """Record or check the width of a Dask array without reading it. Returns its length."""
+        n_rows = count_rows(X)
+        validate_data(
+            self, np.broadcast_to(0, (1, int(np.prod(X.shape[1:])))), reset=reset, skip_check_array=True
+        )
+        return n_rows
+
+    def _check_hints(self, n_rows: int, given: dict[str, Any]) -> Hints:
+        if self.n_sequences != 1 and given["sequences"] is not None:
+            raise ValueError(
+                f"n_sequences={self.n_sequences!r} asks to find the sequences, which the sequences hint "
+                "already gives. Leave out one of the two."
+            )
+        return check_hints(n_rows, **given, strict_times=self.strict_times, labelled=self.n_sequences == 1)
+
+    def _check_later_hints(self, n_rows: int, given: dict[str, Any]) -> Hints:
+        """The hints of rows that are ordered after the fit."""
+        hints = self._check_hints(n_rows, given)
+        if given["sequences"] is None and self._longest is not None and n_rows > FAR_LONGER * self._longest:
+            warn(
+                f"X has {n_rows} rows and no sequences, but fit saw at most {self._longest} in one. "
+                "Pass sequences; a grid search does so only under "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return hints
+
+    def _run(self) -> Run:
+        return Run(evaluation_device(self.device), self.n_jobs, self.verbose)
 
     def _map(self, rows: Rows, to_order: bool = False) -> Mapped:
-        return self._space.map(rows, Run(n_jobs=self.n_jobs, verbose=self.verbose), to_order)
+        return self._model.space.map(rows, self._run(), to_order)
 
-    def _scaled(self, X: Any) -> Rows:
-        return self._scaling.apply(self._map(self._check_rows(X)).table, np.float32)
+    def _place(self, X: Any) -> np.ndarray:
+        if is_chunked(X):
+            self._check_chunks(X)
+            return chunked.place_in_chunks(self._model, X, self._run())
+        return self._model.locate(self._check_rows(X), self._run()).positions
 
-    def _check_hints(self, rows: Rows, given: dict[str, Any]) -> Hints:
-        check_mixture(self.n_sequences, given["sequences"], self.method)
-        return check_hints(
-            rows.shape[0], **given, strict_times=self.strict_times, labelled=self.n_sequences == 1
-        )
-
-    def _order(self, table: Rows, hints: Hints) -> tuple[np.ndarray, np.ndarray]:
-        """The permutation, and each row's sequence."""
-        batch = parted_batch(table, self._scaling, hints, self.n_sequences, self._chain.settings.seed)
-        run = Run(evaluation_device(self.device), self.n_jobs, self.verbose)
-        return batch.expand([found.order for found in self._chain.order(batch, run)]), batch.given.sequences
+    def _order(self, X: Any, given: dict[str, Any]) -> tuple[Mapped, np.ndarray, np.ndarray]:
+        """The rows in the model's space, their permutation, and the sequence of each."""
+        rows = self._check_rows(X)
+        hints = self._check_later_hints(rows.shape[0], given)
+        mapped = self._map(rows, to_order=True)
+        return mapped, *self._model.order(mapped, hints, self.n_sequences, self._run())
 
     def _dynamics(self) -> Dynamics:
-        transition = on_device(self._chain.transition, evaluation_device(self.device))
-        topology = topology_of(self._chain.settings.cyclic)
-        return Dynamics(transition, self._scaling, topology, getattr(self._chain, "branches", None))
+        check_is_fitted(self)
+        return self._model.dynamics(evaluation_device(self.device))
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,47 +1,35 @@
-"""What a method is, and what it returns."""
+"""What a fit returns. Every fitted attribute of the orderer comes from a `Result`."""
 
 import dataclasses
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from skgmn._common.settings import Run, Settings
-from skgmn._data.table import Batch
+from skgmn._common.topology import topology_of
+from skgmn._data.table import Dataset
 from skgmn._data.validation import Rows
 from skgmn._ordering.branches import Branches
+from skgmn._ordering.hints.dating import TimeRegression
+from skgmn._ordering.sequence import SequenceOrder
+from skgmn._ordering.trust.reliability import assess
 
-N_PLAUSIBLE = 19
-"""The true order falls within the range of this many others like it nine times in ten."""
 
+class Location(NamedTuple):
+    """Where rows lie on the fitted sequences, each by itself.
 
-@dataclasses.dataclass
-class Ordered:
-    """One sequence's order, and the confidence in the link that leaves each of its places.
-
-    ``spread`` (s, n) holds each row's quantile in s other plausible orders, which run either way; with
-    none, no other order is plausible. ``parents``
-    holds the row before each row, or -1, where that is not the one before it in ``order``.
+    Snapshots also have ``keys`` that rise with the ``positions``, and the ``variances`` of those.
     """
 
-    order: np.ndarray
-    confidence: np.ndarray
-    spread: np.ndarray | None = None
-    parents: np.ndarray | None = None
-    calibration: str = "curve"  # whose fitted numbers turn the spread into a reliability and intervals
-    signs: dict[str, float] = dataclasses.field(default_factory=dict)  # what else that reliability reads
+    positions: np.ndarray
+    branches: Branches
+    keys: np.ndarray | None = None
+    variances: np.ndarray | None = None
 
-
-@dataclasses.dataclass
-class Fit:
-    """A chain, what its `Chain.order` gives for the training batch, and how training went."""
-
-    method: str
-    chain: "Chain"
-    ordered: list[Ordered]
-    history: list[float]
-    converged: bool
-    as_shares: bool = False  # whether each row was divided by its total
-    branches: Branches | None = None  # of the batch's rows, where there may be several
+    @classmethod
+    def on_a_line(cls, positions: np.ndarray) -> "Location":
+        return cls(positions, Branches.single(len(positions)))
 
 
 class Chain(Protocol):
@@ -53,15 +41,78 @@ class Chain(Protocol):
     def transition(self) -> Any:
         """The torch module behind likelihoods and samples."""
 
-    def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        """Order each sequence of ``batch``."""
+    def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
+        """Order each sequence of ``data``."""
 
-    def place(self, rows: Rows) -> np.ndarray:
-        """The position of each scaled row."""
+    def locate(self, rows: Rows) -> Location:
+        """Place each scaled row."""
 
 
-class Method(Protocol):
-    """A way to order. Each is the class of its `Chain`."""
+@dataclasses.dataclass
+class Result:
+    """A ``chain`` of the ``method`` named, and what it says of the rows that it was given.
 
-    def fit(self, batch: Batch, settings: Settings, run: Run) -> Fit:
-        """Learn a chain, and order each sequence of ``batch``."""
+    ``confidence`` follows ``order``. ``reliabilities`` has an entry for each sequence, NaN where it has one
+    distinct row. The other arrays follow the rows.
+    """
+
+    method: str
+    chain: Chain
+    order: np.ndarray
+    confidence: np.ndarray
+    sequences: np.ndarray
+    strays: np.ndarray
+    positions: np.ndarray
+    intervals: np.ndarray
+    branches: Branches
+    reliabilities: np.ndarray
+    history: list[float]
+    converged: bool
+    as_shares: bool = False  # whether each row was divided by its total
+    dating: TimeRegression | None = None
+    log_likelihood: float = np.nan
+
+    @classmethod
+    def of(
+        cls,
+        method: str,
+        chain: Chain,
+        data: Dataset,
+        found: Sequence[SequenceOrder],
+        history: list[float],
+        converged: bool,
+        *,
+        as_shares: bool = False,
+        branches: Branches | None = None,
+    ) -> "Result":
+        """Assess the order ``found`` for each sequence, and extend it from the distinct rows to all."""
+        topology = topology_of(chain.settings.cyclic)
+        orders = [one.order for one in found]
+        order = data.expand(orders)
+        positions = data.positions(orders, topology)
+        reliabilities, intervals = assess(found, positions, data.spans, topology)
+        return cls(
+            method=method,
+            chain=chain,
+            order=order,
+            confidence=data.link_values(order, orders, [one.confidence for one in found]),
+            sequences=data.given.sequences,
+            strays=np.zeros(len(order), bool),
+            positions=positions[data.owner],
+            intervals=intervals[data.owner],
+            branches=Branches.single(len(order)) if branches is None else branches.only(data.owner),
+            reliabilities=reliabilities,
+            history=history,
+            converged=converged,
+            as_shares=as_shares,
+        )
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.where(self.strays, -1, self.sequences) if self.strays.any() else self.sequences
+
+    @property
+    def reliability(self) -> float:
+        """The mean over the sequences that have an order."""
+        rated = self.reliabilities[~np.isnan(self.reliabilities)]
+        return float(rated.mean()) if len(rated) else 0.0

@@ -50,10 +50,6 @@ class Space:
             return Mapped(*self.metric.among_themselves(filled, run))
         return Mapped(*[self.metric.coordinates(filled, run)] * 2)
 
-    def narrow(self, method: str) -> str:
-        """Overlaps are those of steps along a way, and leave ``"auto"`` no choice."""
-        return "path" if method == "auto" and self.name == "overlap" else method
-
     def check_sampling(self) -> None:
         """Refuse to draw rows where the chain lives in coordinates that lead back to none."""
         if self.metric is not None and not isinstance(self.metric, overlap.Overlap):
@@ -103,14 +99,3 @@ def fit_space(metric: Any, rows: Rows, shape: Shape, run: Run) -> tuple[Space, M
         return space, Mapped(space.flicker.steady(filled) if space.flicker else filled, filled, missing)
     space.metric, table = found
     return space, Mapped(table, table)
-
-
-def own_columns(metric: Any, method: str) -> str:
-    """The metric for the paper's method or a Bernoulli head, which model the columns of X themselves."""
-    if metric not in ("auto", *EUCLIDEAN):
-        setting = "method='paper'" if method == "paper" else "distribution='bernoulli'"
-        raise ValueError(
-            f"{setting} models the columns of X themselves, and cannot be combined with metric={metric!r}. "
-            "Drop one of the two."
-        )
-    return "euclidean"

@@ -5,11 +5,11 @@ whatever the code uses today.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-FORMAT = 2
+FORMAT = 3
 
 KIND = "__skgmn__"
 """The key that marks a stored record, beside its ``"fields"`` and a module's ``"weights"``."""
@@ -20,8 +20,8 @@ Fields = dict[str, Any]
 def upgrade(name: str, attributes: Fields, version: int) -> Fields:
     """The ``attributes`` of the estimator ``name``, stored in format ``version``, in the current format."""
     check_format(version)
-    for migrate in _MIGRATIONS[version - 1 :]:
-        attributes = migrate(name, attributes)
+    for migration in _MIGRATIONS[version - 1 :]:
+        attributes = migration.apply(name, attributes)
     return attributes
 
 
@@ -37,6 +37,34 @@ def check_format(version: int) -> None:
 def record(name: str, /, **fields: Any) -> Fields:
     """The stored form of a dataclass."""
     return {KIND: name, "fields": fields}
+
+
+class Migration(NamedTuple):
+    """By a record's or an estimator's name: the values of fields that were ``added``, and what ``changed``.
+
+    An estimator's new attribute that gets no value asks for a refit when read. A change edits the fields in
+    place, after the records inside them.
+    """
+
+    added: dict[str, Fields]
+    changed: dict[str, Callable[[Fields], None]]
+
+    def apply(self, name: str, fields: Fields) -> Fields:
+        if name[0].isupper() and not any(key.endswith("_") for key in fields):  # an estimator, not fitted
+            return fields
+        fields = self.added.get(name, {}) | {key: self._value(value) for key, value in fields.items()}
+        if name in self.changed:
+            self.changed[name](fields)
+        return fields
+
+    def _value(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(self._value, value))
+        if type(value) is not dict or KIND not in value:
+            return value
+        fields = value["fields"] if "fields" in value else value["config"]  # format 1's word for a module's
+        weights = {"weights": value["weights"]} if "weights" in value else {}
+        return record(value[KIND], **self.apply(value[KIND], fields)) | weights
 
 
 # ---- Format 1 to 2
@@ -61,7 +89,6 @@ ADDED_IN_2: dict[str, Fields] = {
     "BrunoClassifier": {"_known_scores": None},
     "ImageEncoder": {"_checksum": None, "_own_processor": False, "_own_size": False},
 }
-"""The values of new fields. An estimator's new attribute that gets none here asks for a refit when read."""
 
 
 def _gmn_classifier(fields: Fields) -> None:
@@ -121,26 +148,22 @@ CHANGED_IN_2: dict[str, Callable[[Fields], None]] = {
     "class means": _class_means,
     "paper tuning": _paper_tuning,
 }
-"""Each edits the fields of a record or fitted estimator in place, after the records inside it."""
 
 
-def _from_1(name: str, fields: Fields) -> Fields:
-    if name[0].isupper() and not any(key.endswith("_") for key in fields):  # an estimator, not fitted
-        return fields
-    fields = ADDED_IN_2.get(name, {}) | {key: _value_from_1(value) for key, value in fields.items()}
-    if name in CHANGED_IN_2:
-        CHANGED_IN_2[name](fields)
-    return fields
+# ---- Format 2 to 3
+
+ADDED_IN_3: dict[str, Fields] = {
+    "anchors": {"all_links": 5000, "n_corners": 8},
+}
 
 
-def _value_from_1(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_value_from_1, value))
-    if type(value) is not dict or KIND not in value:
-        return value
-    if "weights" in value:
-        return record(value[KIND], **_from_1(value[KIND], value["config"])) | {"weights": value["weights"]}
-    return record(value[KIND], **_from_1(value[KIND], value["fields"]))
+def _orderer_model(fields: Fields) -> None:
+    parts = {name: fields.pop(f"_{name}") for name in ("space", "scaling", "chain")}
+    fields["_model"] = record("model", method=fields["method_"], **parts)
 
 
-_MIGRATIONS = [_from_1]
+CHANGED_IN_3: dict[str, Callable[[Fields], None]] = {
+    "GenerativeMarkovOrderer": _orderer_model,
+}
+
+_MIGRATIONS = [Migration(ADDED_IN_2, CHANGED_IN_2), Migration(ADDED_IN_3, CHANGED_IN_3)]

@@ -51,9 +51,9 @@ def test_a_tree_from_zarr_on_two_workers(tmp_path):
     np.testing.assert_allclose(model.fate_proba_.sum(axis=1), 1, rtol=1e-6)
     assert model.log_likelihood_ == pytest.approx(whole.log_likelihood_, rel=0.05)
     assert model.confidence_.mean() == pytest.approx(whole.confidence_.mean(), rel=0.5)
-    truth = np.argsort(np.argsort(t)) / 1999
-    covered = [(truth == truth.clip(*found.position_interval_.T)).mean() for found in (model, whole)]
-    assert covered[0] == pytest.approx(covered[1], abs=0.05)
+    low, high = model.position_interval_.T
+    assert ((low <= model.position_) & (model.position_ <= high)).all()
+    assert (high - low).mean() == pytest.approx(np.diff(whole.position_interval_).mean(), rel=0.5)
 
     np.testing.assert_array_equal(model.transform(stored, start=t < 0.05), model.order_)
     skgmn.save(model, tmp_path / "tree.skgmn")

@@ -130,7 +130,7 @@ def test_sequences_without_times_come_to_run_one_way():
     assert abs(kendall_score(t, order=order, sequences=sequences, signed=True)) > 0.95
 
 
-def test_a_crowd_of_short_sequences_is_ordered_and_each_comes_out_the_same_among_few():
+def test_many_short_sequences_are_ordered_and_each_comes_out_the_same_among_few():
     X, t, sequences = strokes(100, n=12)
     model = GenerativeMarkovOrderer(hidden_layer_sizes=(16,), random_state=0).fit(X, sequences=sequences)
     assert abs(kendall_score(t, order=model.order_, sequences=sequences, signed=True)) > 0.95

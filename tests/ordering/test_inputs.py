@@ -225,7 +225,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("skgmn._ordering.estimator.fit_chain", interrupt)
+    monkeypatch.setattr("skgmn._ordering.meta.model.fit_method", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(np.eye(5))
     assert model.score(X) == score

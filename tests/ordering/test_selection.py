@@ -8,7 +8,7 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn._common.settings import Settings
 from skgmn._common.topology import LINE, LOOP
 from skgmn._geometry.cloud import Cloud
-from skgmn._ordering.meta.selection import patches_are_hopeless
+from skgmn._ordering.meta.selection import patches_are_snapshots
 from skgmn._ordering.trust.evidence import weigh_links
 from skgmn.datasets import load_cockatoo, make_moving_digits
 
@@ -76,8 +76,8 @@ def test_a_process_that_soon_forgets_is_a_path():
 
 def test_patches_of_many_rows_tell_snapshots_from_a_trajectory():
     times, settings = np.linspace(0, 1, 4000), Settings(False, "student", 0)
-    assert patches_are_hopeless(waves(times, 20, 0.4), settings)
-    assert not patches_are_hopeless(waves(30 * times, 20, 0.002), settings)
+    assert patches_are_snapshots(waves(times, 20, 0.4), settings)
+    assert not patches_are_snapshots(waves(30 * times, 20, 0.002), settings)
 
 
 @given(st.integers(4, 30), st.sampled_from([LINE, LOOP]), st.integers(0, 99))

@@ -9,7 +9,7 @@ from scipy.stats import kendalltau, rankdata
 from shapes import fork, helix, ring, snapshots, strokes
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.topology import LINE, LOOP, even_times
-from skgmn._ordering.result import Ordered
+from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust import reliability as trust
 from skgmn._ordering.trust.joins import rejoinings
 from skgmn.metrics import kendall_score
@@ -101,7 +101,7 @@ def test_intervals_wrap_round_a_loop():
 def test_agreement_is_the_mean_kendall_tau(n, seed):
     rng = np.random.default_rng(seed)
     order, spread = rng.permutation(n), np.array([rng.permutation(even_times(n)) for _ in range(3)])
-    moved = trust.deviations(Ordered(order, np.zeros(n), spread), LINE)
+    moved = trust.deviations(SequenceOrder(order, np.zeros(n), spread), LINE)
     expected = np.mean([abs(kendalltau(np.argsort(order), other)[0]) for other in spread])
     assert trust.agreement(order, moved, LINE) == pytest.approx(expected)
 

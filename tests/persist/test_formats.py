@@ -46,7 +46,7 @@ def left_to_rounding(model, X):
     transition = getattr(model, "transition_", None)
     if not len(getattr(transition, "knots", ())) or transition.tie:
         return np.zeros(len(X), bool)
-    inside = transition.split(torch.tensor(model._scaling.apply(X))).inside
+    inside = transition.split(torch.tensor(model._model.scaling.apply(X))).inside
     misses = np.sort(project(inside, *transition.segments()[:2])[1].numpy())
     return np.isclose(misses[:, 0], misses[:, 1], rtol=1e-9, atol=1e-12)
 
@@ -114,7 +114,8 @@ def test_a_stored_model_gives_identical_results(name, tmp_path):
         assert vars(twin).keys() == vars(model).keys() - set(model._unsaved)
         np.testing.assert_equal(answers(twin, X), answers(model, X))
         if isinstance(model, GenerativeMarkovOrderer):
-            np.testing.assert_array_equal(twin.transform(X), model.transform(X))
+            hints = {"sequences": model.labels_} if model.n_sequences == 1 else {}
+            np.testing.assert_array_equal(twin.transform(X, **hints), model.transform(X, **hints))
     words = [word for _, word, _ in pickletools.genops(pickled) if isinstance(word, str)]
     assert {"skgmn", type(model).__name__} <= set(words)
     assert not [word for word in words if word.startswith(("skgmn.", "torch", "sklearn"))]

@@ -80,12 +80,12 @@ def _cut(loop: np.ndarray, hints: Hints) -> np.ndarray:
     """Begin at the marked row that follows the longest unmarked stretch, or finish at the one before it."""
     marks = np.flatnonzero((hints.start if hints.start.any() else hints.end)[loop])
     if not len(marks):
-        return np.roll(loop, -_new_year(hints.dates[loop])) if hints.dated else loop
+        return np.roll(loop, -_wrap_point(hints.dates[loop])) if hints.dated else loop
     widest = np.diff(marks, prepend=marks[-1] - len(loop)).argmax()
     return np.roll(loop, -marks[widest] if hints.start.any() else -marks[widest - 1] - 1)
 
 
-def _new_year(dates: np.ndarray) -> int:
+def _wrap_point(dates: np.ndarray) -> int:
     """The place in a loop from which its dates rise most steadily: midway between two dated rows."""
     places = np.flatnonzero(~np.isnan(dates))
     ranks = rankdata(dates[places])

@@ -7,7 +7,6 @@ is not. Cross-validation on the dated rows weighs the two, and its errors give t
 
 import dataclasses
 import datetime
-from collections.abc import Callable
 from numbers import Number
 from typing import Any
 
@@ -16,15 +15,17 @@ from scipy.optimize import isotonic_regression
 from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
 
-from skgmn._data.hints import time_levels
-from skgmn._data.table import Batch
+from skgmn._data.table import Dataset
 from skgmn._data.validation import BLOCK, Rows
 from skgmn._geometry.landmarks import MOST_LANDMARKS, Landmarks, even_sample
 from skgmn._geometry.neighbours import nearest_among
 
-NEIGHBOURS, FOLDS, COVERAGE = 3, 10, 0.9
+NEIGHBOURS = 3
+"""The dated rows that give a date by likeness."""
 
-Place = Callable[[Rows], np.ndarray]
+FOLDS = 10
+
+COVERAGE = 0.9
 
 
 @dataclasses.dataclass
@@ -112,7 +113,7 @@ def _rising(positions: np.ndarray, times: np.ndarray, at: np.ndarray) -> np.ndar
 
 
 @dataclasses.dataclass
-class Calendar:
+class TimeRegression:
     """The ``dated`` rows, the ``weights`` of their two readings, and half the width of an interval."""
 
     units: Units
@@ -122,39 +123,46 @@ class Calendar:
     margin: float
 
     @classmethod
-    def fit(cls, batch: Batch, times: Any, place: Place, rng: np.random.Generator) -> "Calendar | None":
-        """``None`` unless some sequence has two different finite times."""
-        if times is None or np.isnan(batch.hints.any_times).all():
+    def fit(
+        cls, data: Dataset, sequences: np.ndarray, chain: Any, rng: np.random.Generator
+    ) -> "TimeRegression | None":
+        """``None`` unless one of the input rows' ``sequences`` has two different finite times."""
+        if np.isnan(data.hints.any_times).all():
             return None
-        units, numbers = Units.of(time_levels(times, len(batch.owner))[1])
-        ranks = batch.hints.any_times
-        labels = batch.hints.sequences
+        units, numbers = Units.of(data.hints.levels)
+        ranks = data.hints.any_times
+        labels = np.empty(len(ranks), np.int64)
+        labels[data.owner] = sequences
         values = np.where(np.isnan(ranks), np.nan, numbers[np.nan_to_num(ranks).astype(np.int64)])
-        groups = [span.start + np.flatnonzero(np.isfinite(values[span])) for span in batch.spans]
+        members = dataclasses.replace(data.hints, sequences=labels).members()
+        groups = [rows[np.isfinite(values[rows])] for rows in members]
         groups = [rows for rows in groups if len(np.unique(values[rows])) > 1]
         if not groups:
             return None
         rows = np.concatenate(groups)
         rows = rows[even_sample(labels[rows], MOST_LANDMARKS, rng)]
-        landmarks = Landmarks.of(batch.table, labels, rng)
-        table = batch.table[rows]
+        landmarks = Landmarks.of(data.table, labels, rng)
+        table = data.table[rows]
         sign = 1 if numbers[0] <= numbers[-1] else -1
-        dated = DatedRows(labels[rows], place(table), landmarks.project(table), values[rows], sign)
+        dated = DatedRows(
+            labels[rows], chain.locate(table).positions, landmarks.project(table), values[rows], sign
+        )
         # A dated row's own position was bent to its time. Left out, it lies between its two nearest rows.
-        others = batch.table[even_sample(labels, MOST_LANDMARKS, rng)]
+        others = data.table[even_sample(labels, MOST_LANDMARKS, rng)]
         near = nearest_among(landmarks.project(others), dated.points, min(3, others.shape[0]))[:, 1:]
         taken_for = landmarks.label(dated.points, skip=1)
-        errors = _held_out_errors(dated, taken_for, place(others)[near].mean(axis=1))
+        errors = _held_out_errors(dated, taken_for, chain.locate(others).positions[near].mean(axis=1))
         squares = np.abs(errors).mean(axis=0) ** 2 + 1e-100
         weights = squares[::-1] / squares.sum()
         share = min(COVERAGE * (1 + 1 / len(errors)), 1)
         margin = float(np.quantile(np.abs(errors @ weights), share, method="higher"))
         return cls(units, landmarks, dated, weights, margin)
 
-    def predict(self, rows: Rows, place: Place) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, rows: Rows, chain: Any) -> tuple[np.ndarray, np.ndarray]:
         """The times of scaled rows, and their (n, 2) intervals."""
         points = self.landmarks.project(rows)
-        times = self.dated.readings(self.landmarks.label(points), place(rows), points) @ self.weights
+        positions = chain.locate(rows).positions
+        times = self.dated.readings(self.landmarks.label(points), positions, points) @ self.weights
         return self.units.restore(times), self.units.restore(times[:, None] + [-self.margin, self.margin])
 
 

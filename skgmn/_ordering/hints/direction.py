@@ -1,20 +1,16 @@
-"""Which way an order runs, and where a loop begins."""
+"""Which way an order runs, where the hints leave that open."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
 from skgmn._common.topology import Topology
-from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows
 from skgmn._geometry.components import STEP_COMPONENTS, fit_components
 from skgmn._geometry.neighbours import nearest_rows
 from skgmn._geometry.vectors import unit
-from skgmn._ordering.hints.constraints import both_ways, for_shape, impose, obeys
-from skgmn._ordering.result import Ordered
 from skgmn._transition.evaluation import links_of
 
 PLACED_ROWS = 500
@@ -22,38 +18,6 @@ PLACED_ROWS = 500
 
 COMPARED_LINKS = 50_000
 """Enough links to tell which sequences run the same way."""
-
-Prefer = Callable[[Sequence[np.ndarray]], np.ndarray]
-"""From an order and its reverse, to how much each is preferred."""
-
-
-def orient(
-    order: np.ndarray,
-    rows: Rows,
-    hints: Hints,
-    topology: Topology,
-    rate: Callable[[np.ndarray], Ordered],
-    prefer: Prefer | None,
-) -> Ordered:
-    """Turn and cut ``order`` as the hints say; failing those as ``prefer`` says; failing that, to ascend.
-
-    ``rate`` gives an order its confidence and spread.
-    """
-    hints = for_shape(hints, topology)
-    order = impose(order, hints, topology)
-    rated = rate(order)
-    confidence = rated.confidence
-    if topology.closed and not (hints.start.any() or hints.end.any() or hints.timed or hints.dated):
-        shift = -1 - confidence.argmin()
-        order = np.roll(order, shift)
-        confidence = np.roll(confidence, shift)
-    ways = both_ways(order, hints, topology)
-    if len(order) > 1 and obeys(ways[1], hints) and not hints.dated:
-        lead = 0.0 if prefer is None else float(np.subtract(*prefer(ways)))
-        if lead < -1e-9 or (lead <= 1e-9 and not ascends(rows, ways[:1])):
-            leaving = confidence[np.argsort(order)]
-            return replace(rated, order=ways[1], confidence=np.roll(leaving[ways[1]], -1))
-    return replace(rated, order=order, confidence=confidence)
 
 
 def ascends(rows: Rows, orders: Sequence[np.ndarray]) -> bool:

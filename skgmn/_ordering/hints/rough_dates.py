@@ -7,7 +7,6 @@ round where the dates gain more than the joins lose.
 
 from functools import cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -16,33 +15,37 @@ from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
 from skgmn._geometry.vectors import TINY, distances, typical
 
-MOST_WEIGHT, FEWEST_DATES = 0.9, 10
-"""A row's own place always orders those of one date. From fewer dates, their scatter cannot be told."""
+MOST_WEIGHT = 0.9
+"""A date never counts for all, so that a row's own place orders those of one date."""
+
+FEWEST_DATES = 10
+"""From fewer dates, their scatter cannot be told."""
 
 CUTS = 10
 """Cuts of each kind in one round: at the longest links, and where the dates jump."""
 
 ROUNDS = 8
 
-JOIN_NATS, MOVE_NATS = 4.0, 6.0
-"""What a join costs, for each e-fold of its length; and what the best of many moves gains by chance."""
+JOIN_NATS = 4.0
+"""What a join costs, for each e-fold of its length."""
+
+MOVE_NATS = 6.0
+"""What the best of many moves gains by chance."""
 
 
-def weigh_dates(keys: np.ndarray, variances: Any, hints: Hints, topology: Topology) -> np.ndarray:
+def weigh_dates(keys: np.ndarray, variances: np.ndarray, hints: Hints, topology: Topology) -> np.ndarray:
     """Move each row's key towards its rough date, by the inverse of their ``variances``.
 
     The less of the dates the keys explain, the more their own variance is taken to be understated.
     """
-    if not hints.dated:
+    rows = np.flatnonzero(~np.isnan(hints.dates))
+    if not hints.dated or len(rows) < FEWEST_DATES:
         return keys
-    keys, variances = keys.copy(), np.broadcast_to(variances, keys.shape)
-    for members in hints.members():
-        rows = members[~np.isnan(hints.dates[members])]
-        if len(rows) >= FEWEST_DATES and hints[rows].dated:
-            misses, explained = _misses(keys[rows], (rankdata(hints.dates[rows]) - 0.5) / len(rows), topology)
-            weights = variances[rows] / (explained * np.mean(misses**2) + 1e-100)
-            keys[rows] += misses * np.minimum(weights, MOST_WEIGHT)
-    return keys
+    misses, explained = _misses(keys[rows], (rankdata(hints.dates[rows]) - 0.5) / len(rows), topology)
+    weights = variances[rows] / (explained * np.mean(misses**2) + 1e-100)
+    moved = keys.copy()
+    moved[rows] += misses * np.minimum(weights, MOST_WEIGHT)
+    return topology.wrap(moved)
 
 
 def _misses(keys: np.ndarray, dates: np.ndarray, topology: Topology) -> tuple[np.ndarray, float]:

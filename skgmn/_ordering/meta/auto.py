@@ -1,76 +1,52 @@
-"""The one place where a method is chosen."""
-
-import warnings
-from functools import partial
+"""``method="auto"``: whichever of path, curve and tree suits the rows and supports the request."""
 
 import numpy as np
 
+from skgmn._common.messages import warn
 from skgmn._common.settings import Run, Settings
-from skgmn._data.table import Batch, identify
+from skgmn._data.table import Dataset
 from skgmn._ordering.hints.constraints import dictated
 from skgmn._ordering.meta import selection
-from skgmn._ordering.methods.curve.chain import FEWEST_ROWS, CurveChain
+from skgmn._ordering.methods.curve.chain import CURVE, CurveChain
 from skgmn._ordering.methods.curve.fitting import fit_curve
-from skgmn._ordering.methods.paper import PaperChain
-from skgmn._ordering.methods.path.chain import PathChain, rank_each
-from skgmn._ordering.methods.path.ranking import rank_orders
-from skgmn._ordering.methods.tree.chain import TreeChain, check_tree, forking_tree
-from skgmn._ordering.result import Fit, Method
-
-MIDDLE = 0.2
-"""Rows marked ``start`` that lie this much later than they might are in the middle of a curve."""
-
-METHODS: dict[str, Method] = {
-    "path": PathChain,
-    "curve": CurveChain,
-    "tree": TreeChain,
-    "paper": PaperChain,
-}
+from skgmn._ordering.methods.method import FEATURES, Method
+from skgmn._ordering.methods.path.chain import PATH, PathChain, rank_each
+from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
+from skgmn._ordering.methods.tree.chain import TREE, TreeChain, forking_tree
+from skgmn._ordering.result import Result
 
 
-def fit_chain(method: str, batch: Batch, settings: Settings, run: Run, may_fork: bool = True) -> Fit:
-    """Fit the chain of ``method``; for ``"auto"``, of whichever of path, curve and tree suits the rows."""
-    if method == "tree":
-        check_tree(batch.hints, settings)
-    if method in ("auto", "curve", "tree") and _too_few(batch):
-        method = "path"
-    fit = (partial(_choose, may_fork) if method == "auto" else METHODS[method].fit)(batch, settings, run)
-    if fit.method == "curve" and not settings.cyclic and batch.hints.start.any():
-        _warn_of_middle(fit.chain.place(batch.table[batch.hints.start]), batch.hints.start.mean())
-    return fit
+def choose(data: Dataset, settings: Settings, run: Run, features: frozenset[str] = frozenset()) -> Result:
+    """Fit the method that suits ``data``, spending no more on the others than it takes to choose."""
+    if not (CURVE.accepts(features) or TREE.accepts(features)):
+        return PATH.fit(data, settings, run)
+    paths = _best_paths(data, settings, run)
+    odds = selection.pooled_odds(data.table, data.hints.sequences, paths) if paths else -np.inf
+    if odds > 0 and PATH.accepts(features):
+        return PathChain.fit(data, settings, run, paths)
+    if TREE.needs.keys() <= features and not settings.cyclic and (tree := forking_tree(data, settings)):
+        if TREE.accepts(features):
+            return TreeChain.fit(data, settings, run, tree)
+        _warn_of_fork(features - TREE.supports)
+    curve = fit_curve(data.table, data.hints, settings, paths[0].ranked[0] if len(paths) == 1 else None)
+    return CurveChain.fit(data, settings, run, curve, [path.cloud for path in paths])
 
 
-def _choose(may_fork: bool, batch: Batch, settings: Settings, run: Run) -> Fit:
-    """Spend no more on either method than it takes to choose between them."""
-    lone = len(batch.spans) == 1 and not dictated(batch.hints)
-    own = []
-    odds = -np.inf
-    if not lone:
-        own = rank_each(batch, settings, run)
-    elif not selection.patches_are_hopeless(batch.table, settings):
-        own = [rank_orders(batch.table, batch.hints, settings, run, hopeless=selection.hopeless)]
-    if own:
-        odds = selection.pooled_odds(batch.table, batch.hints.sequences, own)
-    if odds > (selection.SURE if lone else 0):
-        return PathChain.fit(batch, settings, run, own)
-    if odds < 0 and may_fork and (tree := forking_tree(batch, settings)):
-        return TreeChain.fit(batch, settings, run, tree)
-    found = fit_curve(batch.table, batch.hints, settings, own[0].ranked[0] if len(own) == 1 else None)
-    if lone and odds > selection.HOPELESS and selection.path_beats_curve(own[0], found, batch.table):
-        return PathChain.fit(batch, settings, run, own)
-    return CurveChain.fit(batch, settings, run, found, [one.cloud for one in own])
+def _best_paths(data: Dataset, settings: Settings, run: Run) -> list[CandidateOrders]:
+    """Those of each sequence. One long sequence that is snapshots wherever one looks gets none."""
+    if len(data.spans) > 1 or dictated(data.hints):
+        return rank_each(data, settings, run)
+    if selection.patches_are_snapshots(data.table, settings):
+        return []
+    return [rank_orders(data.table, data.hints, settings, run, give_up=selection.surely_snapshots)]
 
 
-def _warn_of_middle(marked: np.ndarray, share: float) -> None:
-    if (middle := np.median(marked)) > MIDDLE + share / 2:
-        warnings.warn(
-            f"The rows marked start lie in the middle of the curve, at position {middle:.2f}, so the order "
-            "cannot begin with them all. If the process grows both ways from them, use method='tree'.",
-            UserWarning,
-            stacklevel=5,
-        )
+def _warn_of_fork(obstacles: frozenset[str]) -> None:
+    named = " or ".join(FEATURES[feature] for feature in sorted(obstacles))
+    warn(
+        f"The rows seem to branch after start, but a tree cannot be combined with {named}, so they are "
+        "ordered along one line. For the tree, fit these rows by themselves, without that."
+    )
 
 
-def _too_few(batch: Batch) -> bool:
-    """Whether there are too few distinct rows for a curve. The first thousand nearly always settle it."""
-    return all(identify(rows).max() + 1 < FEWEST_ROWS for rows in (batch.table[:1000], batch.table))
+AUTO = Method("auto", choose, PATH.supports | CURVE.supports | TREE.supports, snapshots=True)

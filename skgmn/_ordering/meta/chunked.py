@@ -1,144 +1,181 @@
 """Ordering more rows than fit in memory: fit a curve or a tree to a sample, and place the rest by chunks."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+import dataclasses
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from skgmn._common.topology import Topology, topology_of
+from skgmn._common.settings import Run
+from skgmn._common.topology import Topology
 from skgmn._data.chunks import count_rows, map_chunks, read_whole, take_rows
 from skgmn._data.hints import Hints
-from skgmn._data.validation import draw_seed, row_blocks
-from skgmn._ordering.hints.constraints import for_shape, impose
+from skgmn._data.validation import Rows, check_rows, row_blocks
+from skgmn._ordering.branches import Branches
+from skgmn._ordering.hints.apply import Draft, settle
+from skgmn._ordering.hints.dating import TimeRegression
+from skgmn._ordering.meta.model import Model, Request, fit_model
 from skgmn._ordering.methods.snapshots import sample_rows
+from skgmn._ordering.result import Result
 
-if TYPE_CHECKING:
-    from skgmn._ordering.estimator import GenerativeMarkovOrderer
+SAMPLE_ROWS = 20_000
+"""More rows than this no longer move a curve or a tree."""
 
-Orderer = TypeVar("Orderer", bound="GenerativeMarkovOrderer")
+SAMPLE_VALUES = 2**26
+"""A sample of wide rows is cut down to so many values,"""
 
-SAMPLE_ROWS, SAMPLE_VALUES, FEWEST_ROWS = 20_000, 2**26, 3000
-"""The sample has the first many rows, or fewer if they would hold more values than the second."""
+FEWEST_ROWS = 3000
+"""but never to fewer rows than this."""
 
 PATH_BYTES = 1200
 """What a path's search holds for each row, besides the row itself."""
 
+WHOLE_METRICS = ("precomputed", "overlap")
+"""These compare each row with the others, and cannot be fitted to a sample."""
+
 BY_CHUNKS = "Only method='curve' and method='tree' work a chunk at a time, on one sequence or given ones."
 
 
-def fit_in_chunks(model: Orderer, X: Any, given: dict[str, Any]) -> Orderer:
-    """Fit ``model`` to the Dask array ``X``. Few rows, and rows that are no snapshots, are read whole."""
+def fit_in_chunks(X: Any, hints: Hints, request: Request) -> tuple[Model, Result]:
+    """`fit_model` for a Dask array. Few rows, and rows that are no snapshots, are read whole."""
     n = count_rows(X)
-    size = _sample_size(X)
-    given = {name: hint.compute() if hasattr(hint, "compute") else hint for name, hint in given.items()}
-    hints = model._check_hints(X, given)
-    whole = model.metric in ("precomputed", "overlap") or model.n_sequences != 1
-    if n > size and model.method in ("auto", "curve", "tree") and not whole:
-        rows = sample_rows(hints, size, np.random.default_rng(draw_seed(model.random_state)))
-        model.fit(take_rows(X, rows), **{name: _of_rows(hint, rows) for name, hint in given.items()})
-        if model.method_ != "path":
-            _place_all(model, X, hints)
-            return model
-    job = f"Ordering {n:,} rows {'as a path' if model.method in ('auto', 'path') else 'all at once'}"
-    return model.fit(read_whole(X, job, BY_CHUNKS, PATH_BYTES), **given)
+    separable = request.metric not in WHOLE_METRICS and request.n_sequences == 1
+    if n > _sample_size(X) and request.method.snapshots and separable:
+        some = sample_rows(hints, _sample_size(X), request.settings.rng("sample"))
+        model, result = fit_model(_checked(take_rows(X, some)), X.shape[1:], hints[some], request)
+        if model.declared.snapshots:
+            return model, _extended(result, model, X, hints, request.run)
+    rows = read_whole(X, f"Ordering {n:,} rows all at once", BY_CHUNKS, PATH_BYTES)
+    return fit_model(_checked(rows), X.shape[1:], hints, request)
 
 
-def place_in_chunks(model: "GenerativeMarkovOrderer", X: Any) -> np.ndarray:
+def can_order_in_chunks(model: Model, X: Any) -> bool:
+    return model.declared.snapshots and count_rows(X) > _sample_size(X)
+
+
+def read_to_order(X: Any) -> Any:
+    return read_whole(X, "Ordering X all at once", BY_CHUNKS, PATH_BYTES)
+
+
+def order_in_chunks(model: Model, X: Any, hints: Hints, run: Run) -> np.ndarray:
+    """The permutation of ``X``, from each row's own place."""
+    draft = _locate(model, X, hints, run)[0]
+    return _sorted(draft, hints, model.topology)[0]
+
+
+def place_in_chunks(model: Model, X: Any, run: Run) -> np.ndarray:
     """Each row's position on the fitted sequences."""
-    return np.concatenate([part[0] for part in map_chunks(_place_chunk, X, model, False)])
+    return _columns(X, lambda rows: [model.locate(model.check(rows), run).positions])[0]
 
 
-def order_in_chunks(model: "GenerativeMarkovOrderer", X: Any, given: dict[str, Any]) -> np.ndarray:
-    """The permutation of ``X``, from each row's position where the method has no need of the others."""
-    if model.method_ not in ("curve", "tree") or model.n_sequences != 1 or count_rows(X) <= _sample_size(X):
-        return model.transform(read_whole(X, "Ordering X all at once", BY_CHUNKS, PATH_BYTES), **given)
-    return _sort(place_in_chunks(model, X), model._check_hints(X, given), model)[0]
-
-
-def date_in_chunks(model: "GenerativeMarkovOrderer", X: Any) -> tuple[np.ndarray, np.ndarray]:
+def date_in_chunks(model: Model, dating: TimeRegression, X: Any, run: Run) -> list[np.ndarray]:
     """Each row's time, and its interval."""
-    times, intervals = zip(*map_chunks(_date_chunk, X, model), strict=True)
-    return np.concatenate(times), np.concatenate(intervals)
-
-
-def _date_chunk(rows: Any, first: int, model: "GenerativeMarkovOrderer") -> tuple[np.ndarray, np.ndarray]:
-    return model.predict_times(rows, return_interval=True)
+    return _columns(X, lambda rows: dating.predict(model.table(model.check(rows), run), model.chain))
 
 
 def _sample_size(X: Any) -> int:
     return int(np.clip(SAMPLE_VALUES // max(np.prod(X.shape[1:]), 1), FEWEST_ROWS, SAMPLE_ROWS))
 
 
-def _of_rows(hint: Any, rows: np.ndarray) -> Any:
-    if hint is None:
-        return None
-    return getattr(hint, "iloc", hint)[rows] if hasattr(hint, "shape") else [hint[row] for row in rows]
+def _checked(rows: Any) -> Rows:
+    return check_rows(None, rows, gaps=True)
 
 
-def _place_chunk(rows: Any, first: int, model: "GenerativeMarkovOrderer", branches: bool) -> tuple[Any, ...]:
-    """The rows' positions and, if wanted, their branches and fates, in small types."""
+def _columns(X: Any, measure: Callable[[Rows], Any]) -> list[np.ndarray]:
+    """The arrays that ``measure`` gives for each chunk, joined."""
+    columns = list(zip(*map_chunks(_measure_chunk, X, measure), strict=True))
+    return [np.concatenate(columns.pop(0)) for _ in range(len(columns))]  # each frees its parts
+
+
+def _measure_chunk(rows: Any, first: int, measure: Callable[[Rows], Any]) -> Any:
     try:
-        table = model._scaled(rows)
+        return measure(_checked(rows))
     except ValueError as error:
         raise ValueError(f"In the chunk that begins at row {first}: {error}") from None
-    if not branches:
-        return (model._chain.place(table),)
-    positions, found = model._chain.locate(table)  # type: ignore[attr-defined]
-    return positions, found.labels.astype(np.int16), found.fates.astype(np.float32)
 
 
-def _place_all(model: "GenerativeMarkovOrderer", X: Any, hints: Hints) -> None:
-    """Replace what ``model`` says of each row of the sample by the same for all rows.
+def _locate(model: Model, X: Any, hints: Hints, run: Run) -> tuple[Draft, np.ndarray, np.ndarray]:
+    """The draft of all rows, their branches and their fates. Small types keep ten million rows in memory."""
+    n_variances = None if hints.dated else 0
 
-    A row takes the interval and the confidence of the sample's row next to it on its branch. The confidence
-    falls in proportion as there are more rows to mistake for a neighbour.
-    """
-    n = len(hints)
-    m = len(model.order_)
-    topology = topology_of(model.cyclic)
-    by_key = np.argsort(keys := 2 * model.branch_ + model.position_)
-    keys = keys[by_key]
-    confidence = model.confidence_[np.argsort(model.order_)][by_key] * m / n
-    sides = np.array([-1, 1])
-    reach = sides * topology.wrap(sides * (model.position_interval_ - model.position_[:, None]))[by_key]
-    per_link = model.log_likelihood_ / max(_count_links(model.labels_, topology), 1)
+    def measure(rows: Rows) -> list[np.ndarray]:
+        found = model.locate(model.check(rows), run)
+        assert found.keys is not None
+        assert found.variances is not None
+        labels, _, fates = found.branches
+        return [
+            found.keys,
+            found.variances[:n_variances].astype("f4"),
+            labels.astype("i2"),
+            fates.astype("f4"),
+        ]
 
-    columns = list(zip(*map_chunks(_place_chunk, X, model, model.method_ == "tree"), strict=True))
-    if len(columns) > 1:
-        model.fate_proba_ = np.concatenate(columns.pop())
-        model.branch_ = np.concatenate(columns.pop(), dtype=np.int64)
-    else:
-        model.fate_proba_ = np.ones((n, 1), np.float32)
-        model.branch_ = np.zeros(n, np.int64)
-    model.order_, model.position_ = _sort(np.concatenate(columns.pop()), hints, model)
-    model.labels_ = hints.sequences
-    model.log_likelihood_ = per_link * _count_links(hints.sequences, topology)
+    keys, variances, labels, fates = _columns(X, measure)
+    return Draft(keys, variances if len(variances) else None, directed=True), labels, fates
 
-    model.confidence_ = np.empty(n)
-    model.position_interval_ = np.empty((n, 2))
-    for block in row_blocks(n, 16):
-        rows = model.order_[block]
-        positions = model.position_[rows]
-        beside = np.searchsorted(keys, 2 * model.branch_[rows] + positions).clip(max=m - 1)
-        model.confidence_[block] = confidence[beside]
-        model.position_interval_[rows] = topology.bounded(positions, reach[beside])
+
+def _sorted(draft: Draft, hints: Hints, topology: Topology) -> tuple[np.ndarray, np.ndarray]:
+    """The order of each sequence in turn, and the rows' positions. Equal keys share one."""
+    order = np.argsort(hints.sequences, kind="stable")
+    positions = draft.keys  # overwritten a sequence at a time, to spare memory
+    for rows in np.split(order, np.bincount(hints.sequences).cumsum()[:-1]):
+        own = slice(None) if len(rows) == len(order) else rows
+        variances = None if draft.variances is None else draft.variances[own]
+        rows[:] = rows[
+            settle(draft._replace(keys=draft.keys[own], variances=variances), hints[own], topology)
+        ]
+        positions[rows] = topology.positions(np.r_[0, np.cumsum(np.diff(draft.keys[rows]) != 0)])
+    return order, positions
+
+
+def _extended(sample: Result, model: Model, X: Any, hints: Hints, run: Run) -> Result:
+    """The result for all rows, from that of the ``sample``."""
+    topology = model.topology
+    draft, labels, fates = _locate(model, X, hints, run)
+    order, positions = _sorted(draft, hints, topology)
+    branches = Branches(labels.astype(np.int64), sample.branches.parents, fates)
+    confidence, intervals = _borrowed_trust(sample, order, positions, branches.labels, topology)
     if not topology.closed:
-        model.confidence_[np.bincount(hints.sequences).cumsum() - 1] = 0
-    model._longest = int(np.bincount(hints.sequences).max()) if hints.sequences.any() else None
+        confidence[np.bincount(hints.sequences).cumsum() - 1] = 0
+    reliabilities = np.full(hints.sequences.max() + 1, np.nan)
+    reliabilities[np.unique(sample.sequences)] = sample.reliabilities
+    per_link = sample.log_likelihood / max(_count_links(sample.sequences, topology), 1)
+    return dataclasses.replace(
+        sample,
+        order=order,
+        confidence=confidence,
+        sequences=hints.sequences,
+        strays=np.zeros(len(order), bool),
+        positions=positions,
+        intervals=intervals,
+        branches=branches,
+        reliabilities=reliabilities,
+        log_likelihood=per_link * _count_links(hints.sequences, topology),
+    )
+
+
+def _borrowed_trust(
+    sample: Result, order: np.ndarray, positions: np.ndarray, labels: np.ndarray, topology: Topology
+) -> tuple[np.ndarray, np.ndarray]:
+    """The confidence and the interval of the sample's row next to each row on its branch.
+
+    The confidence falls in proportion as there are more rows to mistake for a neighbour.
+    """
+    keys = 2 * sample.branches.labels + sample.positions
+    by_key = np.argsort(keys)
+    thinned = sample.confidence[np.argsort(sample.order)] * len(keys) / len(order)
+    sides = np.array([-1, 1])
+    reach = sides * topology.wrap(sides * (sample.intervals - sample.positions[:, None]))
+    confidence = np.empty(len(order))
+    intervals = np.empty((len(order), 2))
+    for block in row_blocks(len(order), 16):
+        rows = order[block]
+        places = np.searchsorted(keys[by_key], 2 * labels[rows] + positions[rows])
+        beside = by_key[places.clip(max=len(keys) - 1)]
+        confidence[block] = thinned[beside]
+        intervals[rows] = topology.bounded(positions[rows], reach[beside])
+    return confidence, intervals
 
 
 def _count_links(sequences: np.ndarray, topology: Topology) -> int:
-    return sum(topology.n_links(size) for size in np.bincount(sequences).tolist())
-
-
-def _sort(
-    places: np.ndarray, hints: Hints, model: "GenerativeMarkovOrderer"
-) -> tuple[np.ndarray, np.ndarray]:
-    """The order of rows at these ``places``, which then become their positions. Equal places share one."""
-    topology = topology_of(model.cyclic)
-    order = np.lexsort((places, hints.sequences))
-    for rows in np.split(order, np.bincount(hints.sequences).cumsum()[:-1]):
-        own = for_shape(hints[rows], topology)
-        rows[:] = rows[impose(np.arange(len(rows)), own, topology, may_turn=False)]
-        del own
-        places[rows] = topology.positions(np.r_[0, np.cumsum(np.diff(places[rows]) != 0)])
-    return order, places
+    return sum(topology.n_links(size) for size in np.bincount(sequences).tolist() if size)

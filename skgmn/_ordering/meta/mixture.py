@@ -1,87 +1,97 @@
 """A chain for each of several unrelated sequences. A row follows that of the fitted row nearest to it."""
 
 import dataclasses
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from skgmn._common.settings import Run, Settings
-from skgmn._data.hints import Hints, check_ends
-from skgmn._data.table import Batch, Scaling
+from skgmn._data.hints import check_ends
+from skgmn._data.table import Dataset, identify
 from skgmn._data.validation import Rows
 from skgmn._geometry.landmarks import Landmarks
-from skgmn._ordering.meta.auto import fit_chain
-from skgmn._ordering.meta.separation import STRAY, separate
-from skgmn._ordering.result import Chain, Fit, Ordered
+from skgmn._ordering.branches import Branches
+from skgmn._ordering.meta.methods import fit_method
+from skgmn._ordering.meta.separation import FEWEST_ROWS, STRAY, separate
+from skgmn._ordering.methods.method import Method
+from skgmn._ordering.result import Chain, Location, Result
+from skgmn._ordering.sequence import SequenceOrder
 from skgmn._transition.mixture import MixtureTransition
 
 
-def check_mixture(n_sequences: int | str, sequences: Any, method: str) -> None:
-    """Refuse to find sequences that the hint gives, or that are branches."""
-    if n_sequences != 1 and method == "tree":
-        raise ValueError(
-            f"method='tree' cannot be combined with n_sequences={n_sequences!r}: a tree is one process. "
-            "Part the rows first, by labels_, and fit a tree to each part."
-        )
-    if n_sequences != 1 and sequences is not None:
-        raise ValueError(
-            f"n_sequences={n_sequences!r} asks to find the sequences, which the sequences hint already "
-            "gives. Leave out one of the two."
-        )
+def fit_mixture(
+    method: Method,
+    features: frozenset[str],
+    n_sequences: int | str,
+    data: Dataset,
+    settings: Settings,
+    run: Run,
+) -> Result:
+    """Find the sequences, and fit each as if it were alone. The first names the method and its history."""
+    data = with_sequences(data, n_sequences, settings.seed)
+    if len(data.spans) == 1:
+        return fit_method(method, features - {"n_sequences"}, data, settings, run)
+    members = data.given.members()
+    n_chains = 1 + sum(np.ptp(data.content[span]) > 0 for span in data.spans[1:])  # single rows come last
+    inner = run.within(n_chains)
+    tasks = [(method, features, data.take(rows), settings, inner) for rows in members[:n_chains]]
+    parts = run.map(fit_method, tasks, "sequences")
+
+    chained = slice(data.spans[n_chains - 1].stop)
+    landmarks = Landmarks.of(data.table[chained], data.hints.sequences[chained], settings.rng("landmarks"))
+    chain = MixtureChain([part.chain for part in parts], landmarks, settings)
+    parts += [_single_row(parts[0], data.take(rows), n_sequences == "auto") for rows in members[n_chains:]]
+    return dataclasses.replace(_merged(parts, members), chain=chain, sequences=data.given.sequences)
 
 
-def parted_batch(X: Rows, scaling: Scaling, hints: Hints, n_sequences: int | str, seed: int) -> Batch:
-    """`Batch.of`, with the sequences found that ``n_sequences`` asks for."""
-    if n_sequences != 1:
-        codes = find_sequences(X, scaling, n_sequences, seed)
-        hints = check_ends(dataclasses.replace(hints, sequences=codes), codes)
-    return Batch.of(X, scaling, hints)
+def with_sequences(data: Dataset, n_sequences: int | str, seed: int, fitted: Chain | None = None) -> Dataset:
+    """``data``, parted into sequences with the longest first. Each stray is a sequence of its own.
 
-
-def find_sequences(X: Rows, scaling: Scaling, n_sequences: int | str, seed: int) -> np.ndarray:
-    """A code for each row's sequence, the longest first. Each stray is then a sequence of its own."""
-    batch = Batch.of(X, scaling, Hints.none(X.shape[0]))
-    if not isinstance(n_sequences, str) and n_sequences > len(batch.content):
-        raise ValueError(f"n_sequences={n_sequences} exceeds the {len(batch.content)} distinct rows of X.")
-    labels = separate(batch.table, None if isinstance(n_sequences, str) else int(n_sequences), seed)
+    Rows that come after a fit need not mix all the sequences that were ``fitted``.
+    """
+    _, first, copy_of = np.unique(identify(data.table), return_index=True, return_inverse=True)
+    table = data.table[first]
+    count = None if isinstance(n_sequences, str) else int(n_sequences)
+    if count and isinstance(fitted, MixtureChain):
+        count = min(count, max(fitted.count_near(table), separate(table, None, seed).max() + 1))
+    if count and count > len(first):
+        raise ValueError(f"n_sequences={n_sequences} exceeds the {len(first)} distinct rows of X.")
+    labels = separate(table, count, seed)
     strays = np.flatnonzero(labels == STRAY)
     labels[strays] = labels.max() + 1 + np.arange(len(strays))
-    return labels[batch.owner]
+    codes = labels[copy_of][data.owner]
+    hints = check_ends(dataclasses.replace(data.given, sequences=codes), codes)
+    return Dataset.of(data.table[data.owner], hints)
 
 
-def labels_of(batch: Batch, n_sequences: int | str) -> np.ndarray:
-    """Each input row's sequence. Where their number was left open, a lone row beside others is a stray."""
-    codes = batch.given.sequences
-    if not isinstance(n_sequences, str):
-        return codes
-    return np.where(_lone(batch)[codes], STRAY, codes)
+def _single_row(like: Result, data: Dataset, stray: bool) -> Result:
+    """The result for copies of one row."""
+    n = len(data.hints)
+    result = Result.of(like.method, like.chain, data, [SequenceOrder(np.arange(n), np.zeros(n))], [], True)
+    if stray:
+        result.strays[:] = True
+        result.intervals[:] = 0, 1
+    return result
 
 
-def fit_mixture(method: str, batch: Batch, settings: Settings, run: Run) -> Fit:
-    """Fit each sequence as if it were alone. The first speaks for all, in the method and its history."""
-    if len(batch.spans) == 1:
-        return fit_chain(method, batch, settings, run, may_fork=False)
-    spans = [span for span, lone in zip(batch.spans, _lone(batch), strict=True) if not lone]
-    tasks = [(method, batch.only(span), settings, run.within(len(spans))) for span in spans]
-    fits = run.map(partial(fit_chain, may_fork=False), tasks, "sequences")
-    kept = slice(spans[-1].stop)
-    landmarks = Landmarks.of(batch.table[kept], batch.hints.sequences[kept], settings.rng("landmarks"))
+def _merged(parts: Sequence[Result], members: Sequence[np.ndarray]) -> Result:
+    """One result from those of the sequences, each of which has these rows of the whole."""
+    back = np.argsort(np.concatenate(members))
+
+    def by_row(column: Callable[[Result], np.ndarray]) -> np.ndarray:
+        return np.concatenate([column(part) for part in parts])[back]
+
     return dataclasses.replace(
-        fits[0],
-        chain=MixtureChain([fit.chain for fit in fits], landmarks, settings),
-        ordered=[fit.ordered[0] for fit in fits] + [_stray(span) for span in batch.spans[len(spans) :]],
-        converged=all(fit.converged for fit in fits),
+        parts[0],
+        order=np.concatenate([rows[part.order] for part, rows in zip(parts, members, strict=True)]),
+        confidence=np.concatenate([part.confidence for part in parts]),
+        strays=by_row(lambda part: part.strays),
+        positions=by_row(lambda part: part.positions),
+        intervals=by_row(lambda part: part.intervals),
+        branches=Branches.single(len(back)),
+        reliabilities=np.concatenate([part.reliabilities for part in parts]),
+        converged=all(part.converged for part in parts),
     )
-
-
-def _lone(batch: Batch) -> np.ndarray:
-    """The mask of sequences, after the first, that hold copies of one row. They come last."""
-    return np.array([span.start > 0 and np.ptp(batch.content[span]) == 0 for span in batch.spans])
-
-
-def _stray(span: slice) -> Ordered:
-    return Ordered(np.arange(span.stop - span.start), np.zeros(span.stop - span.start))
 
 
 @dataclasses.dataclass
@@ -96,20 +106,29 @@ class MixtureChain:
     def transition(self) -> MixtureTransition:
         return MixtureTransition([chain.transition for chain in self.chains], self.landmarks)
 
-    def order(self, batch: Batch, run: Run) -> list[Ordered]:
+    def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
         """Order each sequence under the chain that most of its rows are nearest to."""
-        nearest = self.landmarks.label(self.landmarks.project(batch.table))
-        inner = run.within(len(batch.spans))
+        nearest = self._nearest(data.table)
+        inner = run.within(len(data.spans))
 
-        def order_one(span: slice) -> Ordered:
-            return self.chains[np.bincount(nearest[span]).argmax()].order(batch.only(span), inner)[0]
+        def order_one(span: slice) -> SequenceOrder:
+            return self.chains[np.bincount(nearest[span]).argmax()].order(data.only(span), inner)[0]
 
-        return run.map(order_one, [(span,) for span in batch.spans], "sequences")
+        return run.map(order_one, [(span,) for span in data.spans], "sequences")
 
-    def place(self, rows: Rows) -> np.ndarray:
-        nearest = self.landmarks.label(self.landmarks.project(rows))
-        places = np.empty(rows.shape[0])
+    def locate(self, rows: Rows) -> Location:
+        nearest = self._nearest(rows)
+        positions = np.empty(rows.shape[0])
         for label in np.unique(nearest):
             members = np.flatnonzero(nearest == label)
-            places[members] = self.chains[label].place(rows[members])
-        return places
+            positions[members] = self.chains[label].locate(rows[members]).positions
+        return Location.on_a_line(positions)
+
+    def count_near(self, rows: Rows) -> int:
+        """How many of the fitted sequences these rows lie near. A few rows do not show a long one."""
+        fitted = np.bincount(self.landmarks.labels)
+        near = np.bincount(self._nearest(rows), minlength=len(fitted))
+        return int((near >= np.minimum(fitted, FEWEST_ROWS)).sum())
+
+    def _nearest(self, rows: Rows) -> np.ndarray:
+        return self.landmarks.label(self.landmarks.project(rows))

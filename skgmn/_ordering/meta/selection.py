@@ -1,26 +1,25 @@
 """Telling paths from noisy snapshots, for ``method="auto"``."""
 
 import numpy as np
-from scipy.special import logit
 from sklearn.metrics import euclidean_distances
 
 from skgmn._common.settings import Run, Settings
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows
 from skgmn._ordering.hints.constraints import dictated
-from skgmn._ordering.methods.curve.fitting import CurveFit
 from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
-from skgmn._ordering.result import Ordered
 from skgmn._ordering.trust import weights
-from skgmn._ordering.trust.confidence import rate_links
-from skgmn._ordering.trust.evidence import Features, log_odds
-from skgmn._ordering.trust.reliability import agreement, deviations
+from skgmn._ordering.trust.evidence import log_odds
 
-HOPELESS, SURE = -3.5, 3.0
-"""Below the first odds a longer search does not change the choice, and above the second no curve does."""
+SURELY_SNAPSHOTS = -3.5
+"""Below these odds, a longer search for a path does not change the choice."""
 
-PATCHED_ROWS, N_PATCHES, PATCH_ROWS = 2500, 4, 250
-"""Beyond so many rows, so many neighbourhoods of so many rows are looked at before any whole path."""
+PATCHED_ROWS = 2500
+"""Beyond so many rows, some neighbourhoods are looked at before any whole path."""
+
+N_PATCHES = 4
+
+PATCH_ROWS = 250
 
 PATCH_ODDS = -0.5
 """One patch with higher odds than this is reason enough to look for the whole path."""
@@ -55,25 +54,12 @@ def path_odds(own: CandidateOrders) -> float:
     return float(log_odds(own.evidence.features, weights.PATH_OVER_CURVE))
 
 
-def contest_features(own: CandidateOrders, path: Ordered, curve: Ordered) -> Features:
-    """The evidence on the best path, and how well each method's plausible orders agree with its own."""
-    agreed = (agreement(one.order, deviations(one, own.topology), own.topology) for one in (path, curve))
-    logits = (logit(np.clip(value, 0.02, 0.99)) for value in agreed)
-    return own.evidence.features | dict(zip(("path agreement", "curve agreement"), logits, strict=True))
-
-
-def path_beats_curve(own: CandidateOrders, found: CurveFit, rows: Rows) -> bool:
-    """Whether the best path through one sequence is likely a better order than the curve ``found``."""
-    path = rate_links(own.cloud, own.topology, Hints.none(len(own.cloud)), own.ranked[0], own.evidence)
-    return bool(log_odds(contest_features(own, path, found.ordered(rows)), weights.CONTEST) > 0)
-
-
-def hopeless(first: CandidateOrders) -> bool:
+def surely_snapshots(first: CandidateOrders) -> bool:
     """Whether the first path through one sequence already shows it to be snapshots."""
-    return path_odds(first) < HOPELESS
+    return path_odds(first) < SURELY_SNAPSHOTS
 
 
-def patches_are_hopeless(rows: Rows, settings: Settings) -> bool:
+def patches_are_snapshots(rows: Rows, settings: Settings) -> bool:
     """Whether many rows are snapshots wherever one looks. A patch keeps a path, where thinning would not."""
     n = rows.shape[0]
     if n <= PATCHED_ROWS:
@@ -81,7 +67,7 @@ def patches_are_hopeless(rows: Rows, settings: Settings) -> bool:
     for centre in settings.rng("patches").integers(n, size=N_PATCHES):
         away = euclidean_distances(rows[[centre]], rows, squared=True)[0]
         patch = rows[np.sort(np.argpartition(away, PATCH_ROWS)[:PATCH_ROWS])]
-        first = rank_orders(patch, Hints.none(PATCH_ROWS), settings, Run(), hopeless=lambda _: True)
+        first = rank_orders(patch, Hints.none(PATCH_ROWS), settings, Run(), give_up=lambda _: True)
         if path_odds(first) > PATCH_ODDS:
             return False
     return True
@@ -95,7 +81,8 @@ def pooled_odds(table: Rows, sequences: np.ndarray, own: list[CandidateOrders]) 
             np.concatenate([((p[lag:] - p[:-lag]) ** 2).sum(axis=1) for p in paths]) for lag in (1, 2)
         )
         return -np.inf if len(two) > 3 and np.median(two) < MEMORY * np.median(one) else np.inf
-    length = np.median([len(found.cloud) for found in own])
+    lengths = [len(found.cloud) for found in own]
+    length = np.median(np.repeat(lengths, lengths))  # that of a typical row's sequence
     apart = len(own) > 1 and _keep_apart(table, sequences, centred=length > CLIP)
     if apart and length <= CLIP:
         return np.inf

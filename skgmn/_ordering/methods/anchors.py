@@ -12,9 +12,10 @@ from skgmn._geometry.polyline import project
 from skgmn._transition.evaluation import links_of
 
 ALL_LINKS = 5000
-"""Up to this many links each is tried. Beyond, only those at a row's `N_CORNERS` nearest fitted rows."""
+"""Up to this many links, each is tried."""
 
 N_CORNERS = 8
+"""Beyond, only those at so many of a row's nearest fitted rows."""
 
 
 @dataclasses.dataclass
@@ -24,6 +25,8 @@ class Anchors:
     points: np.ndarray
     positions: np.ndarray
     following: np.ndarray
+    all_links: int = ALL_LINKS
+    n_corners: int = N_CORNERS
 
     @classmethod
     def of(
@@ -57,14 +60,14 @@ class Anchors:
     def _shortlist(self, points: np.ndarray) -> np.ndarray:
         """For each point, a few links that include its nearest, by the row that they leave."""
         n = len(self.points)
-        if n > ALL_LINKS:
-            corners = nearest_among(self.points, points, N_CORNERS)
+        if n > self.all_links:
+            corners = nearest_among(self.points, points, self.n_corners)
             previous = np.arange(n)
             moving = self.following != np.arange(n)
             previous[self.following[moving]] = np.flatnonzero(moving)
             return np.c_[corners, previous[corners]]
         moves = self.points[self.following] - self.points
-        size = min(N_CORNERS, n)
+        size = min(self.n_corners, n)
         links = np.empty((len(points), size), np.int64)
         for block in row_blocks(len(points), 4 * n):
             misses = project(points[block], self.points, moves)[1]

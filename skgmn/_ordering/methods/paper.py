@@ -13,14 +13,17 @@ from skgmn._common.device import at_rest, on_device
 from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import Topology, topology_of
 from skgmn._data.hints import Hints
-from skgmn._data.table import Batch, Scaling
+from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.components import STEP_COMPONENTS, Components, fit_components
+from skgmn._ordering.hints.apply import Draft, finish
 from skgmn._ordering.hints.constraints import for_shape, impose
-from skgmn._ordering.hints.direction import concordance, orient
+from skgmn._ordering.hints.direction import concordance
 from skgmn._ordering.methods.anchors import Anchors
-from skgmn._ordering.result import Fit, Ordered
+from skgmn._ordering.methods.method import COMMON_HINTS, Method
+from skgmn._ordering.result import Location, Result
+from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust.confidence import rate_links
 from skgmn._search.greedy import greedy_order
 from skgmn._transition.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
@@ -58,19 +61,19 @@ class PaperChain:
     anchors: Anchors | None = None
 
     @classmethod
-    def fit(cls, batch: Batch, settings: Settings, run: Run) -> Fit:
+    def fit(cls, data: Dataset, settings: Settings, run: Run) -> Result:
         rng = settings.rng("paper")
-        groups = batch.hints.members()
-        d = batch.table.shape[1]
+        groups = data.hints.members()
+        d = data.table.shape[1]
         hidden = settings.get("hidden_layer_sizes", (int(np.clip(8 * d, 32, 512)),))
-        sigma = None if settings.distribution == "bernoulli" else settings.get("sigma", _spread(batch.table))
+        sigma = None if settings.distribution == "bernoulli" else settings.get("sigma", _spread(data.table))
         latent_dim = settings.get("latent_dim", max(1, min(hidden, default=0) // 4))
         network = new_network(d, hidden, latent_dim, settings.get("dropout", DROPOUT), sigma, rng)
-        arranger = _Arranger(batch, settings)
+        arranger = _Arranger(data, settings)
         schedule = _schedule(settings, groups)
         history = train_episodes(
             network,
-            batch.table,
+            data.table,
             groups,
             schedule,
             learning_rate=settings.get("learning_rate", LEARNING_RATE),
@@ -81,42 +84,43 @@ class PaperChain:
             stop=arranger.converged,
             verbose=run.verbose,
         )
-        components = fit_components(batch.table, STEP_COMPONENTS, rng)
+        components = fit_components(data.table, STEP_COMPONENTS, rng)
         chain = cls(at_rest(network), settings, True, components)
-        ordered = chain._order(batch, run, [arranger.orders.get(span.start) for span in batch.spans])
+        ordered = chain._order(data, run, [arranger.orders.get(span.start) for span in data.spans])
         orders = [found.order for found in ordered]
         topology = topology_of(settings.cyclic)
-        positions = batch.positions(orders, topology)
-        chain.anchors = Anchors.of(components.project(batch.table), positions, batch.join(orders), topology)
+        positions = data.positions(orders, topology)
+        chain.anchors = Anchors.of(components.project(data.table), positions, data.join(orders), topology)
         if min(map(len, groups)) <= _most_rows(settings):  # where sequences share rows, places are ambiguous
-            ordered = chain.order(batch, run)
+            ordered = chain.order(data, run)
         converged = arranger.n_stood > schedule.batch_steps  # the last episode, and the check that follows it
-        return Fit("paper", chain, ordered, history or [0.0], converged)
+        return Result.of(PAPER.name, chain, data, ordered, history or [0.0], converged)
 
-    def order(self, batch: Batch, run: Run) -> list[Ordered]:
+    def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
         """The order of the rows' fitted positions competes, so the rows of `fit` get its order again."""
-        places = self.place(batch.table)
-        return self._order(batch, run, [np.argsort(places[span], kind="stable") for span in batch.spans])
+        places = self.locate(data.table).positions
+        return self._order(data, run, [np.argsort(places[span], kind="stable") for span in data.spans])
 
-    def _order(self, batch: Batch, run: Run, incumbents: Sequence[np.ndarray | None]) -> list[Ordered]:
+    def _order(self, data: Dataset, run: Run, incumbents: Sequence[np.ndarray | None]) -> list[SequenceOrder]:
         network = on_device(self.transition, run.device)
         tasks = [
-            (Likelihood(network, batch.table[span]), batch.hints[span], incumbent)
-            for span, incumbent in zip(batch.spans, incumbents, strict=True)
+            (Likelihood(network, data.table[span]), data.hints[span], incumbent)
+            for span, incumbent in zip(data.spans, incumbents, strict=True)
         ]
         return run.map(self._order_one, tasks, "ordering")
 
-    def place(self, rows: Rows) -> np.ndarray:
+    def locate(self, rows: Rows) -> Location:
         assert self.anchors is not None
-        return self.anchors.place(self.components.project(rows))
+        return Location.on_a_line(self.anchors.place(self.components.project(rows)))
 
-    def _order_one(self, likelihood: Likelihood, hints: Hints, incumbent: np.ndarray | None) -> Ordered:
+    def _order_one(self, likelihood: Likelihood, hints: Hints, incumbent: np.ndarray | None) -> SequenceOrder:
         rows = likelihood.X
         topology = topology_of(self.settings.cyclic)
-        rate = partial(rate_links, Cloud.of(rows, None, self.settings.seed), topology, hints)
-        prefer = partial(concordance, lambda some: self.place(rows[some]), topology)
-        order = self._search(likelihood, hints, topology, incumbent)
-        return orient(order, rows, hints, topology, rate, _as_found if self.directed else prefer)
+        cloud = Cloud.of(rows, None, self.settings.seed)
+        rate = partial(rate_links, cloud, topology, hints)
+        prefer = partial(concordance, lambda some: self.locate(rows[some]).positions, topology)
+        draft = Draft.of_path(self._search(likelihood, hints, topology, incumbent), cloud.points)
+        return finish(draft, hints, topology, rows, rate, _as_found if self.directed else prefer)
 
     def _search(
         self, likelihood: Likelihood, hints: Hints, topology: Topology, incumbent: np.ndarray | None
@@ -134,13 +138,16 @@ class PaperChain:
         return np.concatenate(parts)
 
 
-def paper_distribution(rows: Rows, sigma: float | None) -> str:
-    """The head for ``distribution="auto"``."""
-    pixels = rows.dtype == np.uint8 and sigma is None
-    return "bernoulli" if pixels or (rows.min() >= 0 and rows.max() <= 1) else "gaussian"
+def _with_distribution(settings: Settings, rows: Rows) -> Settings:
+    """``"auto"`` is a Bernoulli head for pixels and other values in 0..1."""
+    if settings.distribution != "auto":
+        return settings
+    pixels = rows.dtype == np.uint8 and settings.sigma is None
+    bits = pixels or (rows.min() >= 0 and rows.max() <= 1)
+    return dataclasses.replace(settings, distribution="bernoulli" if bits else "gaussian")
 
 
-def paper_scaling(rows: Rows) -> Scaling:
+def _scaling(rows: Rows, settings: Settings) -> Scaling:
     """Bytes become pixels in 0..1. Other rows stay as they are, unless they would overflow the network."""
     plain = Scaling.fit(rows, rescale=False)
     peak = max(float(rows.max()), -float(rows.min()))
@@ -151,6 +158,25 @@ def paper_scaling(rows: Rows) -> Scaling:
     shrunk = dataclasses.replace(plain, span=peak).apply(rows)
     centre = plain.low if sparse.issparse(rows) else peak * shrunk.mean(axis=0)
     return Scaling(plain.columns, centre, peak * _spread(shrunk))
+
+
+def _unused(settings: Settings) -> tuple[str, ...]:
+    return ("n_components", "sigma") if settings.distribution == "bernoulli" else ("n_components",)
+
+
+PAPER = Method(
+    "paper",
+    PaperChain.fit,
+    COMMON_HINTS | {"cyclic", "n_sequences"},
+    refusals={
+        "gaps": "takes no NaN. Use another method, or put an imputer in front.",
+        "metric": "models the columns of X themselves, and cannot be combined with a metric. Drop one.",
+        "student": "has no Student-t head. Use distribution='gaussian' or 'bernoulli'.",
+    },
+    unused=_unused,
+    complete=_with_distribution,
+    scaling=_scaling,
+)
 
 
 def _most_rows(settings: Settings) -> int:
@@ -171,7 +197,7 @@ def _spread(table: Rows) -> float:
 
 
 def _schedule(settings: Settings, groups: list[np.ndarray]) -> Schedule:
-    """By default one step an episode on a set that fits one batch, and otherwise enough to see every row."""
+    """By default one step an episode on a set that fits one data, and otherwise enough to see every row."""
     size = settings.get("batch_size", TUNING.batch_size)
     longest = max(map(len, groups))
     one_batch = len(groups) == 1 and longest <= size
@@ -203,10 +229,10 @@ def _blocks(points: np.ndarray, rows: np.ndarray, size: int) -> list[np.ndarray]
 class _Arranger:
     """Algorithm 1 under the hints, keeping track of how long the order of one batch has stood."""
 
-    def __init__(self, batch: Batch, settings: Settings) -> None:
-        self.hints = batch.hints
+    def __init__(self, data: Dataset, settings: Settings) -> None:
+        self.hints = data.hints
         self.settings = settings
-        self.lengths = {span.start: span.stop - span.start for span in batch.spans}
+        self.lengths = {span.start: span.stop - span.start for span in data.spans}
         self.orders: dict[int, np.ndarray] = {}  # the last of each whole sequence, by its first row
         self.costs: list[float] = []  # at each step since the order last changed
         self.n_stood = math.inf  # steps since then

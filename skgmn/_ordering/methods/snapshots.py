@@ -5,8 +5,17 @@ from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
 from skgmn._data.hints import Hints
+from skgmn._data.table import identify
 from skgmn._data.validation import Rows
 from skgmn._geometry.components import fit_components
+
+FEWEST_ROWS = 4
+"""Fewer distinct rows hold no curve."""
+
+
+def too_few(table: Rows) -> bool:
+    """Whether there are too few distinct rows for a curve. The first thousand nearly always settle it."""
+    return all(identify(rows).max() + 1 < FEWEST_ROWS for rows in (table[:1000], table))
 
 
 def column_totals(X: Rows) -> np.ndarray:
@@ -66,4 +75,4 @@ def tame_rows(X: Rows, wild: float) -> np.ndarray:
     centre = euclidean_distances(X, np.asarray(X.mean(axis=0)).reshape(1, -1)).argmin()
     away = euclidean_distances(X, X[[centre]]).ravel()
     tame = away <= wild * np.quantile(away, 0.9, method="lower")
-    return tame if tame.sum() >= 4 else np.ones_like(tame)
+    return tame if tame.sum() >= FEWEST_ROWS else np.ones_like(tame)

@@ -6,9 +6,9 @@ from scipy.special import expit
 
 from skgmn._common.topology import Topology, even_times
 from skgmn._data.hints import Hints
-from skgmn._geometry.cloud import Cloud
+from skgmn._geometry.cloud import Cloud, Stream
 from skgmn._ordering.hints.constraints import dictated, impose, keep_times, restricts
-from skgmn._ordering.result import N_PLAUSIBLE, Ordered
+from skgmn._ordering.sequence import N_PLAUSIBLE, SequenceOrder
 from skgmn._ordering.trust import weights
 from skgmn._ordering.trust.evidence import WINDOW, Evidence, log_odds, weigh_links
 from skgmn._ordering.trust.joins import rejoinings
@@ -27,20 +27,20 @@ def rate_links(
     order: np.ndarray,
     evidence: Evidence | None = None,
     n_orders: int = N_PLAUSIBLE,
-) -> Ordered:
+) -> SequenceOrder:
     """``order``, with its confidence and spread. The ``evidence`` of this order only saves work."""
     n = len(order)
     n_links = topology.n_links(len(order))
     confidence = np.zeros(n)
     if n <= 2 + topology.closed or dictated(hints):
         confidence[:n_links] = 1
-        return Ordered(order, confidence)
+        return SequenceOrder(order, confidence)
     features, whitened = evidence or weigh_links(cloud, topology, order)
     confidence[:n_links] = expit(log_odds(features, weights.TRUE_LINK)) * expit(4 * (GAP - features["leap"]))
     confidence[:n_links] *= np.where(cloud.strays[np.array(topology.links(order))].any(axis=0), STRAY_LINK, 1)
     if not n_orders:
-        return Ordered(order, confidence)
-    rng = cloud.rng(6)
+        return SequenceOrder(order, confidence)
+    rng = cloud.rng(Stream.PLAUSIBLE_ORDERS)
     spread = np.empty((n_orders, n), np.float32)
     jump_odds = log_odds(features, weights.JUMP)
     others = rejoinings(whitened, order, jump_odds, topology, n_orders, rng)
@@ -56,4 +56,4 @@ def rate_links(
     spread += shuffle * rng.standard_normal(spread.shape, np.float32)
     spread = keep_times(spread, hints.times) if hints.timed and not topology.closed else spread
     signs = {"whole rival": float(features["whole rival"]), "worst join": float(jump_odds.max())}
-    return Ordered(order, confidence, spread, calibration="path", signs=signs)
+    return SequenceOrder(order, confidence, spread, calibration="path", signs=signs)

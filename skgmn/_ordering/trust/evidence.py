@@ -120,7 +120,7 @@ def _probe(
     return {
         "whole affinity": np.mean((partners * linked).sum(axis=1)),
         "whole rival": np.mean(np.where(linked, 0, partners).max(axis=1)),
-        "whole white lag": np.mean(np.minimum(np.log(lags).mean(axis=1), 4)),
+        "whole whitened lag": np.mean(np.minimum(np.log(lags).mean(axis=1), 4)),
     }
 
 

@@ -1,12 +1,13 @@
 """From the spread of plausible orders to one reliability, and an interval for each row."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
 from skgmn._common.topology import Topology, even_times
-from skgmn._ordering.result import Ordered
+from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust import weights
 from skgmn._ordering.trust.evidence import log_odds
 
@@ -14,7 +15,7 @@ PAIRS = 4000
 """Pairs of rows that estimate an agreement to within about a hundredth."""
 
 
-def deviations(found: Ordered, topology: Topology) -> np.ndarray:
+def deviations(found: SequenceOrder, topology: Topology) -> np.ndarray:
     """How far each plausible order moves each row (s, n), once it is turned to suit the order found."""
     n = len(found.order)
     own = np.empty(n, np.float32)
@@ -39,7 +40,7 @@ def agreement(order: np.ndarray, moved: np.ndarray, topology: Topology) -> float
     return float(np.abs(np.sign(late - early).mean(axis=1)).mean())
 
 
-def signs_of_trust(found: Ordered, moved: np.ndarray, topology: Topology) -> dict[str, Any]:
+def signs_of_trust(found: SequenceOrder, moved: np.ndarray, topology: Topology) -> dict[str, Any]:
     """What the reliability reads. A method's plausible orders share some of its mistakes, so it is fitted."""
     agreed = np.clip(agreement(found.order, moved, topology), 0.001, 0.999)
     return {"constant": 1.0, "agreement": logit(agreed)} | found.signs
@@ -53,15 +54,21 @@ def intervals(positions: np.ndarray, moved: np.ndarray, topology: Topology, meth
 
 
 def assess(
-    ordered: list[Ordered], positions: np.ndarray, spans: list[slice], topology: Topology
-) -> tuple[float, np.ndarray]:
-    """The mean reliability of the sequences that have an order, and the interval of each of ``positions``."""
+    ordered: Sequence[SequenceOrder], positions: np.ndarray, spans: list[slice], topology: Topology
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sequence's reliability, NaN for a single row; and the interval of each of ``positions``."""
     reliabilities = []
     bounds = np.empty((len(positions), 2))
     for found, span in zip(ordered, spans, strict=True):
         moved = deviations(found, topology)
         bounds[span] = intervals(positions[span], moved, topology, found.calibration)
-        if len(found.order) > 1:
-            odds = log_odds(signs_of_trust(found, moved, topology), weights.RELIABILITY[found.calibration])
-            reliabilities.append(1.0 if found.spread is None else expit(odds))
-    return float(np.mean(reliabilities or 0.0)), bounds
+        reliabilities.append(_reliability(found, moved, topology))
+    return np.array(reliabilities), bounds
+
+
+def _reliability(found: SequenceOrder, moved: np.ndarray, topology: Topology) -> float:
+    if len(found.order) < 2:
+        return np.nan
+    if found.spread is None:
+        return 1.0
+    return expit(log_odds(signs_of_trust(found, moved, topology), weights.RELIABILITY[found.calibration]))

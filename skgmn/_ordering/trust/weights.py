@@ -15,7 +15,7 @@ TRUE_LINK = {
     "whole recedes": 1.58,
     "whole recedes far": 3.88,
     "whole lag": -1.26,
-    "whole white lag": -0.21,
+    "whole whitened lag": -0.21,
     "whole margin": -2.31,
     "whole rough": -1.27,
     "whole narrowness": -4.14,
@@ -39,7 +39,7 @@ JUMP = {
     "whole recedes": -1.09,
     "whole recedes far": -4.85,
     "whole lag": 1.28,
-    "whole white lag": 0.74,
+    "whole whitened lag": 0.74,
     "whole margin": 2.55,
     "whole rough": -0.16,
     "whole narrowness": 5.41,
@@ -55,7 +55,7 @@ PATH_OVER_CURVE = {
     "whole recedes": 2.13,
     "whole recedes far": 3.66,
     "whole lag": 0.62,
-    "whole white lag": -2.23,
+    "whole whitened lag": -2.23,
     "whole margin": 1.49,
     "whole rough": -2.83,
     "whole narrowness": 3.3,
@@ -65,25 +65,6 @@ PATH_OVER_CURVE = {
     "few columns, straight": 6.75,
 }
 """The same, that a path is a better order than a curve's."""
-
-CONTEST = {
-    "constant": 0.84,
-    "size": 0.01,
-    "whole recedes": 1.84,
-    "whole recedes far": 2.19,
-    "whole lag": 0.33,
-    "whole white lag": -1.59,
-    "whole margin": 1.21,
-    "whole rough": -3.98,
-    "whole narrowness": 3.54,
-    "whole affinity": 2.64,
-    "whole rival": -8.21,
-    "path agreement": 0.38,
-    "curve agreement": -0.95,
-    "few columns": -4.19,
-    "few columns, straight": 6.98,
-}
-"""The same, once the curve has been fitted too."""
 
 RELIABILITY: dict[str, dict[str, float]] = {
     "path": {"constant": 0.16, "agreement": 0.55, "whole rival": -2.37, "worst join": -0.4},

@@ -9,8 +9,9 @@ RECORDS = [
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
         order_ position_ confidence_
         reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_
-        metric_ _space _scaling _chain _longest _calendar""",
+        metric_ _model _longest _calendar=_dating""",
     ),
+    Record("model", "_ordering.meta.model.Model", "method space scaling chain"),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
     Record("flicker", "_geometry.flicker.Flicker", "pixels quantiles mean contrast faintest"),
@@ -27,7 +28,7 @@ RECORDS = [
     Record(
         "path chain",
         "_ordering.methods.path.chain.PathChain",
-        "transition settings several timed anchors crowd",
+        "transition settings several timed anchors crowd=many",
     ),
     Record(
         "curve chain",
@@ -48,13 +49,13 @@ RECORDS = [
     ),
     Record("mixture chain", "_ordering.meta.mixture.MixtureChain", "chains landmarks settings"),
     Record("landmarks", "_geometry.landmarks.Landmarks", "components points labels"),
-    Record("calendar", "_ordering.hints.dating.Calendar", "units landmarks dated weights margin"),
+    Record("calendar", "_ordering.hints.dating.TimeRegression", "units landmarks dated weights margin"),
     Record("time units", "_ordering.hints.dating.Units", "dtype names"),
     Record(
         "dated rows", "_ordering.hints.dating.DatedRows", "labels positions points times sign n_neighbours"
     ),
     Record("curve", "_ordering.methods.curve.fitting.Curve", "power axes offset nodes cyclic overshoot"),
-    Record("anchors", "_ordering.methods.anchors.Anchors", "points positions following"),
+    Record("anchors", "_ordering.methods.anchors.Anchors", "points positions following all_links n_corners"),
     Record(
         "chain settings",
         "_common.settings.Settings",

@@ -6,26 +6,30 @@ from itertools import zip_longest
 
 import numpy as np
 
+from skgmn._common.messages import warn
 from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import Topology, quantiles, topology_of
 from skgmn._data.hints import Hints
-from skgmn._data.table import Batch
+from skgmn._data.table import Dataset
 from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import DENSE_ROWS, Cloud
 from skgmn._geometry.components import supported_components
 from skgmn._geometry.vectors import TINY
+from skgmn._ordering.branches import Branches
+from skgmn._ordering.hints.apply import Draft, finish
 from skgmn._ordering.hints.constraints import agreement, both_ways, dictated, for_shape, keep_times
-from skgmn._ordering.hints.direction import ascends, orient
+from skgmn._ordering.hints.direction import ascends
 from skgmn._ordering.methods.curve.fitting import Curve, CurveFit, fit_curve
-from skgmn._ordering.methods.curve.hints import dated_keys
 from skgmn._ordering.methods.curve.tuning import TUNING, CurveTuning
-from skgmn._ordering.result import Fit, Ordered
+from skgmn._ordering.methods.method import COMMON_HINTS, Method
+from skgmn._ordering.result import Location, Result
+from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust.confidence import rate_links
 from skgmn._transition.fitting import SMALL, TransitionFitter
 from skgmn._transition.step import StepTransition
 
-FEWEST_ROWS = 4
-"""Fewer distinct rows are their own curve, which is the path."""
+MIDDLE = 0.2
+"""Rows marked ``start`` that lie this much later than they might are in the middle of a curve."""
 
 
 @dataclasses.dataclass
@@ -47,52 +51,75 @@ class CurveChain:
     @classmethod
     def fit(
         cls,
-        batch: Batch,
+        data: Dataset,
         settings: Settings,
         run: Run,
         found: CurveFit | None = None,
         clouds: Sequence[Cloud] = (),
         tuning: CurveTuning = TUNING,
-    ) -> Fit:
+    ) -> Result:
         """The curve already ``found`` and the sequences' ``clouds`` only save computing them again."""
-        found = found or fit_curve(batch.table, batch.hints, settings, None, tuning)
+        found = found or fit_curve(data.table, data.hints, settings, None, tuning)
         topology = topology_of(settings.cyclic)
         curve = found.curve
-        places = found.curve.project(batch.table)
-        sign = _sign(batch, places, topology)
-        ordered = _order(batch, sign * places, curve, settings, run, clouds)
-        for one, span in zip(ordered, batch.spans, strict=True):
-            if not dictated(batch.hints[span]):
-                one.spread = _spread(found, places[span], sign, one.order, batch.hints[span], topology)
+        places = found.curve.project(data.table)
+        sign = _sign(data, places, topology)
+        ordered = _order(data, sign * places, curve, settings, run, clouds)
+        for one, span in zip(ordered, data.spans, strict=True):
+            if not dictated(data.hints[span]):
+                one.spread = _spread(found, places[span], sign, one.order, data.hints[span], topology)
         orders = [one.order for one in ordered]
-        fitter = TransitionFitter(batch.table, settings, supported_components(len(places)), run)
-        transition = fitter.fit(batch.join(orders), SMALL, curve=True)
-        positions = batch.positions(orders, topology)
+        fitter = TransitionFitter(data.table, settings, supported_components(len(places)), run)
+        transition = fitter.fit(data.join(orders), SMALL, curve=True)
+        positions = data.positions(orders, topology)
         origin = float(sign * places[positions.argmin()]) if topology.closed else 0.0
         keys = (sign * places - origin) % 1 if topology.closed else sign * places
         chain = cls(transition, settings, curve, sign, origin, np.sort(keys), np.sort(positions))
-        return Fit("curve", chain, ordered, found.history, found.converged, as_shares=curve.power is not None)
+        if not topology.closed and data.hints.start.any():
+            _warn_of_middle(chain.locate(data.table[data.hints.start]).positions, data.hints.start.mean())
+        as_shares = curve.power is not None
+        return Result.of(
+            CURVE.name, chain, data, ordered, found.history, found.converged, as_shares=as_shares
+        )
 
-    def order(self, batch: Batch, run: Run) -> list[Ordered]:
-        return _order(batch, self.sign * self.curve.project(batch.table), self.curve, self.settings, run)
+    def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
+        return _order(data, self.sign * self.curve.project(data.table), self.curve, self.settings, run)
 
-    def place(self, rows: Rows) -> np.ndarray:
+    def locate(self, rows: Rows) -> Location:
         keys = self.sign * self.curve.project(rows) - self.origin
-        if not self.settings.cyclic:
-            return np.interp(keys, self.keys, self.positions)
-        keys = (keys + 1e-12) % 1 - 1e-12  # rounding must not send the first row to the far end
-        return np.interp(keys, np.r_[self.keys, 1], np.r_[self.positions, 1])
+        if self.settings.cyclic:
+            keys = (keys + 1e-12) % 1 - 1e-12  # rounding must not send the first row to the far end
+            positions = np.interp(keys, np.r_[self.keys, 1], np.r_[self.positions, 1])
+        else:
+            positions = np.interp(keys, self.keys, self.positions)
+        return Location(positions, Branches.single(len(keys)), keys, np.full(len(keys), self.curve.variance))
 
 
-def _sign(batch: Batch, places: np.ndarray, topology: Topology) -> int:
+CURVE = Method(
+    "curve",
+    CurveChain.fit,
+    COMMON_HINTS | {"cyclic", "n_sequences", "gaps", "metric", "student"},
+    snapshots=True,
+)
+
+
+def _warn_of_middle(marked: np.ndarray, share: float) -> None:
+    if (middle := np.median(marked)) > MIDDLE + share / 2:
+        warn(
+            f"The rows marked start lie in the middle of the curve, at position {middle:.2f}, so the order "
+            "cannot begin with them all. If the process grows both ways from them, use method='tree'."
+        )
+
+
+def _sign(data: Dataset, places: np.ndarray, topology: Topology) -> int:
     """Whether time runs with the curve or against it: by the hints, or else by the fixed rule."""
-    orders = [np.argsort(places[span], kind="stable") for span in batch.spans]
+    orders = [np.argsort(places[span], kind="stable") for span in data.spans]
     lead = 0.0
-    for span, order in zip(batch.spans, orders, strict=True):
-        hints = for_shape(batch.hints[span], topology)
+    for span, order in zip(data.spans, orders, strict=True):
+        hints = for_shape(data.hints[span], topology)
         forward, backward = both_ways(order, hints, topology)
         lead += agreement(forward, hints) - agreement(backward, hints)
-    return 1 if lead > 1e-9 or (lead >= -1e-9 and ascends(batch.table, batch.join(orders))) else -1
+    return 1 if lead > 1e-9 or (lead >= -1e-9 and ascends(data.table, data.join(orders))) else -1
 
 
 def _spread(
@@ -104,31 +131,30 @@ def _spread(
 
 
 def _order(
-    batch: Batch, keys: np.ndarray, curve: Curve, settings: Settings, run: Run, clouds: Sequence[Cloud] = ()
-) -> list[Ordered]:
+    data: Dataset, keys: np.ndarray, curve: Curve, settings: Settings, run: Run, clouds: Sequence[Cloud] = ()
+) -> list[SequenceOrder]:
     """Sort each sequence by its keys."""
-    keys = dated_keys(keys, curve.nodes, batch.hints, topology_of(settings.cyclic))
-    parts = zip_longest(batch.spans, clouds)
+    parts = zip_longest(data.spans, clouds)
     tasks = [
-        (batch.table[span], batch.hints[span], keys[span], curve, settings, cloud) for span, cloud in parts
+        (data.table[span], data.hints[span], keys[span], curve, settings, cloud) for span, cloud in parts
     ]
     return run.map(_order_one, tasks, "ordering")
 
 
 def _order_one(
     rows: Rows, hints: Hints, keys: np.ndarray, curve: Curve, settings: Settings, cloud: Cloud | None
-) -> Ordered:
+) -> SequenceOrder:
     def rising(ways: Sequence[np.ndarray]) -> np.ndarray:
         return np.array([np.mean(np.diff(keys[way]) > 0) for way in ways])
 
-    def rate(order: np.ndarray) -> Ordered:
+    def rate(order: np.ndarray) -> SequenceOrder:
         if len(order) <= DENSE_ROWS or dictated(hints):
             known = cloud or Cloud.of(rows, settings.n_components, settings.seed)
             return rate_links(known, topology, hints, order, n_orders=0)
         # Among so many rows, only the noise along the curve matters. It is one unit of the curve's length.
         blur = len(order) / (np.linalg.norm(np.diff(curve.nodes, axis=0), axis=1).sum() + TINY)
         gaps = topology.apart(topology.steps(keys, order)).clip(0, 1)
-        return Ordered(order, np.r_[(1 - gaps) / np.hypot(1, np.sqrt(np.pi) * blur), 0][: len(order)])
+        return SequenceOrder(order, np.r_[(1 - gaps) / np.hypot(1, np.sqrt(np.pi) * blur), 0][: len(order)])
 
     topology = topology_of(settings.cyclic)
-    return orient(np.argsort(keys, kind="stable"), rows, hints, topology, rate, rising)
+    return finish(Draft(keys, np.full(len(keys), curve.variance)), hints, topology, rows, rate, rising)

@@ -21,7 +21,10 @@ from skgmn._ordering.methods.curve.starts import winding_orders
 from skgmn._ordering.methods.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.methods.curve.vote import vote
 from skgmn._ordering.methods.snapshots import embed, holds_abundances, profiles, sample_rows, tame_rows
-from skgmn._ordering.result import N_PLAUSIBLE, Ordered
+from skgmn._ordering.sequence import N_PLAUSIBLE, SequenceOrder
+
+NOISY = 0.002
+"""A curve follows the noise too, so a place varies more than the fit implies: from this variance, twice."""
 
 
 @dataclasses.dataclass
@@ -38,6 +41,13 @@ class Curve:
     nodes: np.ndarray
     cyclic: bool
     overshoot: float = 0.01  # in segments, for each e-fold by which a row lies beyond its segment
+
+    @property
+    def variance(self) -> float:
+        """That of a row's place. The noise is a unit sphere, so it falls as the curve moves faster."""
+        steps = topology_of(self.cyclic).steps(self.nodes, np.arange(len(self.nodes)))
+        variance = (len(steps) * np.median(np.linalg.norm(steps, axis=1)) + 1e-20) ** -2
+        return float(variance * (1 + variance / NOISY))
 
     def project(self, X: Rows) -> np.ndarray:
         """Each row's expected place: about 0 to 1 along a line, and in [0, 1) on a loop."""
@@ -78,10 +88,12 @@ class CurveFit(NamedTuple):
         nearest = np.searchsorted((self.places[1:] + self.places[:-1]) / 2, places)
         return own.astype(np.float32) + self.shifts.astype(np.float32)[:, nearest]
 
-    def ordered(self, X: Rows) -> Ordered:
+    def ordered(self, X: Rows) -> SequenceOrder:
         """The rows by their places, with their spread, and with no regard to hints or links."""
         places = self.curve.project(X)
-        return Ordered(np.argsort(places), np.zeros(len(places)), self.spread(places, quantiles(places)))
+        return SequenceOrder(
+            np.argsort(places), np.zeros(len(places)), self.spread(places, quantiles(places))
+        )
 
 
 def fit_curve(

@@ -6,7 +6,6 @@ from scipy.stats import rankdata
 
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
-from skgmn._ordering.hints.rough_dates import weigh_dates
 from skgmn._ordering.methods.curve.starts import affinities
 
 MOST_TIMES = 60
@@ -20,9 +19,6 @@ HINT_VOTE = 2.5
 
 RIDGES = (0.03, 0.5)
 """Penalties of the regressions on known times: one that follows them closely, one that trusts them little."""
-
-NOISY = 0.002
-"""A curve follows the noise too, so a place varies more than the fit implies: from this variance, twice."""
 
 
 class HintEvidence:
@@ -117,18 +113,6 @@ class HintEvidence:
             dealt = known[np.lexsort((known, self.labels))]
             places[self.rows[np.lexsort((known, self.times, self.labels))]] = (dealt + origin) % 1
         return places
-
-
-def dated_keys(keys: np.ndarray, nodes: np.ndarray, hints: Hints, topology: Topology) -> np.ndarray:
-    """Places on the curve, moved towards their rough dates.
-
-    The noise about the ``nodes`` is a unit sphere, so a place is the surer, the faster the curve moves.
-    """
-    if not hints.dated or len(nodes) < 3:
-        return keys
-    steps = np.linalg.norm(topology.steps(nodes, np.arange(len(nodes))), axis=1)
-    variance = (len(steps) * np.median(steps) + 1e-20) ** -2
-    return weigh_dates(keys, variance * (1 + variance / NOISY), hints, topology)
 
 
 def _diffusion_map(points: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, ser
 from skgmn._ordering.methods.curve.starts import first_orders, loop_orders, rejoined
 from skgmn._ordering.methods.curve.tuning import CurveTuning
 from skgmn._ordering.methods.snapshots import column_totals
-from skgmn._ordering.result import N_PLAUSIBLE
+from skgmn._ordering.sequence import N_PLAUSIBLE
 
 
 class _OrderScorer:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skgmn._common.topology import Topology
-from skgmn._geometry.cloud import N_NEAR, Cloud
+from skgmn._geometry.cloud import N_NEAR, Cloud, Stream
 from skgmn._geometry.neighbours import nearest_rows
 from skgmn._geometry.vectors import TINY, distances, whiten
 from skgmn._ordering.methods.path.tuning import PathTuning
@@ -14,7 +14,7 @@ def propose(cloud: Cloud, topology: Topology, tuning: PathTuning, kind: int) -> 
     """A short path under one ``kind`` of cost, and its refinement. Kind 0 is the Euclidean distance."""
     points = cloud.points
     near = cloud.near[0]
-    rng = cloud.rng(2, kind)
+    rng = cloud.rng(Stream.PROPOSALS, kind)
     strong = points[:, : tuning.whitened_components]
     effort = 0 if cloud.huge else tuning.effort
 

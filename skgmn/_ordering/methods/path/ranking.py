@@ -12,13 +12,13 @@ from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import Topology, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows
-from skgmn._geometry.cloud import Cloud
+from skgmn._geometry.cloud import Cloud, Stream
 from skgmn._geometry.switches import switch_rarely, switching_columns
 from skgmn._ordering.hints.constraints import dictated, for_shape, impose, restricts
 from skgmn._ordering.methods.path.linear import Candidate, LinearTransition
 from skgmn._ordering.methods.path.proposals import propose
 from skgmn._ordering.methods.path.tuning import TUNING, PathTuning
-from skgmn._ordering.result import Ordered
+from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust.confidence import rate_links
 from skgmn._ordering.trust.evidence import Evidence, weigh_links
 
@@ -40,7 +40,7 @@ class CandidateOrders:
         """On the best order, which has at least three rows."""
         return weigh_links(self.cloud, self.topology, self.ranked[0])
 
-    def rate(self, order: np.ndarray) -> Ordered:
+    def rate(self, order: np.ndarray) -> SequenceOrder:
         """Any order of these rows, with its confidence and spread."""
         known = len(order) > 3 and np.array_equal(order, self.ranked[0])
         return rate_links(self.cloud, self.topology, self.hints, order, self.evidence if known else None)
@@ -52,11 +52,11 @@ def rank_orders(
     settings: Settings,
     run: Run,
     tuning: PathTuning = TUNING,
-    hopeless: Callable[[CandidateOrders], bool] | None = None,
+    give_up: Callable[[CandidateOrders], bool] | None = None,
 ) -> CandidateOrders:
     """Order one sequence from its own rows and hints. The direction is left open where the hints leave it.
 
-    The search ends with its first path if that is ``hopeless``.
+    The search ends with its first path if ``give_up`` says so of it.
     """
     topology = topology_of(settings.cyclic)
     hints = for_shape(hints, topology)
@@ -64,7 +64,7 @@ def rank_orders(
     if len(hints) < 3 or dictated(hints):
         order = impose(np.argsort(hints.times, kind="stable"), hints, topology)
         return CandidateOrders(cloud, topology, hints, [order], [order], [])
-    rank = partial(_rank_without_strays, settings=settings, run=run, tuning=tuning, hopeless=hopeless)
+    rank = partial(_rank_without_strays, settings=settings, run=run, tuning=tuning, give_up=give_up)
     if (switching := switching_columns(rows, cloud.spacing)).any():
         smooth = rows[:, ~switching]
         found = rank(smooth, Cloud.of(smooth, settings.n_components, settings.seed), hints)
@@ -102,13 +102,13 @@ def _rank(
     settings: Settings,
     run: Run,
     tuning: PathTuning,
-    hopeless: Callable[[CandidateOrders], bool] | None,
+    give_up: Callable[[CandidateOrders], bool] | None,
 ) -> CandidateOrders:
     topology = topology_of(settings.cyclic)
     n = len(hints)
     proposals = propose(cloud, topology, tuning, 0)
     first = CandidateOrders(cloud, topology, hints, proposals, proposals[::-1], [])
-    if hopeless and not cloud.huge and hopeless(first):  # a huge cloud gets no other proposal anyway
+    if give_up and not cloud.huge and give_up(first):  # a huge cloud gets no other proposal anyway
         return first
     kinds = [(cloud, topology, tuning, kind) for kind in range(1, 1 if cloud.huge else tuning.n_costs)]
     proposals = starts = [*proposals, *chain(*run.map(propose, kinds, "proposing"))]
@@ -126,7 +126,7 @@ def _rank(
         n_moves = min(tuning.moves_per_row * n, tuning.most_moves) // max(len(active), width // 2)
         if number == 0:  # a wrong order hides its own momentum, so every second one is made to try it
             active[1::2] = [linear.fit(start.order, -2) for start in active[1::2]]
-        tasks = [(start, n_moves, cloud.rng(3, number, i)) for i, start in enumerate(active)]
+        tasks = [(start, n_moves, cloud.rng(Stream.ANNEALING, number, i)) for i, start in enumerate(active)]
         improved = run.map(linear.improve, tasks, f"annealing, round {number + 1}")
         best = pool[0]
         better = [min(pair, key=lambda one: one.loss) for pair in zip(pool, improved, strict=False)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skgmn._geometry.cloud import Stream
 from skgmn._ordering.hints.constraints import allowed_ways, dictated, impose, rules_of
 from skgmn._ordering.methods.path.ranking import CandidateOrders
 from skgmn._ordering.methods.path.tuning import PathTuning
@@ -57,7 +58,11 @@ class SteeredSearch:
     def search(self) -> list[np.ndarray]:
         """The likeliest orders that annealing finds from each sequence's own best and the network's path."""
         pools, links = map(list, zip(*map(self._starts, range(len(self.own))), strict=True))
-        rngs = {i: own.cloud.rng(5) for i, own in enumerate(self.own) if links[i] is not None}
+        rngs = {
+            i: own.cloud.rng(Stream.STEERED_ANNEALING)
+            for i, own in enumerate(self.own)
+            if links[i] is not None
+        }
         for weight in self.tunings[0].bend_weights if rngs else ():
             pools = self._likeliest(pools)
             for i, rng in rngs.items():
@@ -92,7 +97,10 @@ class SteeredSearch:
         part = self.part(i)
         links = -part.pairwise(part, outside_weight=self._outside_weight)
         path = directed_path(
-            links, cyclic=own.topology.closed, rng=own.cloud.rng(4), thorough=tuning.thorough
+            links,
+            cyclic=own.topology.closed,
+            rng=own.cloud.rng(Stream.STEERED_PATH),
+            thorough=tuning.thorough,
         )
         return pool + self._ways(i, [impose(path, own.hints, own.topology, own.cloud.points)]), links
 

@@ -39,17 +39,17 @@ class PathTuning:
     thorough: bool = True  # whether the network's path is annealed and kicked
     bend_weights: tuple[float, ...] = (0.5, 1.0)  # in each pass, the momentum's weight beside the network's
 
-    # A crowd of short sequences
-    crowd: int = 100  # so many sequences are one
-    crowd_rows: int = 50  # the longest whose search is then brief
-    crowd_rounds: int = 4  # in place of `rough_rounds`: a large majority is soon clear
+    # Many short sequences
+    many_sequences: int = 100  # from so many on, they say more of each other than a long search does
+    short_rows: int = 50  # the longest sequence whose search is then brief
+    rounds_among_many: int = 4  # in place of `rough_rounds`: a large majority is soon clear
 
     position_nats: float = 0.25  # what agreement with the fitted positions is worth per link, in a direction
 
 
 def among_many(tuning: PathTuning, n_rows: int) -> PathTuning:
-    """For one of a crowd. If it is short, the others say more of its order than a long search does."""
-    if n_rows > tuning.crowd_rows:
+    """The tuning for one of many sequences: a brief search, if it is short."""
+    if n_rows > tuning.short_rows:
         return tuning
     return dataclasses.replace(tuning, n_costs=1, candidates=(2,), rounds=1, steered_starts=2, thorough=False)
 

@@ -1,7 +1,7 @@
 """Rows as noisy copies of the nodes of a stiff tree, fitted by EM.
 
 The noise is Student-t, with one full covariance. That absorbs what varies all along the tree without regard
-to time, such as a cell's size or its batch, so that neither a bend nor a branch gains by following it.
+to time, such as a cell's size or its data, so that neither a bend nor a branch gains by following it.
 """
 
 import dataclasses

@@ -1,0 +1,148 @@
+"""From the user's rows to a fitted model, and what that model makes of later rows.
+
+Data goes one way: check the request, map to coordinates, scale, order and assess, then date and score.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+
+from skgmn._common.device import evaluation_device, on_device
+from skgmn._common.messages import warn
+from skgmn._common.settings import Run, Settings
+from skgmn._common.topology import Topology, topology_of
+from skgmn._data.advice import warn_of_units
+from skgmn._data.hints import Hints
+from skgmn._data.table import Dataset, Scaling
+from skgmn._data.validation import Rows, check_unit_interval, has_gaps
+from skgmn._geometry.pictures import Shape
+from skgmn._ordering.branches import Branches
+from skgmn._ordering.dynamics import Dynamics
+from skgmn._ordering.hints.dating import TimeRegression
+from skgmn._ordering.meta.auto import AUTO
+from skgmn._ordering.meta.methods import METHODS, fit_method
+from skgmn._ordering.meta.mixture import fit_mixture, with_sequences
+from skgmn._ordering.methods.method import Method
+from skgmn._ordering.methods.path.chain import PATH
+from skgmn._ordering.result import Chain, Location, Result
+from skgmn._ordering.space import EUCLIDEAN, Mapped, Space, fit_space
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The orderer's parameters, for one fit."""
+
+    method: Method
+    metric: Any
+    n_sequences: int | str
+    settings: Settings
+    run: Run
+
+    def features(self, hints: Hints, gaps: bool) -> frozenset[str]:
+        """Those of `methods.method.FEATURES` that are asked for."""
+        asked = {
+            "cyclic": self.settings.cyclic,
+            "n_sequences": self.n_sequences != 1,
+            "gaps": gaps,
+            "metric": self.metric not in ("auto", *EUCLIDEAN),
+            "student": self.settings.distribution == "student",
+        }
+        return hints.names() | {name for name, wanted in asked.items() if wanted}
+
+
+@dataclasses.dataclass
+class Model:
+    """The name of the ``method`` used, the way from rows to its table, and its ``chain``."""
+
+    method: str
+    space: Space
+    scaling: Scaling
+    chain: Chain
+
+    @property
+    def declared(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def topology(self) -> Topology:
+        return topology_of(self.chain.settings.cyclic)
+
+    def check(self, rows: Rows, name: str = "X") -> Rows:
+        """Refuse values that the chain has no density for."""
+        if self.chain.settings.distribution == "bernoulli":
+            check_unit_interval(rows, name, self.scaling.span)
+        return rows
+
+    def table(self, rows: Rows, run: Run) -> Rows:
+        """The rows as the chain reads them."""
+        return self.scaling.apply(self.space.map(rows, run).table, np.float32)
+
+    def locate(self, rows: Rows, run: Run) -> Location:
+        return self.chain.locate(self.table(rows, run))
+
+    def order(
+        self, mapped: Mapped, hints: Hints, n_sequences: int | str, run: Run
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The permutation, and each row's sequence."""
+        data = Dataset.of(self.scaling.apply(mapped.table, np.float32), hints)
+        if n_sequences != 1:
+            data = with_sequences(data, n_sequences, self.chain.settings.seed, self.chain)
+        return data.expand([found.order for found in self.chain.order(data, run)]), data.given.sequences
+
+    def dynamics(self, device: torch.device) -> Dynamics:
+        transition = on_device(self.chain.transition, device)
+        branches = self._branches if self.declared.branching else None
+        return Dynamics(transition, self.scaling, self.topology, branches)
+
+    def _branches(self, table: Rows) -> Branches:
+        return self.chain.locate(table).branches
+
+
+def fit_model(rows: Rows, shape: Shape, hints: Hints, request: Request) -> tuple[Model, Result]:
+    """Fit checked ``rows``, each of which had this ``shape``."""
+    features = request.features(hints, has_gaps(rows))
+    request.method.check(features)
+    settings = _complete(request, rows, features)
+    own_columns = settings.distribution == "bernoulli" or "metric" not in request.method.supports
+    space, mapped = fit_space("euclidean" if own_columns else request.metric, rows, shape, request.run)
+    scaling = request.method.scaling(mapped.table, settings)
+    data = Dataset.of(scaling.apply(mapped.table, np.float32), hints)
+
+    # Overlaps are those of steps along a way, and leave no choice.
+    method = PATH if request.method is AUTO and space.name == "overlap" else request.method
+    settings = settings.in_units_of(scaling.span)
+    if request.n_sequences == 1:
+        result = fit_method(method, features, data, settings, request.run)
+    else:
+        result = fit_mixture(method, features, request.n_sequences, data, settings, request.run)
+    if space.metric is None:
+        warn_of_units(mapped.table, data, scaling.columns, result.as_shares)
+
+    model = Model(result.method, space, scaling, result.chain)
+    result.dating = TimeRegression.fit(data, result.sequences, result.chain, settings.rng("calendar"))
+    del data
+    dynamics = model.dynamics(evaluation_device(request.run.device))
+    result.log_likelihood = dynamics.log_likelihood(mapped, result.order, result.sequences)[0]
+    return model, result
+
+
+def _complete(request: Request, rows: Rows, features: frozenset[str]) -> Settings:
+    """The settings with a distribution that suits the rows. Those that the method ignores are warned of."""
+    method = request.method
+    settings = method.complete(request.settings, rows)
+    if request.settings.distribution == "bernoulli":
+        check_unit_interval(rows)
+        if "metric" in features:
+            raise ValueError(
+                "distribution='bernoulli' models the columns of X themselves, and cannot be combined with "
+                f"metric={request.metric!r}. Drop one of the two."
+            )
+    for name in method.unused(settings):
+        if getattr(settings, name) is not None:
+            warn(
+                f"{name} is set but unused with method={method.name!r} "
+                f"and distribution={settings.distribution!r}."
+            )
+    return settings
