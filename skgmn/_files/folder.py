@@ -29,10 +29,16 @@ GLANCE = 200
 class ImageFrames(SeparateFrames):
     files: list[Path]
 
-    keep_torn = True
-    """Whether the sound part of a JPEG that is cut short stands for the picture."""
-
-    def __init__(self, folder: Path, files: list[Path], verbose: int = 0, skip_bad: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        files: list[Path],
+        verbose: int = 0,
+        skip_bad: bool = False,
+        keep_torn: bool = True,
+    ) -> None:
+        """``keep_torn`` lets the sound part of a JPEG that is cut short stand for the picture."""
+        self.keep_torn = keep_torn
         headers, unreadable = read_headers(folder, files, image.read_header, verbose)
         shapes, captures = zip(*headers.values(), strict=True)
         super().__init__(folder, [name_of(file, folder) for file in headers], shapes)
@@ -55,9 +61,7 @@ class ImageFrames(SeparateFrames):
 
         def read(number: int) -> np.ndarray:
             file = self._all_files[number]
-            if not self.keep_torn:
-                return image.read_pixels(file, size=draft)
-            pixels, is_whole = image.read_sound_part(file, draft)
+            pixels, is_whole = image.read_sound_part(file, draft, self.keep_torn)
             if not is_whole:
                 self._torn.add(name_of(file, self.path))
             self._dtypes[number] = pixels.dtype
@@ -103,8 +107,7 @@ def read_folder(
         frames = tiff.TiffFrames(listing.images[0], skip_bad)
         skipped = listing.others + listing.scans
     else:
-        frames = ImageFrames(folder, listing.images, verbose, skip_bad)
-        frames.keep_torn = not deep
+        frames = ImageFrames(folder, listing.images, verbose, skip_bad, keep_torn=not deep)
         skipped = listing.others + listing.scans
     parents = [name.rpartition("/")[0] or "." for name in frames.names]
     if set(parents) != {"."}:

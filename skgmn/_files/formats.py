@@ -37,7 +37,7 @@ SIGNATURES = {
         rb"\0\0\x01\xba",  # MPEG
         rb"\x30\x26\xb2\x75",  # WMV
         rb"FLV\x01",
-        rb"(.{4})?G.{187}(.{4})?G.{187}(.{4})?G[\0-\x02\x10\x11\x40-\x42\x50\x51]",  # the packets of a transport stream
+        rb"(.{4})?G.{187}(.{4})?G.{187}(.{4})?G[\0-\x02\x10\x11\x40-\x42\x50\x51]",  # transport stream
     ),
     "nifti": _signature(rb".{344}n\+1\0", rb"....n\+2\0"),
 }

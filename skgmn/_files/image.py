@@ -74,7 +74,7 @@ def read_pixels(source: Any, name: str = "", size: tuple[int, int] | None = None
         return shown(image, size)
 
 
-def read_sound_part(file: Path, size: tuple[int, int] | None = None) -> tuple[np.ndarray, bool]:
+def read_sound_part(file: Path, size: tuple[int, int] | None, keep_torn: bool) -> tuple[np.ndarray, bool]:
     """As `read_pixels`, and whether the file is whole. The lost part of a JPEG that is cut short is grey."""
     with decoding(file, "one image"):
         is_jpeg = formats.head(file).startswith(JPEG_START)
@@ -82,6 +82,8 @@ def read_sound_part(file: Path, size: tuple[int, int] | None = None) -> tuple[np
             content = file.read_bytes().rstrip(b"\0")  # recovery tools fill up with zeros
             with contextlib.suppress(OSError):
                 return shown(_open_jpeg(content), size), True
+            if not keep_torn:
+                raise ValueError("it is damaged or cut short")
             pixels = shown(_open_jpeg(content + JPEG_END), size)
             if (np.atleast_3d(pixels) != JPEG_FILL).any(axis=2).mean() < LEAST_SOUND_SHARE:
                 raise ValueError("it is cut short, and little of it is left")

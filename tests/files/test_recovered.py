@@ -69,7 +69,6 @@ def test_the_sound_part_of_a_jpeg_is_kept(tmp_path, filling):
     np.testing.assert_array_equal(found.data[2, :32], found.data[0, :32])
     np.testing.assert_allclose(found.data[2, -8:], 0.5, atol=0.01)
     with pytest.raises(ValueError, match=r"torn\.jpg cannot be read"):
-        (tmp_path / "torn.jpg").write_bytes(whole[: len(whole) * 3 // 4])
         read_folder(tmp_path, deep=True).verify()
 
 

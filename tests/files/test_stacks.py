@@ -19,7 +19,7 @@ ROWS = np.array([4, 0, 5, 2, 1, 3])
 def rewritten(path, name="out.tif"):
     write = write_stack if name.endswith(".tif") else write_nifti
     source = open_source(path, None)
-    return path.parent / name, write(path.parent / name, source, ROWS[ROWS < len(source.names)])
+    return path.parent / name, write(path.parent / name, source, ROWS[len(source.names) > ROWS])
 
 
 def as_pillow_shows(path):
@@ -37,7 +37,7 @@ def save_pages(path, pages, **options):
 def save_ome(path, pages, n_times, places, n_channels=1):
     sizes = f'SizeX="13" SizeY="10" SizeZ="1" SizeC="{n_channels}" SizeT="{n_times}"'
     description = (
-        f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="{path.name}">'
+        f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="{path.name}">'
         f'<Image><Pixels DimensionOrder="XYZCT" Type="uint16" {sizes}>{places}</Pixels></Image></OME>'
     )
     tifffile.imwrite(path, pages, description=description, metadata=None, photometric="minisblack")
