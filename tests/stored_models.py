@@ -83,6 +83,12 @@ def _tree():
     return _orderer(X, {"start": t < 0.1}, method="tree")
 
 
+def _named_tips():
+    X, t, branch = fork(90)
+    tips = np.where(t > 1.8, np.array([None, "left", "right"])[branch], None)
+    return _orderer(X, {"start": t < 0.1, "tips": tips})
+
+
 def _noisy_ring():
     return ring(40)[0] + np.random.default_rng(0).normal(0, 0.1, (40, 3))
 
@@ -128,6 +134,7 @@ MODELS = {
     "curve_loop": lambda: _orderer(_noisy_ring(), method="curve", cyclic=True),
     "counts": _counts,
     "tree": _tree,
+    "named_tips": _named_tips,
     "data_frame": lambda: _orderer(pd.DataFrame(helix(20, noise=0.02)[0], columns=list("xyz"))),
     "pipeline": _pipeline,
     "photos": lambda: _orderer(pan(4)[0][:, :40, :48], metric="overlap"),

@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from skgmn._data.tips import NO_TIP, encode_tips
 from skgmn._data.validation import as_array
+
+SHARED = ("levels", "tip_names")
+"""The fields of `Hints` that have no entry per row."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,8 +18,8 @@ class Hints:
     """An entry per row. A hint that was not given is neutral: zeros, NaN or ``False``.
 
     ``sequences`` holds codes 0, 1, ... in sorted label order, and ``times`` ranks that bind. Ranks that
-    are only evidence are ``dates`` instead. ``levels`` alone has no entry per row: it holds the time that
-    each rank stands for.
+    are only evidence are ``dates`` instead. ``levels`` has no entry per row: it holds the time that
+    each rank stands for. Likewise ``tips`` holds each row's number among the ``tip_names``, or `NO_TIP`.
     """
 
     sequences: np.ndarray
@@ -24,6 +28,8 @@ class Hints:
     end: np.ndarray
     dates: np.ndarray
     levels: np.ndarray
+    tips: np.ndarray
+    tip_names: np.ndarray
 
     @classmethod
     def none(cls, n_rows: int) -> "Hints":
@@ -34,7 +40,7 @@ class Hints:
         return len(self.sequences)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Hints":
-        return dataclasses.replace(self, **{k: v[rows] for k, v in vars(self).items() if k != "levels"})
+        return dataclasses.replace(self, **{k: v[rows] for k, v in vars(self).items() if k not in SHARED})
 
     def names(self) -> frozenset[str]:
         """The hints that say something."""
@@ -44,6 +50,7 @@ class Hints:
             "rough times": self.dated,
             "start": self.start.any(),
             "end": self.end.any(),
+            "tips": (self.tips != NO_TIP).any(),
         }
         return frozenset(name for name, says in given.items() if says)
 
@@ -123,10 +130,11 @@ def check_hints(
     times: Any = None,
     start: Any = None,
     end: Any = None,
+    tips: Any = None,
     strict_times: bool = True,
     labelled: bool = True,
 ) -> Hints:
-    """Check the four hints against each other. Marks that the times rule out are cleared.
+    """Check the hints against each other. Marks that the times rule out are cleared.
 
     Unless the rows are ``labelled`` with their sequences yet, that is left to `check_ends`.
     """
@@ -135,7 +143,7 @@ def check_hints(
     marks = _mask(start, n_rows, "start"), _mask(end, n_rows, "end")
     codes = np.zeros(n_rows, np.int64) if sequences is None else encode_sequences(sequences, n_rows)
     binding, rough = (ranks, unknown) if strict_times else (unknown, ranks)
-    hints = Hints(codes, binding, *marks, rough, levels)
+    hints = Hints(codes, binding, *marks, rough, levels, *_tips(tips, marks[0]))
     return check_ends(hints, sequences) if labelled else hints
 
 
@@ -211,6 +219,13 @@ def time_levels(times: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     except TypeError:
         raise TypeError("times mixes values that cannot be compared. Use one type for all.") from None
     return ranks, levels
+
+
+def _tips(tips: Any, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if tips is None:
+        return np.full(len(start), NO_TIP, np.int8), np.zeros(0)
+    names = _column(tips, len(start), "tips")
+    return encode_tips(names, _missing(names), start)
 
 
 def _mask(marks: Any, n_rows: int, name: str) -> np.ndarray:

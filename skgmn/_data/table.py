@@ -8,6 +8,7 @@ from scipy import sparse
 
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
+from skgmn._data.tips import NO_TIP
 from skgmn._data.validation import BLOCK, Rows, as_dense, row_blocks
 
 LARGEST: dict[type, float] = {np.float32: 1e15, np.float64: 1e100}
@@ -156,7 +157,9 @@ class Dataset:
         np.fmin.at(times, owner, hints.times)
         np.fmin.at(dates, owner, hints.dates)
         start, end = (np.bincount(owner, marks, m) > 0 for marks in (hints.start, hints.end))
-        merged = Hints(hints.sequences[first], times, start, end, dates, hints.levels)
+        tips = np.full(m, NO_TIP, hints.tips.dtype)
+        np.maximum.at(tips, owner, hints.tips)
+        merged = dataclasses.replace(hints[first], times=times, start=start, end=end, dates=dates, tips=tips)
         spans = [slice(rows[0], rows[-1] + 1) for rows in merged.members()]
         return cls(table[first], merged, spans, owner, content[first], hints)
 

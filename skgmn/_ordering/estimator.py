@@ -23,6 +23,7 @@ from skgmn._data import validation
 from skgmn._data.chunks import count_rows, is_chunked, read_whole
 from skgmn._data.hints import Hints, aligned_hints, check_hints
 from skgmn._data.validation import Rows, check_rows
+from skgmn._ordering.branches import tips_of
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.meta import chunked
 from skgmn._ordering.meta.methods import METHODS
@@ -30,7 +31,7 @@ from skgmn._ordering.meta.model import Model, Request, fit_model
 from skgmn._ordering.result import Result
 from skgmn._ordering.space import Mapped
 
-HINTS = {"sequences": True, "times": True, "start": True, "end": True}
+HINTS = {"sequences": True, "times": True, "start": True, "end": True, "tips": True}
 
 FAR_LONGER = 1.5
 """Rows that outnumber the longest fitted sequence so many times are probably several sequences."""
@@ -109,6 +110,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         The branch before each branch, and -1 for the root's.
     fate_proba_ : ndarray of shape (n_samples, n_tips)
         The probability that a row leads to each tip, in the order of their branch numbers.
+    tip_names_ : ndarray of shape (n_tips,)
+        A name for each column of ``fate_proba_``: those of ``tips``, or else the branch numbers.
     log_likelihood_ : float
         ``log_likelihood(X, order_)``, with the same ``sequences``.
     transition_ : torch.nn.Module
@@ -209,6 +212,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         times: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
+        tips: ArrayLike | None = None,
     ) -> Self:
         """Learn the chain and the order of ``X``. A Series hint is aligned with ``X`` by non-integer labels.
 
@@ -225,8 +229,11 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             What is known, NaN elsewhere. Within a sequence, rows with different known times keep that order.
         start, end : boolean array-like of shape (n_samples,), optional
             One of a sequence's marked rows comes first, or last. A tree's root is where ``start`` marks.
+        tips : array-like of shape (n_samples,), optional
+            A name on one or more rows of each known end state, ``None`` or NaN elsewhere. With ``start`` it
+            gives a tree with exactly those tips. Later calls keep the fitted tips.
         """
-        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
         if is_chunked(X):
             hints = self._check_hints(self._check_chunks(X, reset=True), given)
             model, result = chunked.fit_in_chunks(X, hints, self._request())
@@ -253,6 +260,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         times: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
+        tips: ArrayLike | None = None,
     ) -> np.ndarray:
         """Order new rows under the fitted chain, or place each on it. The hints are those of `fit`.
 
@@ -265,7 +273,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         check_is_fitted(self)
         if self.output == "position":
             return self._place(X)[:, None]
-        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
         if is_chunked(X):
             if self.n_sequences == 1 and chunked.can_order_in_chunks(self._model, X):
                 hints = self._check_later_hints(self._check_chunks(X), given)
@@ -282,9 +290,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         times: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
+        tips: ArrayLike | None = None,
     ) -> np.ndarray:
         """`fit`, and return what `transform` would for the same rows and hints, with one search."""
-        self.fit(X, sequences=sequences, times=times, start=start, end=end)
+        self.fit(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
         return self.transform(X) if self.output == "position" else self.order_.copy()
 
     def score(
@@ -296,12 +305,13 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         times: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
+        tips: ArrayLike | None = None,
     ) -> float:
         """The mean log-likelihood per transition of the order that the chain finds; 0 with none.
 
         It compares model sizes under one ``method``, ``metric`` and ``distribution``, on the same table.
         """
-        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end)
+        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
         total, count = self._dynamics().log_likelihood(*self._order(X, given))
         return total / max(count, 1)
 
@@ -325,6 +335,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             table = self._model.table(self._check_rows(X), self._run())
             times, interval = self._dating.predict(table, self._model.chain)
         return (times, interval) if return_interval else times
+
+    def predict_fates(self, X: ArrayLike) -> np.ndarray:
+        """``fate_proba_`` for new rows, each by itself: a column for each of ``tip_names_``."""
+        check_is_fitted(self)
+        if is_chunked(X):
+            self._check_chunks(X)
+            return chunked.fates_in_chunks(self._model, X, self._run())
+        return self._model.locate(self._check_rows(X), self._run()).branches.fates
 
     def log_likelihood(
         self, X: ArrayLike, order: ArrayLike | None = None, *, sequences: ArrayLike | None = None
@@ -429,6 +447,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.confidence_ = result.confidence
         self.reliability_ = result.reliability
         self.branch_, self.branch_parents_, self.fate_proba_ = result.branches
+        self.tip_names_ = tips_of(self.branch_parents_) if result.tip_names is None else result.tip_names
         self.log_likelihood_ = result.log_likelihood
         self.history_ = np.array(result.history)
         self.n_iter_ = len(result.history)

@@ -69,6 +69,7 @@ class Result:
     history: list[float]
     converged: bool
     as_shares: bool = False  # whether each row was divided by its total
+    tip_names: np.ndarray | None = None  # of the columns of the fates, where the user named them
     dating: TimeRegression | None = None
     log_likelihood: float = np.nan
 

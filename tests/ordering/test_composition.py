@@ -35,6 +35,7 @@ HINTS = {
     "rough times": ({"times": -(T // 10)}, runs_backwards),
     "start": ({"start": T == N - 1}, lambda order: T[order[0]] == N - 1),
     "end": ({"end": T == 0}, lambda order: T[order[-1]] == 0),
+    "tips": ({"tips": np.where(T == 0, "last", None), "start": T == N - 1}, runs_backwards),
 }
 """What to pass for each hint, and whether an order of `ARC` honours it."""
 
@@ -77,7 +78,7 @@ def test_a_hint_is_honoured_or_refused(method, wrapper, hint):
         given = {name: np.concatenate([value, value[:20]]) for name, value in given.items()}
         asked.add("n_sequences")
         model.set_params(n_sequences=2)
-    if not declared.accepts(frozenset(asked)) or {"sequences", "n_sequences"} <= asked:
+    if not declared.accepts(frozenset(asked)) or ("n_sequences" in asked and hint in ("sequences", "tips")):
         with pytest.raises(ValueError, match=r"cannot be combined|already gives"):
             model.fit(X, **given)
         return

@@ -32,6 +32,17 @@ def choose(data: Dataset, settings: Settings, run: Run, features: frozenset[str]
     return CurveChain.fit(data, settings, run, curve, [path.cloud for path in paths])
 
 
+def narrowed(method: Method, features: frozenset[str]) -> Method:
+    """The method to fit. Named tips leave ``"auto"`` no choice."""
+    if method is not AUTO or "tips" not in features:
+        return method
+    try:
+        TREE.check(features)
+    except ValueError as error:
+        raise ValueError(f"tips asks for a tree, and {error}") from None
+    return TREE
+
+
 def _best_paths(data: Dataset, settings: Settings, run: Run) -> list[CandidateOrders]:
     """Those of each sequence. One long sequence that is snapshots wherever one looks gets none."""
     if len(data.spans) > 1 or dictated(data.hints):

@@ -68,6 +68,11 @@ def place_in_chunks(model: Model, X: Any, run: Run) -> np.ndarray:
     return _columns(X, lambda rows: [model.locate(model.check(rows), run).positions])[0]
 
 
+def fates_in_chunks(model: Model, X: Any, run: Run) -> np.ndarray:
+    """The probability that each row leads to each tip."""
+    return _columns(X, lambda rows: [model.locate(model.check(rows), run).branches.fates.astype("f4")])[0]
+
+
 def date_in_chunks(model: Model, dating: TimeRegression, X: Any, run: Run) -> list[np.ndarray]:
     """Each row's time, and its interval."""
     return _columns(X, lambda rows: dating.predict(model.table(model.check(rows), run), model.chain))

@@ -21,7 +21,7 @@ def fit_method(
 
     Too few rows are their own curve, which is the path.
     """
-    if method.snapshots and too_few(data.table):
+    if method.snapshots and "tips" not in features and too_few(data.table):
         return PATH.fit(data, settings, run)
     if method is AUTO:
         return choose(data, settings, run, features)

@@ -21,7 +21,7 @@ from skgmn._geometry.pictures import Shape
 from skgmn._ordering.branches import Branches
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.hints.dating import TimeRegression
-from skgmn._ordering.meta.auto import AUTO
+from skgmn._ordering.meta.auto import AUTO, narrowed
 from skgmn._ordering.meta.methods import METHODS, fit_method
 from skgmn._ordering.meta.mixture import fit_mixture, with_sequences
 from skgmn._ordering.methods.method import Method
@@ -103,6 +103,7 @@ class Model:
 def fit_model(rows: Rows, shape: Shape, hints: Hints, request: Request) -> tuple[Model, Result]:
     """Fit checked ``rows``, each of which had this ``shape``."""
     features = request.features(hints, has_gaps(rows))
+    request = dataclasses.replace(request, method=narrowed(request.method, features))
     request.method.check(features)
     settings = _complete(request, rows, features)
     own_columns = settings.distribution == "bernoulli" or "metric" not in request.method.supports

@@ -17,6 +17,7 @@ FEATURES = {
     "rough times": "strict_times=False",
     "start": "start",
     "end": "end",
+    "tips": "tips",
     "cyclic": "cyclic=True",
     "n_sequences": "n_sequences",
     "gaps": "NaN",

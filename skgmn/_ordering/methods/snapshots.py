@@ -67,6 +67,9 @@ def sample_rows(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray
     draw = rng.random(len(hints))
     for marks in (~np.isnan(hints.any_times), hints.start, hints.end):
         draw[rng.permutation(np.flatnonzero(marks))[: size // 10]] = -1
+    for tip in range(len(hints.tip_names)):
+        named = rng.permutation(np.flatnonzero(hints.tips == tip))
+        draw[named[: 1 + size // 10 // len(hints.tip_names)]] = -2
     return np.sort(np.argpartition(draw, size)[:size])
 
 

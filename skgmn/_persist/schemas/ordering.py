@@ -8,7 +8,7 @@ RECORDS = [
         "_ordering.estimator.GenerativeMarkovOrderer",
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
         order_ position_ confidence_
-        reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_
+        reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_ tip_names_
         metric_ _model _longest _calendar=_dating""",
     ),
     Record("model", "_ordering.meta.model.Model", "method space scaling chain"),

@@ -69,7 +69,7 @@ class TreeChain:
         positions = np.sort(data.positions(orders, LINE))
         chain = cls(transition, settings, found.tree, np.sort(places.distances), positions)
         as_shares = found.tree.power is not None
-        return Result.of(
+        result = Result.of(
             TREE.name,
             chain,
             data,
@@ -79,6 +79,7 @@ class TreeChain:
             as_shares=as_shares,
             branches=places.branches,
         )
+        return dataclasses.replace(result, tip_names=found.tip_names)
 
     def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
         return _order(data, self.tree.locate(data.table))
@@ -92,7 +93,7 @@ class TreeChain:
 TREE = Method(
     "tree",
     TreeChain.fit,
-    COMMON_HINTS | {"gaps", "metric", "student"},
+    COMMON_HINTS | {"tips", "gaps", "metric", "student"},
     refusals={
         "cyclic": "cannot be combined with cyclic=True: a tree has no loop. Drop one.",
         "n_sequences": "cannot be combined with n_sequences: a tree is one process. "

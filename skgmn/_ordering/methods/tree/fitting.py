@@ -16,6 +16,7 @@ from skgmn._geometry.polyline import project
 from skgmn._ordering.branches import Branches, ancestry, tips_of
 from skgmn._ordering.methods.snapshots import embed, holds_abundances, profiles, sample_rows, tame_rows
 from skgmn._ordering.methods.tree.model import Mixture, em_round
+from skgmn._ordering.methods.tree.named import named_means, names_of_tips
 from skgmn._ordering.methods.tree.search import Shape, find_shapes
 from skgmn._ordering.methods.tree.skeleton import Skeleton
 from skgmn._ordering.methods.tree.tuning import TUNING, TreeTuning
@@ -99,6 +100,7 @@ class TreeFit:
     rows: np.ndarray
     points: np.ndarray
     clearance: float
+    tip_names: np.ndarray | None
     history: list[float]
     converged: bool
 
@@ -108,6 +110,7 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
     rng = settings.rng("tree")
     rows = sample_rows(hints, tuning.fitted_rows, rng)
     tame = tame_rows(X[rows], tuning.wild)
+    tame |= hints.tips[rows] >= 0
     rows = rows[tame if hints.start[rows[tame]].any() else tame | hints.start[rows]]
     table = X[rows]
     hints = hints[rows]
@@ -133,7 +136,11 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
     ]
     trails = np.array([shapes[0].merit - shape.merit for shape in shapes[1:]])
     clearance = float(np.sort(np.r_[0, 0, shapes[0].clearances[shapes[0].sizes >= tuning.fork_rows]])[-2])
-    return TreeFit(trees[0], trees[1:], trails, rows, points, clearance, history, converged)
+    names = None
+    if len(hints.tip_names):
+        means = named_means(points, hints) @ mixture.whiten
+        names = hints.tip_names[names_of_tips(trees[0].skeleton, means)]
+    return TreeFit(trees[0], trees[1:], trails, rows, points, clearance, names, history, converged)
 
 
 def unconnected_groups(points: np.ndarray, n_neighbours: int, rng: np.random.Generator) -> np.ndarray:

@@ -11,6 +11,7 @@ from skgmn._data.hints import Hints
 from skgmn._geometry.clusters import k_means
 from skgmn._geometry.vectors import unit
 from skgmn._ordering.methods.tree.model import Mixture, em_round, rounded, whitening
+from skgmn._ordering.methods.tree.named import leading_to, named_means
 from skgmn._ordering.methods.tree.skeleton import Skeleton
 from skgmn._ordering.methods.tree.tuning import TreeTuning
 
@@ -38,6 +39,11 @@ def find_shapes(
     start = hints.start
     known = ~np.isnan(hints.any_times)
     most = max(len(points) // tuning.rows_per_cluster, min(len(np.unique(points, axis=0)), 4))
+    if len(hints.tip_names):
+        mixture = _spanning(points, start, min(tuning.starts[2], most), tuning, rng)
+        skeleton = leading_to(mixture.skeleton, named_means(points, hints), mixture.whiten)
+        mixture = _fitted(points, start, skeleton, mixture.noise, tuning)
+        return [Shape(mixture, 0.0, np.zeros(0), np.zeros(0), np.zeros(0))]
     shapes = [
         max(_prunings(points, start, _spanning(points, start, size, tuning, rng), tuning), key=_merit)
         for size in sorted({min(size, most) for size in tuning.starts})
