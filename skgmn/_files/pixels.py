@@ -89,6 +89,8 @@ def with_channels(image: np.ndarray, channels: int, name: object) -> np.ndarray:
             )
         image = on_white(image)
     held = image.shape[2]
+    if held == channels:
+        return image
     if held == 1:
         return np.repeat(image, channels, axis=2)
     if (held, channels) == (3, 1):
