@@ -71,9 +71,9 @@ class DicomFrames(SeparateFrames):
                 f"One DICOM series holds several kinds of picture, each a sequence: "
                 f"{listed(sorted(set(parts)))}. To read one alone, give its name as series=."
             )
-        echoes = [one.echo for one in self.slices]
-        if len(set(echoes) - {None}) > 1:
-            self.columns["echo"] = np.array(echoes, float)
+        echoes = dicom_series.echo_numbers(self.slices)
+        if echoes.max() > 1:
+            self.columns["echo"] = echoes
         heights = dicom_series.heights(self.slices)
         instances = np.array([one.instance for one in self.slices], float)
         if not np.isnan(heights).all():

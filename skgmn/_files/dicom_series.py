@@ -30,6 +30,8 @@ def series_labels(slices: list[Slice]) -> tuple[list[str], list[str]]:
     n_uids = len(set(keys))
     keys = _joined(keys, [(one.series_number, one.description, one.shape) for one in slices])
     keys = _joined(keys, [(one.description, one.shape) for one in slices])
+    if len(set(keys)) == len(keys):
+        keys = _joined(keys, [one.shape for one in slices])
     members = dict(zip(keys, slices, strict=True))
     numbers = [one.series_number for one in members.values()]
     if None in numbers or len(set(numbers)) < len(numbers):
@@ -38,7 +40,7 @@ def series_labels(slices: list[Slice]) -> tuple[list[str], list[str]]:
         key: f"{number:.0f} {one.description}".strip()
         for number, (key, one) in zip(numbers, members.items(), strict=True)
     }
-    note = "DICOM series of a single picture each, alike in size and description, were taken as one."
+    note = "DICOM series of a single picture each, all of one size, were taken as one."
     return [labels[key] for key in keys], [note] * (len(members) < n_uids)
 
 
@@ -53,24 +55,38 @@ def _joined(keys: list[Hashable], likeness: list[Hashable]) -> list[Hashable]:
 
 
 def part_labels(slices: list[Slice], series: list[str]) -> list[str]:
-    """``series``, with the echo, the component and the plane added where one series holds several."""
+    """``series``, with the echo, component, plane or loop added where one series holds several."""
     rows_of = defaultdict(list)
     for row, label in enumerate(series):
         rows_of[label].append(row)
     labels = list(series)
     for rows in rows_of.values():
         members = [slices[row] for row in rows]
-        for parts in (_echoes(members), [one.component or "magnitude" for one in members], _planes(members)):
+        components = [one.component or "magnitude" for one in members]
+        for parts in (_echoes(members), components, _planes(members), _loops(members)):
             if len(set(parts)) > 1:
                 for row, part in zip(rows, parts, strict=True):
                     labels[row] += f", {part}" if part else ""
     return labels
 
 
+def echo_numbers(slices: list[Slice]) -> np.ndarray:
+    return np.unique([one.echo for one in slices], axis=0, return_inverse=True)[1].ravel() + 1
+
+
 def _echoes(slices: list[Slice]) -> list[str]:
-    """Where nearly each picture has its own, the echoes are the sequence."""
-    numbers = np.unique([one.echo or 0 for one in slices], return_inverse=True)[1] + 1
-    return [f"echo {number}" for number in numbers] if 2 * numbers.max() <= len(slices) else []
+    """Echoes share their positions. Where nearly each picture has its own, the echoes are the sequence."""
+    numbers = echo_numbers(slices)
+    places = heights(slices)
+    is_one_stack = not np.isnan(places).any() and len(set(places)) == len(places)
+    return [] if is_one_stack or 2 * numbers.max() > len(slices) else [f"echo {number}" for number in numbers]
+
+
+def _loops(slices: list[Slice]) -> list[str]:
+    """An ultrasound study keeps all its recordings in one series, a file to each."""
+    files = dict.fromkeys(one.file for one in slices if one.n_frames > 1 and one.position is None)
+    labels = {file: f"loop {number}" for number, file in enumerate(files, 1)}
+    return [labels.get(one.file, "") for one in slices]
 
 
 def _planes(slices: list[Slice]) -> list[str]:

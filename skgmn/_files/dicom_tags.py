@@ -39,7 +39,8 @@ class Slice:
     series_uid: str
     series_number: float | None
     description: str
-    echo: float | None
+    echo: tuple[float, float]
+    """Its number and its time. Either is 0 if it is not given."""
     component: str
     instance: float | None
     position: np.ndarray | None
@@ -99,7 +100,9 @@ def _slice(file: Path, frame: int, n_frames: int, tags: Any) -> Slice:
     spacing = _lengths(measures, "PixelSpacing", "ImagerPixelSpacing")
     proportions = spacing if spacing is not None else _lengths(tags, "PixelAspectRatio")
     orientation = _numbers(holder("PlaneOrientationSequence"), "ImageOrientationPatient", 6)
-    kinds = tags.get("ImageType") or [] if tags.get("Modality") == "MR" else []
+    echo_time = _number(holder("MREchoSequence"), "EffectiveEchoTime", "EchoTime")
+    is_mr = tags.get("Modality") == "MR"
+    kinds = (tags.get("ImageType") or []) if is_mr else []
     return Slice(
         file=file,
         frame=frame,
@@ -114,7 +117,7 @@ def _slice(file: Path, frame: int, n_frames: int, tags: Any) -> Slice:
         series_uid=str(tags.get("SeriesInstanceUID", "")),
         series_number=_number(tags, "SeriesNumber"),
         description=str(tags.get("SeriesDescription") or ""),
-        echo=_number(holder("MREchoSequence"), "EffectiveEchoTime", "EchoTime", "EchoNumbers"),
+        echo=(_number(tags, "EchoNumbers") or 0, echo_time or 0),
         component=next((COMPONENTS[kind] for kind in kinds[2:] if kind in COMPONENTS), ""),
         instance=_number(tags, "InstanceNumber") if n_frames == 1 else None,
         position=_numbers(holder("PlanePositionSequence"), "ImagePositionPatient", 3),

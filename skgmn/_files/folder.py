@@ -15,7 +15,7 @@ from skgmn._files import dicom, exif, formats, image, tiff, tiff_pages
 from skgmn._files.errors import counted, listed
 from skgmn._files.limits import check_frames
 from skgmn._files.separate import Reader, SeparateFrames, read_headers
-from skgmn._files.source import Frames, name_of
+from skgmn._files.source import Frames, Grid, name_of
 
 SYSTEM_FILES = re.compile(r"\..*|Thumbs\.db|desktop\.ini|__MACOSX|@eaDir", re.IGNORECASE | re.DOTALL)
 
@@ -54,6 +54,10 @@ class ImageFrames(SeparateFrames):
         if len(self._dtypes) < len(self.names):  # no header tells them, but any decoding does
             self.verify()
         return set(self._dtypes.values())
+
+    def grid(self, rows: np.ndarray) -> Grid | None:
+        first = self.files[rows[0]]
+        return tiff.read_grid(first) if formats.TIFF.match(formats.head(first)) else None
 
     @contextlib.contextmanager
     def _reader(self, size: tuple[int, int] | None) -> Iterator[Reader]:

@@ -65,7 +65,10 @@ class NiftiFrames(Frames):
         grid = Grid((across, down, depth), header.get_xyzt_units()[0])
         if header["sform_code"] or header["qform_code"]:
             grid.affine = header.get_best_affine()
-            if (np.diff(rows) != 1).any():
+            if (np.diff(rows) == -1).all():
+                grid.affine[:3, 3] += rows[0] * grid.affine[:3, 2]
+                grid.affine[:3, 2] *= -1
+            elif (np.diff(rows) != 1).any():
                 grid.doubts.append("has the input's orientation, and is mirrored if the order runs backwards")
         return grid
 

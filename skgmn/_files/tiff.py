@@ -23,8 +23,11 @@ from skgmn._files.volume import Volume, axis_columns
 CLASSIC_BYTES = 2**32 - 2**27
 """The most pixel data that leaves room for the tags in a file with 32-bit offsets."""
 
-IMAGEJ_FORMS = {("uint8", 1), ("uint16", 1), ("int16", 1), ("float32", 1), ("uint8", 3)}
-"""The types and numbers of channels that can carry ImageJ's description, where most programs seek a scale."""
+IMAGEJ_FORMS = {
+    *((name, PHOTOMETRIC.MINISBLACK, 1) for name in ("uint8", "uint16", "int16", "float32")),
+    ("uint8", PHOTOMETRIC.RGB, 3),
+}
+"""The types, looks and channels that can carry ImageJ's description, where most programs seek a scale."""
 
 
 class TiffFrames(SeparateFrames):
@@ -82,6 +85,11 @@ class TiffFrames(SeparateFrames):
             yield stack
 
 
+def read_grid(path: Path) -> Grid | None:
+    with opened(path, as_stack=False) as stack:
+        return _grid(stack)
+
+
 def _grid(stack: Stack) -> Grid | None:
     """The scale in ImageJ's or OME's description."""
     file = stack.file
@@ -91,7 +99,9 @@ def _grid(stack: Stack) -> Grid | None:
             unit = sizes.get("PhysicalSizeXUnit", "µm")
             has_depth = "PhysicalSizeZ" in sizes and sizes.get("PhysicalSizeZUnit", "µm") == unit
             depth = float(sizes["PhysicalSizeZ"]) if has_depth else None
-            return Grid((float(sizes["PhysicalSizeX"]), float(sizes["PhysicalSizeY"]), depth), unit)
+            across = float(sizes["PhysicalSizeX"])
+            down = float(sizes["PhysicalSizeY"])
+            return Grid((across, down, depth), unit) if across > 0 and down > 0 else None
         described = file.imagej_metadata or (
             file.shaped_metadata[0] if stack.series and file.is_shaped else {}
         )
@@ -129,10 +139,8 @@ def write_stack(path: Path, frames: Frames, rows: np.ndarray, track: Any = iter)
         is_big = len(rows) * math.prod(shape) * dtype.itemsize > CLASSIC_BYTES
         tags = _channel_tags(shape[2], tags)
         if grid:
-            is_plain = tags["photometric"] in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
-            tags |= _scale(grid) | {
-                "imagej": is_plain and (dtype.name, shape[2]) in IMAGEJ_FORMS and not is_big
-            }
+            tags |= _scale(grid)
+            tags["imagej"] = (dtype.name, tags["photometric"], shape[2]) in IMAGEJ_FORMS and not is_big
         shape = shape[:2] if shape[2] == 1 else shape
         if "metadata" in tags:
             tags["metadata"]["axes"] = "ZYXS"[: len(shape) + 1]

@@ -22,6 +22,10 @@ DESCRIBED = ("fluoview", "imagej", "lsm", "mmstack", "ndtiff", "ome", "scanimage
 """Kinds of file that give their pages axes. In any other, each page is a frame."""
 
 
+SCATTERED = ("mmstack", "ndtiff", "ome")
+"""Kinds of series whose pages may be missing, or lie in other files."""
+
+
 class Series:
     """Pages arranged along described axes. A frame is all the channels at one place on the others."""
 
@@ -47,7 +51,7 @@ class Series:
     def held(self) -> list[int]:
         """The frames that were written. An acquisition that is stopped early describes more."""
         series = self.series
-        if series.kind == "ome":
+        if series.kind in SCATTERED:
             is_there = np.array([page is not None for page in series])
         elif series.kind == "imagej" and not series.is_truncated:
             is_there = np.arange(self.n_pages) < len(series.parent.pages)
@@ -132,7 +136,7 @@ class Stack:
                 self.places += [(part, number) for number in held]
                 self.shapes += [frame.shape] * len(held)
                 self.dtypes.add(frame.dtype)
-            if part.series.kind == "ome":
+            if part.series.kind in SCATTERED:
                 self.files |= {folder / page.parent.filename for page in part.series if page is not None}
         if n_missing:
             self.notes.append(f"It describes {counted(n_missing, 'more frame')}, whose pages are missing.")

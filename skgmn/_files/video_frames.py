@@ -26,7 +26,7 @@ COLOUR = ("colorspace", "color_range", "color_primaries", "color_trc")
 
 STREAMS = {"audio": "sound", "subtitle": "subtitles"}
 
-FILTERS = {
+FILTERS: dict[int, list[tuple[str, ...]]] = {
     2: [("hflip",)],
     3: [("hflip",), ("vflip",)],
     4: [("vflip",)],

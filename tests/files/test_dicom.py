@@ -120,6 +120,15 @@ def test_the_kinds_of_picture_in_one_series_are_sequences(tmp_path, tag, values,
     assert skgmn.read(tmp_path, series=labels[1]).names == ["3.dcm", "4.dcm"]
 
 
+def test_a_wavering_echo_time_parts_nothing_but_loops_are_apart(tmp_path):
+    for row in range(4):
+        save_dicom(tmp_path / f"{row}.dcm", SLICES[0], EchoTime=90 + row % 2 / 10, SliceLocation=row)
+    assert read_folder(tmp_path).sequence_column is None
+    for row in range(4):
+        save_dicom(tmp_path / f"{row}.dcm", SLICES)
+    assert read_folder(tmp_path).columns["series"][2:4] == ["1, loop 1", "1, loop 2"]
+
+
 @pytest.mark.parametrize("numbers", [[1, 1, 1], [1, 2, 3], [None] * 3])
 def test_a_series_to_each_slice_is_one_series(tmp_path, numbers):
     for row, number in enumerate(numbers):

@@ -97,6 +97,28 @@ def test_pictures_of_mixed_kinds_make_one_stack(tmp_path):
     assert "uint16" in notes[0]
 
 
+@pytest.mark.parametrize("axes", ["YX", "CYX", "YXS"])
+def test_a_folder_and_its_stack_keep_their_scale(tmp_path, axes):
+    (folder := tmp_path / "in").mkdir()
+    picture = {"YX": PLANES[0], "CYX": BYTES[:3], "YXS": np.dstack(BYTES[:3])}[axes]
+    for name in "ab":
+        metadata = {"axes": axes, "unit": "um"}
+        tifffile.imwrite(folder / f"{name}.tif", picture, imagej=True, resolution=(2, 4), metadata=metadata)
+    again, _ = rewritten(rewritten(folder)[0], "again.tif")
+    assert open_source(again, None).grid(ROWS).spacing == (0.5, 0.25, None)
+    np.testing.assert_array_equal(skgmn.read(again).data, skgmn.read(folder).data)
+
+
+def test_stains_with_a_scale_and_a_type_that_viewers_lack(tmp_path):
+    stains = BYTES.reshape(2, 3, 10, 13)
+    tifffile.imwrite(tmp_path / "a.tif", stains, imagej=True, metadata={"axes": "ZCYX", "unit": "um"})
+    np.testing.assert_array_equal(
+        tifffile.imread(rewritten(tmp_path / "a.tif")[0]), np.moveaxis(stains, 1, 3)
+    )
+    np.save(tmp_path / "a.npy", PLANES / 7)
+    assert "float64" in rewritten(tmp_path / "a.npy")[1][0]
+
+
 def test_plain_pages_are_never_grouped_by_tifffile(tmp_path, monkeypatch):
     """That takes quadratic time."""
     monkeypatch.delattr(tifffile.TiffFile, "series")
@@ -186,6 +208,8 @@ def test_a_nifti_comes_back_with_its_values_and_its_place(tmp_path, name):
     np.testing.assert_array_equal(np.asarray(volume.dataobj), PLANES[ROWS].T, strict=True)
     np.testing.assert_allclose(volume.affine, affine)
     assert "backwards" in notes[0]
+    assert write_nifti(written, open_source(tmp_path / name, None), np.arange(6)[::-1]) == []
+    np.testing.assert_allclose(nibabel.load(written).affine @ [1, 2, 0, 1], affine @ [1, 2, 5, 1])
 
 
 def test_a_scaled_nifti_of_four_axes(tmp_path):
