@@ -5,11 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skgmn._data.preparation import prepare_cells
+from skgmn._common.messages import warn
+from skgmn._data.advice import differ_in_depth
+from skgmn._data.chunks import is_chunked
+from skgmn._data.counts import are_counts, sample_by_total
+from skgmn._data.preparation import Prepared, has_one_component, prepare_cells
 from skgmn._files.backed import backed_rows
-from skgmn._files.cells import as_times, matches
+from skgmn._files.cells import matches
+from skgmn._files.dates import as_times
 from skgmn._files.errors import listed
-from skgmn._files.h5ad import as_labels, representation
+from skgmn._files.h5ad import FEW_GENES, as_labels, representation, variable_genes
 from skgmn._ordering.estimator import GenerativeMarkovOrderer
 
 OBS_KEYS = {"position": "pseudotime"} | {
@@ -44,7 +49,8 @@ def pseudotime(
     times, sequences : str or array-like, default=None
         The hints of ``GenerativeMarkovOrderer.fit``, or their columns in ``obs``.
     use_rep : str, default=None
-        ``"X"`` or a key of ``obsm``. By default ``"X_pca"`` if that exists and there are over 50 genes.
+        ``"X"``, ``"raw"`` or a key of ``obsm``. By default the one that ``scanpy.pp.neighbors`` was given, or
+        else ``"X_pca"`` if that exists and there are over 50 genes.
     layer : str, default=None
         A layer to use in place of ``X``.
     prepare : {"auto", "none", "counts", "standardize"}, default="auto"
@@ -78,24 +84,61 @@ def pseudotime(
         "sequences": _column(adata.obs, sequences, "sequences") if isinstance(sequences, str) else sequences,
     }
     hints = {name: _by_cell(hint, adata.obs_names) for name, hint in hints.items()}
-    X, _, place = representation(adata, use_rep, layer)
+    rows = representation(adata, use_rep, layer)
     if adata.isbacked and copy:
         raise ValueError("copy=True cannot copy a backed AnnData. Leave it out: the file is not written to.")
-    if adata.isbacked and place == "X":
-        X = backed_rows(adata)
-    X, _, prepared = prepare_rows(adata, X, place, prepare, model.metric)
-    results = row_results(model.fit(X, **hints), X, hints, cells=True)
+    for caution in rows.cautions:
+        warn(caution)
+    X = rows.data
+    if adata.isbacked and rows.place in ("X", "raw.X"):
+        X = backed_rows(adata) if rows.place == "X" else X[:]
+    prepared = prepare_rows(adata, X, rows.labels, rows.place, prepare, model.get_params())
+    model.set_params(**prepared.params).fit(prepared.rows, **hints)
+    results = row_results(model, prepared.rows, hints, cells=True)
     adata = adata.copy() if copy else adata
-    annotate(adata, model, results, key_added, {"use_rep": place, "prepared": prepared or "nothing"})
+    annotate(
+        adata, model, results, key_added, {"use_rep": rows.place, "prepared": prepared.done or "nothing"}
+    )
     return adata if copy else None
 
 
-def prepare_rows(adata: Any, X: Any, place: str, how: str, metric: Any) -> tuple[Any, np.ndarray, str | None]:
+def prepare_rows(
+    adata: Any, X: Any, labels: list[str], place: str, how: str, params: dict[str, Any]
+) -> Prepared:
     """`prepare_cells`, except that an embedding, or rows for a metric of the user's, are left alone."""
     is_embedding = place.startswith("obsm")
-    if how == "auto" and (is_embedding or metric not in ("auto", "euclidean")):
+    if how == "auto" and (is_embedding or params["metric"] not in ("auto", "euclidean")):
         how = "none"
-    return prepare_cells(X, how, None if is_embedding else adata.var.get("highly_variable"))
+    if how == "auto" and _may_be_counts(X):
+        warn(
+            f"The cells' totals in {place} differ widely, but its values cannot be told from logs, and were "
+            "taken as they are. If they are counts, give prepare='counts'."
+        )
+    X, genes, done = prepare_cells(X, how, None if is_embedding else variable_genes(adata, place))
+    prepared = Prepared(X, [labels[gene] for gene in genes], done)
+    is_open = how != "none" and params["n_components"] == "auto" and params["method"] in ("auto", "curve")
+    if is_open and len(genes) > FEW_GENES and has_one_component(X):
+        # A curve would follow the noise in the rest. The second component shows how large that noise is.
+        prepared.params = {"n_components": 2}
+        prepared.done = f"{done or ''} Only one principal component stands above the noise: kept two.".strip()
+    return prepared
+
+
+def _may_be_counts(X: Any) -> bool:
+    if is_chunked(X) or min(X.shape) < 10:
+        return False
+    some = sample_by_total(X)
+    return some.min() >= 0 and some.max() > 1 and not are_counts(some) and differ_in_depth(some)
+
+
+def placement(model: GenerativeMarkovOrderer) -> dict[str, np.ndarray]:
+    """The results that depend on the order's direction, in the rows' own order."""
+    return {
+        "position": model.position_,
+        "low": model.position_interval_[:, 0],
+        "high": model.position_interval_[:, 1],
+        "confidence": model.confidence_[np.argsort(model.order_)],
+    }
 
 
 def row_results(model: GenerativeMarkovOrderer, X: Any, hints: dict[str, Any], cells: bool) -> pd.DataFrame:
@@ -104,9 +147,7 @@ def row_results(model: GenerativeMarkovOrderer, X: Any, hints: dict[str, Any], c
     ``cells`` with a root get a branch even if they do not fork, so that a script can rely on it.
     """
     rooted = cells and hints["start"] is not None
-    results = pd.DataFrame({"position": model.position_})
-    results[["low", "high"]] = model.position_interval_
-    results["confidence"] = model.confidence_[np.argsort(model.order_)]
+    results = pd.DataFrame(placement(model))
     if hints["sequences"] is not None or model.n_sequences != 1:
         results["sequence"] = model.labels_
     if model.method_ == "tree" or rooted:

@@ -1,11 +1,10 @@
 """Warnings about tables whose distances would not mean what the user thinks."""
 
-import warnings
-
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
+from skgmn._common.messages import warn
 from skgmn._data.counts import are_counts, row_totals, shares
 from skgmn._data.distances import ROUNDING, asymmetric_pair
 from skgmn._data.table import Dataset
@@ -58,17 +57,16 @@ def warn_of_units(X: Rows, data: Dataset, columns: np.ndarray, as_shares: bool =
             f"Column {columns[widest]} of X varies so much more than the rest that it swamps them. "
             "Unless that is meant, put sklearn.preprocessing.StandardScaler in front."
         )
-        warnings.warn(SwampingColumnWarning(message, int(columns[widest])), stacklevel=4)
+        warn(SwampingColumnWarning(message, int(columns[widest])))
     elif d >= 4 and not as_shares:
         raw = X[np.unique(data.owner, return_index=True)[1][some]].astype(np.float64)
         if are_counts(raw) and differ_in_depth(raw):
-            warnings.warn(
+            warn(
                 "X looks like raw counts whose row totals differ widely, which distances will mostly "
                 "reflect. Unless that is meant, pass metric='hellinger', or put "
                 "sklearn.preprocessing.Normalizer(norm='l1') and then a square root or a log (log1p) "
                 "in front.",
                 RawCountsWarning,
-                stacklevel=4,
             )
 
 
@@ -78,11 +76,9 @@ def warn_of_distances(X: Rows) -> None:
         return
     slack = ROUNDING * float(X.max())
     if slack > 0 and np.abs(X.diagonal().astype(np.float64)).max() <= slack and not asymmetric_pair(X, slack):
-        warnings.warn(
+        warn(
             "X is square and symmetric with a zero diagonal, but its columns are taken for features. "
             'If it holds distances, pass metric="precomputed"; if not, metric="euclidean".',
-            UserWarning,
-            stacklevel=5,
         )
 
 

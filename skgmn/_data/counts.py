@@ -60,7 +60,7 @@ def row_totals(X: Any) -> np.ndarray:
     """Of what was measured."""
     if sparse.issparse(X):
         return np.asarray(X.sum(axis=1, dtype=np.float64)).ravel()
-    return np.nansum(X, axis=1, dtype=np.float64)
+    return np.asarray(np.nansum(X, axis=1, dtype=np.float64))
 
 
 def sample_by_total(X: Any) -> Any:

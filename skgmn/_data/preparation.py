@@ -1,10 +1,12 @@
 """What a competent user does to a table before ordering it."""
 
+import dataclasses
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
 
 from skgmn._data.chunks import count_rows, is_chunked, read_whole, take_rows
 from skgmn._data.counts import are_counts, row_totals, sample_by_total, shares
@@ -21,6 +23,24 @@ N_GENES = 2000
 
 GENE_ROWS = 3000
 """Of a table in chunks, this many rows choose the genes."""
+
+
+FEW_CELLS = 1000
+"""More cells than this outvote the noise in their lesser components."""
+
+ABOVE_NOISE = 1.25
+"""A component is signal if its variance is this many times the largest that shuffled genes give."""
+
+
+@dataclasses.dataclass
+class Prepared:
+    rows: Any
+    labels: list[str]
+    """Of the columns."""
+    done: str | None = None
+    """In words."""
+    params: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The orderer's parameters that these rows call for."""
 
 
 def prepare_table(X: np.ndarray, how: str = "auto") -> tuple[np.ndarray, str | None]:
@@ -102,6 +122,21 @@ def _log_counts(X: Any, total: float) -> Any:
     values *= total
     np.log1p(values, out=values)
     return X
+
+
+def has_one_component(X: Any) -> bool:
+    """Whether only the first principal component of a few cells stands out, by Horn's parallel analysis."""
+    if is_chunked(X) or not 10 <= X.shape[0] <= FEW_CELLS:
+        return False
+    X = (X.toarray() if sparse.issparse(X) else X).astype(np.float32)
+    if not np.isfinite(X).all():
+        return False
+    X = X[np.argsort(row_totals(X))]  # so that shuffling changes nothing
+    X -= X.mean(axis=0)
+    scores, spreads, axes = randomized_svd(X, 2, random_state=0)
+    rest = X - spreads[0] * np.outer(scores[:, 0], axes[0])
+    noise = randomized_svd(np.random.default_rng(0).permuted(rest, axis=0), 1, random_state=0)[1][0]
+    return bool(spreads[1] ** 2 < ABOVE_NOISE * noise**2 < spreads[0] ** 2)
 
 
 def most_variable(X: Any, n_columns: int) -> np.ndarray:

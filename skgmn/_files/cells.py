@@ -1,14 +1,11 @@
-"""The text of a table's cells as numbers and dates, however the user's country spells them."""
+"""The text of a table's cells as numbers or labels, however the user's country spells them."""
 
-import datetime
 import re
-import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from skgmn._files.errors import listed
 
@@ -31,6 +28,9 @@ def _spelling(mark: str, group: str) -> re.Pattern[str]:
 SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 """A number under each decimal mark. Digits with a leading zero, such as 007, are a label."""
 
+CODE = re.compile(r"\+[\d ]{7,}|\d+E\d+")
+"""A phone number, or a well such as 2E2. Programs write a sign before an exponent."""
+
 PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-", **dict.fromkeys(group + GAPS)})
     for mark, group in ((".", ","), (",", "."))
@@ -52,6 +52,22 @@ def as_number(cell: Any, decimal: str) -> float | None:
 
 def looks_numeric(cell: Any) -> bool:
     return as_number(cell, ".") is not None or as_number(cell, ",") is not None
+
+
+def as_typed(cell: Any) -> str:
+    """A cell as text. A workbook holds 7 as a float."""
+    if cell is None:
+        return ""
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
+
+
+def spelt_as_labels(cells: Iterable[Any]) -> bool:
+    """Whether a column would lose something as numbers, as 1.10 does beside 1.2, or a phone number."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str) and looks_numeric(cell)}
+    if any(CODE.fullmatch(text) for text in texts):
+        return True
+    decimals = [found[1] for text in texts if (found := re.fullmatch(r"\d+[.,](\d{1,2})", text))]
+    return len(set(map(len, decimals))) > 1 and any(digits[1:] == "0" for digits in decimals)
 
 
 def decimal_mark(cells: Iterable[Any], delimiter: str | None, subject: object) -> str:
@@ -86,69 +102,15 @@ def decimal_mark(cells: Iterable[Any], delimiter: str | None, subject: object) -
 
 
 def matches(column: pd.Series, value: Any) -> np.ndarray:
-    """The rows that have this value, as text or as a number. There must be one."""
+    """The rows that have this value, as text or else as a number. There must be one."""
     codes, distinct = pd.factorize(column.astype(object))
     text = str(value).strip()
     number = as_number(text, ".")
-    same = [str(cell).strip() == text or (number is not None and cell == number) for cell in distinct]
+    same = [as_typed(cell) == text or str(cell) == text for cell in distinct]
+    if not any(same) and number is not None and not spelt_as_labels(distinct):
+        same = [number in (cell, as_number(cell, "."), as_number(cell, ",")) for cell in distinct]
     if not any(same):
         raise ValueError(
             f"No row has {text!r} in column {column.name!r}, which holds {listed(distinct, 12)}."
         )
     return np.isin(codes, np.flatnonzero(same))
-
-
-def as_times(column: pd.Series, date_format: str | None = None) -> pd.Series:
-    """A column as numbers or dates, with gaps where it is blank. An ordered categorical stays as it is."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        if column.dtype.ordered:
-            return column
-        column = column.astype(object)
-    if column.dtype.kind in "iufM" and date_format is None:
-        return column
-    known = column[column.notna() & ~column.map(is_missing)]
-    if known.empty:
-        raise ValueError(f"Column {column.name!r} holds no times. Fill in those that you know.")
-    numbers = known.map(lambda cell: as_number(cell, "."))
-    if numbers.notna().all() and date_format is None:
-        return numbers.astype(float).reindex(column.index)
-    is_date = known.map(lambda cell: isinstance(cell, datetime.date)).astype(bool)
-    dates = [pd.to_datetime(known[is_date]), _parsed(known[~is_date].astype(str).str.strip(), date_format)]
-    return pd.concat([part for part in dates if len(part)]).reindex(column.index).rename(column.name)
-
-
-def _parsed(texts: pd.Series, date_format: str | None) -> pd.Series:
-    if texts.empty:
-        return texts
-    readings = [
-        pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
-        for form in ([date_format] if date_format else _date_formats(texts.iloc[0]))
-    ]
-    whole = [reading for reading in readings if reading.notna().all()]
-    if not whole:
-        if date_format is None:  # a column that is nearer to numbers than to dates is faulted as numbers
-            readings.insert(0, texts.map(lambda text: as_number(text, ".")))
-        faults = (texts[reading.isna()] for reading in readings)
-        odd = min((fault for fault in faults if len(fault)), key=len).iloc[0]
-        raise ValueError(
-            f"Column {texts.name!r} holds {odd!r}, but times must be all numbers, or all dates of one form. "
-            "Correct it, or give the form, as in date_format='%d/%m/%Y'."
-        )
-    if (differs := whole[0] != whole[-1]).any():
-        raise ValueError(
-            f"In column {texts.name!r}, {texts[differs].iloc[0]!r} may have the day or the month first. "
-            "Say which, as in date_format='%d/%m/%Y'."
-        )
-    return whole[0]
-
-
-def _date_formats(text: str) -> list[str]:
-    """The forms that a date may have: one if its year comes first."""
-    if re.match(r"\d{4}(-|$)", text):
-        return ["ISO8601"]
-    if short := re.fullmatch(r"\d\d?([-./])\d\d?\1(\d\d)?\d\d", text):
-        forms = [short[1].join([*pair, "%Y" if short[2] else "%y"]) for pair in (("%d", "%m"), ("%m", "%d"))]
-        return forms[:1] if short[1] == "." else forms  # no country puts the month first between points
-    with warnings.catch_warnings(action="ignore"):  # of the very ambiguity that the caller looks for
-        forms = [guess_datetime_format(text, dayfirst=first) for first in (False, not text[:4].isdigit())]
-    return [form for form in forms if form] or ["ISO8601"]

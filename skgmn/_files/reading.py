@@ -8,13 +8,13 @@ from pathlib import Path
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skgmn._files import dicom, formats, nifti, table, tiff
+from skgmn._files import dicom, formats, nifti, table, tenx, tiff
 from skgmn._files.animation import AnimationFrames
 from skgmn._files.folder import read_folder
 from skgmn._files.h5ad import read_h5ad
 from skgmn._files.npy import read_npy
-from skgmn._files.source import Frames, Table
-from skgmn._files.table import Layout
+from skgmn._files.samples import Layout, Samples
+from skgmn._files.source import Frames
 from skgmn._files.video_frames import VideoFrames
 
 
@@ -26,18 +26,20 @@ def open_source(
     layer: str | None = None,
     verbose: int = 0,
     skip_bad: bool = False,
-) -> Frames | Table:
+) -> Frames | Samples:
     ending = path.suffix.lower()
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
+    if tenx.is_tenx(path):
+        return tenx.read_tenx(path, use_rep, layer)
     if path.is_dir():
         return read_folder(path, series, verbose=verbose, skip_bad=skip_bad)
     if not path.is_file():
         raise ValueError(f"{path} is no file or folder. Save its content to a file first.")
-    if ending in table.ENDINGS:
+    if table.is_table(path):
         return table.read_table(path, layout)
     if ending == ".npy":
-        return read_npy(path)
+        return read_npy(path, layout)
     if ending == ".h5ad":
         return read_h5ad(path, use_rep, layer)
     return _open_pictures(path, series, skip_bad)
@@ -88,7 +90,7 @@ def read(
     ----------
     path : str or path
         A folder of images or DICOM files, a video or animation, a TIFF stack, or a DICOM, NIfTI, CSV, TSV,
-        Excel, ``.npy`` or ``.h5ad`` file.
+        Excel, ``.npy`` or ``.h5ad`` file, or a 10x Genomics folder.
     size : int, default=None
         Pictures are shrunk as they are read, in proportion, to at most the area of ``size`` × ``size``.
         By default that is 160 × 120, and less where there are many.
@@ -153,6 +155,6 @@ def read(
         data = source.data
         labels = source.feature_names
         frame = source.columns.loc[source.places].infer_objects().reset_index(drop=True)
-    for note in (note for note in source.notes if "blanks=zero" in note):
-        warnings.warn(note, UserWarning, stacklevel=2)
+        for caution in source.cautions:
+            warnings.warn(caution, UserWarning, stacklevel=2)
     return Bunch(data=data, names=source.names, feature_names=labels, frame=frame, notes=source.notes)

@@ -1,4 +1,4 @@
-"""What a reader returns: pictures that can be read again at full size, or a table."""
+"""What the readers of pictures return: pictures that can be read again at full size."""
 
 import dataclasses
 import math
@@ -7,16 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from skgmn._common.progress import progress
 from skgmn._files.limits import MAX_ARRAY_BYTES, check_frames, check_limit
 from skgmn._files.pixels import Shape, binned, conformed, shrunk, typical_shape
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 AREAS = (32 * 32, 160 * 120)
 """The fewest and the most pixels that a frame is shrunk to. Matching photos by overlap needs the most."""
@@ -129,26 +126,6 @@ class Frames(ABC):
             self.columns[label] = (
                 values[rows] if isinstance(values, np.ndarray) else [values[r] for r in rows]
             )
-
-
-@dataclasses.dataclass
-class Table:
-    """Rows of numbers, and all else that the file says of each."""
-
-    path: Path
-    names: list[str]
-    data: Any
-    feature_names: list[str]
-    columns: "pd.DataFrame"
-    """The file's own columns, indexed by each row's place in it. They include rows that ``data`` lacks."""
-    places: np.ndarray
-    """The place in the file of each row of ``data``."""
-    notes: list[str] = dataclasses.field(default_factory=list)
-    adata: Any = None
-    place: str = "X"
-    """Where ``data`` lies in ``adata``."""
-    left_out: dict[int, str] = dataclasses.field(default_factory=dict)
-    """The name of each row that ``data`` lacks, by its place."""
 
 
 def numbered(noun: str, n: int) -> list[str]:

@@ -1,69 +1,125 @@
 """Excel and OpenDocument workbooks: python-calamine reads them, and XlsxWriter writes."""
 
 import datetime
+import functools
 import io
-import re
-import zipfile
+import itertools
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from skgmn._files.cells import looks_numeric
-from skgmn._files.errors import decoding, listed, require
-from skgmn._files.limits import MAX_TEXT_BYTES, check_cells, check_limit
+from skgmn._files.cells import as_typed, looks_numeric
+from skgmn._files.errors import counted, decoding, listed, require
+from skgmn._files.limits import check_limit
+from skgmn._files.workbook_xml import NO_VALUE, RECOMPUTE, Place, read_markup
 
 ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-SHEET_ROWS, SHEET_COLUMNS = 2**20, 2**14
+BINARY_ENDINGS = (".xlsb", ".xls")
 
-CELL_PLACE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>/]*>')
-"""A cell that holds something. One that is only formatted closes its own tag."""
+SHEET_ROWS = 2**20
+SHEET_COLUMNS = 2**14
+
+DAY = "yyyy-mm-dd"
+MOMENT = "yyyy-mm-dd hh:mm:ss"
+CLOCK = "[h]:mm:ss"
 
 
-def read_sheet(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]]:
+def read_rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]]:
     """The cells of each line of a sheet, and notes. It need not be named if no other holds numbers."""
     calamine = require("python_calamine")
     with decoding(path, "a workbook", "Save it again as .xlsx."):
-        if zipfile.is_zipfile(path):
-            _check_size(path)
+        markup = read_markup(path)
         with calamine.CalamineWorkbook.from_path(path) as book:
             visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
             names = [sheet] if sheet in book.sheet_names else visible
             filled = {name: cells for name in names if (cells := book.get_sheet_by_name(name)).height}
-            tables = [name for name, cells in filled.items() if _holds_numbers(cells)] or list(filled)
-            if len(tables) == 1 and sheet in (None, *tables):
-                notes = [f"Read the sheet {tables[0]!r}, since no other holds a table."] * (len(filled) > 1)
-                return filled[tables[0]].to_python(skip_empty_area=False), notes
     if not filled:
         return [], []
-    raise ValueError(f"{path} has the sheets {listed(filled, 12)}. Choose one with sheet=.")
+    tables = [name for name, cells in filled.items() if _holds_numbers(cells)] or list(filled)
+    if len(tables) > 1 or sheet not in (None, *tables):
+        raise ValueError(f"{path} has the sheets {listed(filled, 12)}. Choose one with sheet=.")
+    name = str(tables[0])
+    rows = filled[name].to_python(skip_empty_area=False)
+    notes = [f"Read the sheet {name!r}, since no other holds a table."] * (len(filled) > 1)
+    _mark_faults(rows, markup[name].faults)
+    _unmerge(rows, filled[name].merged_cell_ranges or markup[name].merged)
+    if n_unknown := list(markup[name].faults.values()).count(NO_VALUE):
+        notes.append(f"{counted(n_unknown, 'formula')} with no stored value: read as {NO_VALUE}. {RECOMPUTE}")
+    return rows, notes
+
+
+def _mark_faults(rows: list[list[Any]], faults: dict[Place, str]) -> None:
+    """Put errors in as text, as a CSV file would have them. calamine gives blanks."""
+    for (line, column), text in faults.items():
+        rows.extend([] for _ in range(line + 1 - len(rows)))
+        rows[line].extend([""] * (column + 1 - len(rows[line])))
+        rows[line][column] = text
+
+
+def _unmerge(rows: list[list[Any]], ranges: list[tuple[Place, Place]]) -> None:
+    """Give each cell what it seems to hold. A header that is merged over several lines goes on its last."""
+    first_data = next((line for line, row in enumerate(rows) if any(map(looks_numeric, row[1:]))), 0)
+    header = range(0)
+    groups: dict[int, str] = {}
+    ranges = [
+        (first, last) for first, last in ranges if first[0] < len(rows) and first[1] < len(rows[first[0]])
+    ]
+    for (top, left), (bottom, right) in sorted(ranges):
+        value = rows[top][left]
+        lines = range(top, min(bottom + 1, len(rows)))
+        if top >= first_data:
+            is_data = any(map(looks_numeric, rows[top]))  # or else a heading or a footnote
+            for row in rows[lines.start : lines.stop]:
+                columns = slice(left, right + 1 if is_data else left + 1)
+                row[columns] = [value] * len(row[columns])
+        elif sum(cell != "" for cell in rows[top]) > 1:  # no title
+            header = lines if lines.stop > max(header.stop, top + 1) else header
+            groups |= dict.fromkeys(range(left, right + 1), as_typed(value)) if right > left else {}
+    if header:
+        _join_header(rows, header, groups)
+
+
+def _join_header(rows: list[list[Any]], header: range, groups: dict[int, str]) -> None:
+    """Each column's lowest label, after its group's if it is a number or does not stand alone."""
+    labels = [
+        next((as_typed(cell) for cell in reversed(cells) if cell != ""), "")
+        for cells in itertools.zip_longest(*rows[header.start : header.stop], fillvalue="")
+    ]
+    uses = Counter(labels)
+    for column, label in enumerate(labels):
+        if groups.get(column, label) != label and (uses[label] > 1 or looks_numeric(label) or not label):
+            labels[column] = f"{groups[column]} {label}".strip()
+    rows[header.start : header.stop] = [*([] for _ in header[1:]), labels]
 
 
 def _holds_numbers(sheet: Any) -> bool:
     return sum(any(map(looks_numeric, row)) for row in sheet.to_python(nrows=100)) > 1
 
 
-def _check_size(path: Path) -> None:
-    """calamine takes memory for the whole rectangle that a sheet's cells span, and aborts if it cannot."""
-    with zipfile.ZipFile(path) as archive:
-        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".bin"))]
-        unpacked = sum(part.file_size for part in parts)
-        check_limit(unpacked, 4 * MAX_TEXT_BYTES, "bytes unpacked", "it", "Split it")
-        for part in (part for part in parts if "worksheets/" in part.filename):
-            letters = {b""}
-            height = 0
-            for place in CELL_PLACE.finditer(archive.read(part)):
-                letters.add(place[1])
-                height = max(height, int(place[2]))
-            width = max(sum((code - 64) * 26**i for i, code in enumerate(name[::-1])) for name in letters)
-            check_cells(height * width, "a sheet")
+def check_fits(n_rows: int, n_columns: int) -> None:
+    check_limit(n_rows + 1, SHEET_ROWS, "rows", "The workbook", "Write a CSV.")
+    check_limit(n_columns, SHEET_COLUMNS, "columns", "The workbook", "Write a CSV.")
+
+
+def _date_format(cell: Any) -> str | None:
+    fraction = ".000" if getattr(cell, "microsecond", 0) or getattr(cell, "microseconds", 0) else ""
+    if isinstance(cell, datetime.time | datetime.timedelta):
+        return CLOCK + fraction
+    if not isinstance(cell, datetime.date) or cell.year < 1900:  # Excel has no earlier dates
+        return None
+    if getattr(cell, "microsecond", 0) % 1000:  # nor any finer times
+        return None
+    return (
+        MOMENT + fraction if isinstance(cell, datetime.datetime) and cell.time() != datetime.time() else DAY
+    )
 
 
 def write_workbook(path: Path, table: pd.DataFrame, summary: list[str]) -> None:
     """The table on one sheet and the summary on another. Text is never a formula or a link."""
-    check_limit(len(table) + 1, SHEET_ROWS, "rows", "The workbook", "Write a CSV.")
-    check_limit(table.shape[1], SHEET_COLUMNS, "columns", "The workbook", "Write a CSV.")
+    check_fits(*table.shape)
     options = {
         "constant_memory": True,
         "tmpdir": path.parent,
@@ -74,23 +130,17 @@ def write_workbook(path: Path, table: pd.DataFrame, summary: list[str]) -> None:
     with require("xlsxwriter").Workbook(packed, options) as book:
         sheet = book.add_worksheet("table")
         bold = book.add_format({"bold": True})
-        day, moment, clock = (
-            book.add_format({"num_format": form})
-            for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "[h]:mm:ss")
-        )
+        style = functools.cache(lambda form: book.add_format({"num_format": form}))
         sheet.freeze_panes(1, 1)
         for column, label in enumerate(table.columns):
-            sheet.set_column(column, column, 19 if table.dtypes.iloc[column].kind in "MO" else 11)
+            sheet.set_column(column, column, 22 if table.dtypes.iloc[column].kind in "MO" else 11)
             sheet.write_string(0, column, str(label), bold)
         for line, cells in enumerate(table.itertuples(index=False, name=None), 1):
             for column, cell in enumerate(cells):
                 if pd.isna(cell):
                     continue
-                if isinstance(cell, datetime.time | datetime.timedelta):
-                    sheet.write_datetime(line, column, cell, clock)
-                elif isinstance(cell, datetime.date) and cell.year >= 1900:  # Excel has no earlier dates
-                    timed = isinstance(cell, datetime.datetime) and cell.time() != datetime.time()
-                    sheet.write_datetime(line, column, cell, moment if timed else day)
+                if form := _date_format(cell):
+                    sheet.write_datetime(line, column, cell, style(form))
                 elif pd.api.types.is_bool(cell):
                     sheet.write_boolean(line, column, bool(cell))
                 elif pd.api.types.is_number(cell):

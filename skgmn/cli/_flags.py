@@ -5,23 +5,41 @@ from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 import skgmn
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
 
+class _EachFlagOnce(TyperCommand):
+    """Refuses a second value for a flag that takes one, where the last would silently win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for flag in given:
+            is_switch = getattr(flag, "is_flag", False) and not flag.secondary_opts
+            if given.count(flag) > 1 and not (flag.multiple or is_switch):
+                ctx.fail(f"{' or '.join(flag.opts + flag.secondary_opts)} may be given only once.")
+        return super().parse_args(ctx, args)
+
+
 def _flag(panel: str, text: str, *names: str, metavar: str | None = None, **options: Any) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **options)
 
 
-OUT, HINT, MODEL, TABLE, OTHER = "Output", "What you know", "Model", "Tables", "Pictures and cells"
+OUT = "Output"
+HINT = "What you know"
+MODEL = "Model"
+TABLE = "Tables"
+OTHER = "Pictures and cells"
 
 Report = Annotated[Path | None, _flag(OUT, "Write an HTML page about the result.", metavar="FILE")]
 Force = Annotated[bool, _flag(OUT, "Replace output that exists.", "--force")]
 Quiet = Annotated[bool, _flag(OUT, "No progress and no summary.", "--quiet", "-q")]
 Seed = Annotated[int, _flag(MODEL, "The same seed gives the same result.", "--seed", "--random-state", min=0)]
 Device = Annotated[str, _flag(MODEL, "auto, cpu or cuda.", metavar="NAME")]
+SkipBad = Annotated[bool, _flag(OTHER, "Go on without unreadable pictures, and list them.", "--skip-bad")]
 Size = Annotated[int | None, _flag(OTHER, "Compare pictures at the area of N × N.", metavar="N", min=1)]
 
 
@@ -40,19 +58,19 @@ def _root(
     """Find the order hidden in shuffled frames, photos, slices, samples or cells."""
 
 
-@app.command()
+@app.command(cls=_EachFlagOnce)
 def order(
     path: Annotated[
         Path,
         typer.Argument(
-            help="A folder of images or DICOM, a video, a TIFF stack, or a CSV, Excel, .npy or .h5ad file."
+            help="A folder of images, DICOM or 10x; a video or stack; a CSV, Excel, .npy or .h5ad file."
         ),
     ],
     output: Annotated[
         list[str] | None,
         _flag(
             OUT,
-            "A folder for numbered copies, or an .mp4, .mkv, .tif, .csv, .xlsx or .h5ad file. "
+            "A folder for numbered copies, or an .mp4, .mkv, .tif, .nii, .csv, .xlsx or .h5ad file. "
             "May be repeated. By default, CSV on standard output.",
             "--output",
             "-o",
@@ -62,6 +80,7 @@ def order(
     report: Report = None,
     force: Force = False,
     quiet: Quiet = False,
+    reverse: Annotated[bool, _flag(OUT, "Write the order found from its other end.", "--reverse")] = False,
     fps: Annotated[
         float | None, _flag(OUT, "Frames a second. By default the input's, or 25.", min=0.01, max=1000)
     ] = None,
@@ -74,7 +93,11 @@ def order(
     end: Annotated[list[str] | None, _flag(HINT, "What comes last, likewise.", metavar="ROWS")] = None,
     times: Annotated[
         str | None,
-        _flag(HINT, "Numbers or dates, blank where unknown. All rows get dated.", metavar="COLUMN"),
+        _flag(
+            HINT,
+            "Numbers or dates, blank where unknown; or DateTimeOriginal. All rows get dated.",
+            metavar="COLUMN",
+        ),
     ] = None,
     strict_times: Annotated[
         bool, _flag(HINT, "Whether times bind, or are only evidence.", "--strict-times/--rough-times")
@@ -131,8 +154,9 @@ def order(
     delimiter: Annotated[str | None, _flag(TABLE, "A character, or tab.", metavar="MARK")] = None,
     encoding: Annotated[str | None, _flag(TABLE, "Such as cp1252. By default UTF-8.", metavar="NAME")] = None,
     size: Size = None,
+    skip_bad: SkipBad = False,
     series: Annotated[str | None, _flag(OTHER, "The DICOM series to order.", metavar="N|all")] = None,
-    use_rep: Annotated[str | None, _flag(OTHER, "X, or a key of obsm.", metavar="KEY")] = None,
+    use_rep: Annotated[str | None, _flag(OTHER, "X, raw, or a key of obsm.", metavar="KEY")] = None,
     layer: Annotated[str | None, _flag(OTHER, "A layer to use in place of X.", metavar="KEY")] = None,
     key_added: Annotated[str, _flag(OTHER, "How new keys of an .h5ad begin.", metavar="KEY")] = "skgmn",
 ) -> None:
@@ -143,7 +167,7 @@ def order(
     run(flags)
 
 
-@app.command()
+@app.command(cls=_EachFlagOnce)
 def classify(
     examples: Annotated[Path, typer.Argument(help="A folder with one subfolder of images to each class.")],
     photos: Annotated[Path, typer.Argument(help="The folder of images to sort.")],

@@ -1,5 +1,9 @@
-"""From flags that name rows and columns to the hints of ``fit``."""
+"""From flags that name rows and columns to the hints of ``fit``.
 
+A new flag that names a column is listed in `label_hints` or `number_hints`, and gets a line in `gather`.
+"""
+
+import os
 import unicodedata
 from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
@@ -8,58 +12,160 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skgmn._files.cells import as_times, is_missing, matches
-from skgmn._files.errors import listed
-from skgmn._files.table import Layout, read_sheet
+from skgmn._files.cells import as_typed, is_missing, matches
+from skgmn._files.dates import as_times
+from skgmn._files.errors import counted, listed
+from skgmn._files.samples import Layout, Samples
+from skgmn._files.sheet import read_sheet
+from skgmn._files.source import Frames
 
 
-def hint_columns(flags: SimpleNamespace) -> list[str]:
-    """The columns that the flags may name. They are no measurements."""
+def label_hints(flags: SimpleNamespace) -> list[str]:
+    """The columns of labels that the flags may name. They are no measurements, and are kept as typed."""
     marks = [*(flags.start or []), *(flags.end or [])]
     marked = [mark.partition("=")[0] for mark in marks if "=" in mark]
-    return [label for label in (flags.times, flags.sequences, *marked) if label]
+    return [label for label in (flags.sequences, *marked) if label]
 
 
-def gather(
-    flags: SimpleNamespace, names: list[str], places: np.ndarray, known: pd.DataFrame
-) -> dict[str, Any]:
-    """The four hints. ``known`` has a row for each name, and ``places`` is that row's place in the input."""
-    known = known.reset_index(drop=True)
+def number_hints(flags: SimpleNamespace) -> list[str]:
+    """The columns of numbers or dates that the flags name. They are no measurements either."""
+    return [flags.times] if flags.times else []
+
+
+def gather(flags: SimpleNamespace, source: Frames | Samples, file_options: dict[str, Any]) -> dict[str, Any]:
+    """The hints, with an entry for each row. ``file_options`` describe the table of ``--hints``."""
+    rows = RowFacts(source)
     if flags.hints:
-        further = _read_hints(flags.hints, names, flags)
-        known = pd.concat([known.drop(columns=further.columns, errors="ignore"), further], axis=1)
-    sequences = flags.sequences or ("series" if flags.series == "all" and "series" in known else None)
+        options = {"encoding": flags.encoding, "decimal": flags.decimal, "missing": flags.missing or ()}
+        layout = Layout(
+            **options | file_options, label_hints=label_hints(flags), number_hints=number_hints(flags)
+        )
+        rows.add_table(flags.hints, layout)
+    sequences = flags.sequences or getattr(source, "sequence_column", None)
+    if not sequences and isinstance(source, Frames) and len(set(source.columns.get("folder", []))) > 1:
+        source.notes.append(
+            "Subfolders were read as one set. To order each by itself, give --sequences folder."
+        )
     return {
-        "sequences": _labels(_column(known, sequences, "--sequences"), names) if sequences else None,
-        "times": as_times(_column(known, flags.times, "--times"), flags.date_format) if flags.times else None,
-        "start": _marks(flags.start, names, places, known, "--start"),
-        "end": _marks(flags.end, names, places, known, "--end"),
+        "sequences": rows.labels(sequences, "--sequences") if sequences else None,
+        "times": as_times(rows.column(flags.times, "--times"), flags.date_format) if flags.times else None,
+        "start": rows.marks(flags.start, "--start") if flags.start else None,
+        "end": rows.marks(flags.end, "--end") if flags.end else None,
     }
 
 
-def _read_hints(path: Path, names: list[str], flags: SimpleNamespace) -> pd.DataFrame:
-    """The table's columns after the first, with a row for each of ``names``."""
-    sheet = read_sheet(
-        path, Layout(encoding=flags.encoding, decimal=flags.decimal, hints=hint_columns(flags))
-    )
-    table = sheet.frame()
-    lookup = _lookup(names)
-    rows = [lookup.get(_normal(key), []) for key in table.iloc[:, 0]]
-    seen: set[int] = set()
-    for line, key, found in zip(sheet.lines, table.iloc[:, 0], rows, strict=True):
-        if len(found) != 1 or found[0] in seen:
-            fault = "is given twice or fits several rows" if found else f"is none of {listed(names, 3)}"
-            raise ValueError(f"Line {line} of {path} starts with {str(key)!r}, which {fault}. Correct it.")
-        seen.add(found[0])
-    return table.iloc[:, 1:].set_axis([found[0] for found in rows]).reindex(range(len(names)))
+def of_rows(hints: dict[str, Any], kept: np.ndarray) -> dict[str, Any]:
+    """The hints of the pictures that could be read."""
+    taken = {}
+    for name, hint in hints.items():
+        if isinstance(hint, pd.Series | pd.DataFrame):
+            taken[name] = hint.iloc[kept].reset_index(drop=True)
+        else:
+            taken[name] = None if hint is None else hint[kept]
+        if name in ("start", "end") and hint is not None and not taken[name].any():
+            raise ValueError(f"--{name} names only pictures that cannot be read. Name another.")
+    return taken
 
 
-def _normal(name: Any) -> str:
+class RowFacts:
+    """The name of each row and the columns that describe it, for flags to refer to."""
+
+    def __init__(self, source: Frames | Samples) -> None:
+        self.source = source
+        self.names = source.names
+        if isinstance(source, Frames):
+            self.places = np.arange(len(self.names))
+            self.columns = pd.DataFrame(source.columns, index=self.places)
+            left_out = list(source.unreadable)
+        else:
+            self.places = source.places
+            self.columns = source.columns.loc[source.places].reset_index(drop=True)
+            left_out = list(source.left_out.values())
+        self._rows_by_name = _by_name(self.names)
+        self._left_out = _by_name(left_out)
+
+    def add_table(self, path: Path, layout: Layout) -> None:
+        """Take the columns of a table whose first holds names. They replace any of the same label."""
+        sheet = read_sheet(path, layout)
+        table = sheet.frame(sheet.where(layout.number_hints), sheet.where(layout.label_hints))
+        entries: dict[int, int] = {}
+        for entry, key in enumerate(map(as_typed, sheet.cells[:, 0])):
+            found = self._find(key, path.parent)
+            if not found and _normal(key) in self._left_out:
+                continue
+            if len(found) != 1 or found[0] in entries:
+                fault = (
+                    "is given twice or fits several rows" if found else f"is none of {listed(self.names, 3)}"
+                )
+                raise ValueError(
+                    f"Line {sheet.lines[entry]} of {path} starts with {key!r}, which {fault}. Correct it."
+                )
+            entries[found[0]] = entry
+        further = table.iloc[list(entries.values()), 1:].set_axis(list(entries)).reindex(self.columns.index)
+        further = further.mask(further.isin(layout.missing))
+        self.columns = pd.concat(
+            [self.columns.drop(columns=further.columns, errors="ignore"), further], axis=1
+        )
+
+    def column(self, label: str, flag: str) -> pd.Series:
+        if label in self.columns:
+            return self.columns[label]
+        held = f"There are {listed(self.columns.columns, 12)}."
+        way_out = held if self.columns.shape[1] else "Give a table of it with --hints."
+        raise ValueError(f"{flag} names the column {label!r}, which the input does not have. {way_out}")
+
+    def labels(self, label: str, flag: str) -> np.ndarray:
+        """A column in which no row may be blank."""
+        values = self.column(label, flag).astype(object)
+        if (blank := (values.isna() | values.map(is_missing)).to_numpy(bool)).any():
+            raise ValueError(
+                f"{self.names[blank.argmax()]!r} has no {label!r}. {flag} needs one for every row."
+            )
+        values = values.infer_objects()
+        return values.to_numpy() if values.dtype.kind in "iuf" else values.map(as_typed).to_numpy(str)
+
+    def marks(self, marks: list[str], flag: str) -> np.ndarray:
+        """The mask of rows that any of these names, paths, row numbers or COLUMN=VALUE stand for."""
+        mask = np.zeros(len(self.names), bool)
+        for mark in marks:
+            label, equals, value = mark.partition("=")
+            if found := self._find(mark, Path()):
+                mask[found] = True
+                if len(found) > 1:
+                    names = listed([self.names[row] for row in found], 3)
+                    self.source.notes.append(f"{flag} {mark!r} marks {counted(len(found), 'row')}: {names}.")
+            elif _normal(mark) in self._left_out:
+                raise ValueError(f"{flag} {mark!r} was left out, so it has no place. Name another.")
+            elif label and equals:
+                mask |= matches(self.column(label, flag), value)
+            elif mark.isdecimal() and int(mark) in self.places:
+                mask |= self.places == int(mark)
+            else:
+                raise ValueError(
+                    f"{flag} {mark!r} is none of {listed(self.names, 3)}. "
+                    "Give a name, a row number from 0, or COLUMN=VALUE."
+                )
+        return mask
+
+    def _find(self, key: str, base: Path) -> list[int]:
+        """The rows of this name, or else the file at this path from ``base``."""
+        if found := self._rows_by_name.get(_normal(key)):
+            return found
+        files = getattr(self.source, "files", None)
+        if not os.path.isfile(base / key):
+            return []
+        if not files:
+            return self._rows_by_name.get(_normal(Path(key).name), [])
+        namesakes = self._rows_by_name.get(_normal(Path(key).stem), [])
+        return [row for row in namesakes if files[row].samefile(base / key)]
+
+
+def _normal(name: str) -> str:
     """macOS stores the accents of a file's name apart from their letters."""
-    return unicodedata.normalize("NFC", str(name).strip())
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace").strip())
 
 
-def _lookup(names: list[str]) -> dict[str, list[int]]:
+def _by_name(names: list[str]) -> dict[str, list[int]]:
     """The rows that each name stands for. A file also answers to its name without folder or ending."""
     exact: dict[str, list[int]] = {}
     short: dict[str, list[int]] = {}
@@ -68,47 +174,3 @@ def _lookup(names: list[str]) -> dict[str, list[int]]:
         for form in {PurePosixPath(name).name, PurePosixPath(name).stem}:
             short.setdefault(form, []).append(row)
     return short | exact
-
-
-def _column(known: pd.DataFrame, label: str, flag: str) -> pd.Series:
-    if label not in known:
-        held = (
-            f"There are {listed(known.columns, 12)}."
-            if known.shape[1]
-            else "Give a table of it with --hints."
-        )
-        raise ValueError(f"{flag} names the column {label!r}, which the input does not have. {held}")
-    return known[label]
-
-
-def _labels(column: pd.Series, names: list[str]) -> np.ndarray:
-    values = column.astype(object)
-    if (blank := (values.isna() | values.map(is_missing)).to_numpy(bool)).any():
-        raise ValueError(f"{names[blank.argmax()]!r} has no {column.name!r}. Give every row its sequence.")
-    values = values.infer_objects()
-    return values.to_numpy() if values.dtype.kind in "iuf" else values.to_numpy(str)
-
-
-def _marks(
-    marks: list[str] | None, names: list[str], places: np.ndarray, known: pd.DataFrame, flag: str
-) -> np.ndarray | None:
-    if not marks:
-        return None
-    mask = np.zeros(len(names), bool)
-    lookup = _lookup(names)
-    for mark in marks:
-        label, equals, value = mark.partition("=")
-        if _normal(mark) in lookup:
-            mask[lookup[_normal(mark)]] = True
-        elif label and equals:
-            mask |= matches(_column(known, label, flag), value)
-        elif mark.isdecimal() and int(mark) in places:
-            mask |= places == int(mark)
-        elif Path(mark).is_file() and _normal(Path(mark).name) in lookup:
-            mask[lookup[_normal(Path(mark).name)]] = True
-        else:
-            raise ValueError(
-                f"{flag} {mark!r} is none of {listed(names, 3)}. "
-                "Give a name, a row number from 0, or COLUMN=VALUE."
-            )
-    return mask

@@ -1,56 +1,48 @@
 """``skgmn order``: read, prepare, fit, write."""
 
 import dataclasses
-from fractions import Fraction
-from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-
-from skgmn._common.progress import progress
-from skgmn._data.preparation import are_distances, prepare_table
-from skgmn._files import h5ad, tiff, video
-from skgmn._files.copies import write_copies
+from skgmn._data.preparation import Prepared, are_distances, prepare_table
 from skgmn._files.errors import counted, listed
 from skgmn._files.reading import open_source
-from skgmn._files.source import Frames, Table
-from skgmn._files.table import Layout
-from skgmn.cli import _outputs
-from skgmn.cli._hints import gather, hint_columns
+from skgmn._files.samples import Layout, Samples
+from skgmn._files.source import Frames
+from skgmn.cli import _hints, _outputs, _scope
+from skgmn.cli._metadata import metadata_notes
+from skgmn.cli._reverse import TREES_HAVE_NO_REVERSE, reversed_view
 from skgmn.cli._targets import Targets
 from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity
+from skgmn.cli._writing import FOR_FRAMES, FOR_SAMPLES, Writer
 
 if TYPE_CHECKING:
-    from skgmn.cli._result import Ordered
-
-FOR_FRAMES = ("text", "workbook", "folder", "stack", "video")
-FOR_TABLES = ("text", "workbook", "h5ad")
+    from skgmn.cli._result import Outcome
 
 
 def run(flags: SimpleNamespace) -> None:
     verbose = verbosity(flags.quiet)
-    notes = list[str]()
+    warned = list[str]()
     params = _parameters(flags, verbose)
-    targets = Targets(flags.output, flags.report, FOR_FRAMES + FOR_TABLES, flags.force)
+    targets = Targets(flags.output, flags.report, FOR_FRAMES + FOR_SAMPLES, flags.force)
     targets.protect([flags.path, *([flags.hints] if flags.hints else [])])
-    with noting_warnings(notes, lambda warning: _reworded(warning, result)):
+    _scope.check_companions(flags, targets.kinds)
+    with noting_warnings(warned, lambda warning: _reworded(warning, result)):
         source = _open(flags, verbose)
+        hints_file_options = _scope.check_input(flags, source)
+        writer = Writer(targets, source, flags, verbose)
+        hints = _hints.gather(flags, source, hints_file_options)  # a mistake shows before the long read
         if isinstance(source, Frames):
-            targets.allow(FOR_FRAMES)
-            targets.protect_pictures(source)
-            targets.check(source)
+            prepared = Prepared(source.shrink(flags.size, verbose), [])
+            hints = _hints.of_rows(hints, source.kept)
         else:
-            targets.allow(FOR_TABLES)
-            targets.check()
-        result = _fit(source, flags, params, verbose)
-    result.notes = [in_flags(note) for note in source.notes + notes]
-    with targets.writing() as drafts:
-        # A workbook and the report come last, so that they can say what the others dropped.
-        for draft, kind in sorted(drafts, key=lambda pair: pair[1] in ("workbook", "report")):
-            _write(draft, kind, result, flags, verbose)
+            prepared = _prepared(source, flags, params)
+        result = _fit(source, prepared, hints, params | prepared.params, flags)
+    unused = (
+        metadata_notes(source, result.model, _hints.number_hints(flags)) if isinstance(source, Frames) else []
+    )
+    result.notes = [in_flags(note) for note in unused + source.notes + warned]
+    writer.write(result)
     _outputs.print_table(flags.output, result.table)
     if not flags.quiet:
         for line in result.summary() + [f"Wrote {target.name}" for target in targets]:
@@ -58,6 +50,8 @@ def run(flags: SimpleNamespace) -> None:
 
 
 def _parameters(flags: SimpleNamespace, verbose: int) -> dict[str, Any]:
+    if flags.reverse and flags.method == "tree":
+        raise ValueError(TREES_HAVE_NO_REVERSE)
     params = {name: getattr(flags, name) for name in ("method", "metric", "cyclic", "strict_times", "device")}
     for name in ("n_sequences", "n_components", "max_iter"):
         value = getattr(flags, name)
@@ -67,74 +61,64 @@ def _parameters(flags: SimpleNamespace, verbose: int) -> dict[str, Any]:
     return params | {"random_state": flags.seed, "n_jobs": flags.n_jobs, "verbose": verbose}
 
 
-def _open(flags: SimpleNamespace, verbose: int) -> Frames | Table:
-    given = {field.name: getattr(flags, field.name) for field in dataclasses.fields(Layout)}
-    given = {name: value for name, value in given.items() if value is not None}
-    given["hints"] = hint_columns(flags)
+def _open(flags: SimpleNamespace, verbose: int) -> Frames | Samples:
+    given = {field.name: getattr(flags, field.name, None) for field in dataclasses.fields(Layout)}
+    given |= {"label_hints": _hints.label_hints(flags), "number_hints": _hints.number_hints(flags)}
+    layout = Layout(**{name: value for name, value in given.items() if value is not None})
     series = flags.series or ("all" if flags.sequences == "series" else None)
-    return open_source(flags.path, Layout(**given), series, flags.use_rep, flags.layer, verbose)
+    return open_source(flags.path, layout, series, flags.use_rep, flags.layer, verbose, flags.skip_bad)
 
 
-def _fit(source: Frames | Table, flags: SimpleNamespace, params: dict[str, Any], verbose: int) -> "Ordered":
-    if isinstance(source, Frames):
-        hints = _frame_hints(source, flags)  # a mistake in them shows before the long read
-        X = source.shrink(flags.size, verbose)
-        labels = list[str]()
-        done = None
-        hints = {name: None if hint is None else hint[: len(X)] for name, hint in hints.items()}
-    else:
-        hints = gather(flags, source.names, source.places, source.columns.loc[source.places])
-        X, labels, done = _prepared(source, flags, params)
-    if X.shape[0] < 2:
-        raise ValueError(f"{flags.path} holds fewer than two rows or pictures, so there is nothing to order.")
-    if verbose:
-        say(f"Ordering {X.shape[0]:,} rows. The first run after installing also compiles the search.")
-    from skgmn import GenerativeMarkovOrderer
-    from skgmn._pseudotime import row_results
-    from skgmn.cli._result import Ordered
-
-    model = GenerativeMarkovOrderer(**params).fit(X, **hints)
-    cells = isinstance(source, Table) and source.adata is not None
-    return Ordered(source, X, labels, done, model, hints, row_results(model, X, hints, cells))
-
-
-def _frame_hints(source: Frames, flags: SimpleNamespace) -> dict[str, Any]:
-    rows = np.arange(len(source.names))
-    if "folder" in source.columns and not flags.sequences and len(set(source.columns["folder"])) > 1:
-        source.notes.append(
-            "Subfolders were read as one set. To order each by itself, give --sequences folder."
-        )
-    return gather(flags, source.names, rows, pd.DataFrame(source.columns, index=rows))
-
-
-def _prepared(
-    table: Table, flags: SimpleNamespace, params: dict[str, Any]
-) -> tuple[Any, list[str], str | None]:
-    """The rows to fit, their columns' labels, and what was done. A matrix of distances changes ``params``."""
-    X = table.data
-    labels = table.feature_names
+def _prepared(samples: Samples, flags: SimpleNamespace, params: dict[str, Any]) -> Prepared:
+    """The rows to fit. What was done to them goes into the notes."""
+    X = samples.data
+    labels = samples.feature_names
     how = flags.prepare
-    if table.adata is not None:
+    if samples.adata is not None:
         from skgmn._pseudotime import prepare_rows
 
-        X, genes, done = prepare_rows(table.adata, X, table.place, how, flags.metric)
-        labels = [labels[gene] for gene in genes]
+        prepared = prepare_rows(samples.adata, X, labels, samples.place, how, params)
     elif how == "auto" and flags.metric == "auto" and are_distances(X):
-        params["metric"] = "precomputed"
         done = "A square, symmetric table: took it as distances between the rows."
-        X = (X + X.T) / 2
+        prepared = Prepared(X / 2 + X.T / 2, labels, done, {"metric": "precomputed"})
     else:
-        X, done = prepare_table(
-            X, "none" if how == "auto" and flags.metric not in ("auto", "euclidean") else how
+        has_own_metric = flags.metric not in ("auto", "euclidean")
+        X, said = prepare_table(X, "none" if how == "auto" and has_own_metric else how)
+        prepared = Prepared(X, labels, said)
+    if (params | prepared.params)["metric"] != "precomputed":
+        samples.notes.append(
+            f"Ordered by {counted(len(prepared.labels), 'column')}: {listed(prepared.labels)}."
         )
-    if params["metric"] != "precomputed":
-        table.notes.append(f"Ordered by {counted(len(labels), 'column')}: {listed(labels)}.")
-    if done:
-        table.notes.append(done + " To stop that, give --prepare none." * (how == "auto"))
-    return X, labels, done
+    if prepared.done:
+        samples.notes.append(prepared.done + " To stop that, give --prepare none." * (how == "auto"))
+    return prepared
 
 
-def _reworded(warning: UserWarning, result: "Ordered") -> str | None:
+def _fit(
+    source: Frames | Samples,
+    prepared: Prepared,
+    hints: dict[str, Any],
+    params: dict[str, Any],
+    flags: SimpleNamespace,
+) -> "Outcome":
+    X = prepared.rows
+    if X.shape[0] < 2:
+        raise ValueError(f"{flags.path} holds fewer than two rows or pictures, so there is nothing to order.")
+    if params["verbose"]:
+        say(f"Ordering {X.shape[0]:,} rows. The first run after installing also compiles the search.")
+    from skgmn import GenerativeMarkovOrderer
+    from skgmn._pseudotime import placement, row_results
+    from skgmn.cli._result import Outcome
+
+    model = GenerativeMarkovOrderer(**params).fit(X, **hints)
+    rows = row_results(model, X, hints, cells=isinstance(source, Samples) and source.kind == "cells")
+    if flags.reverse:
+        model = reversed_view(model)
+        rows = rows.assign(**placement(model))
+    return Outcome(source, X, prepared.labels, prepared.done, model, hints, rows)
+
+
+def _reworded(warning: UserWarning, result: "Outcome") -> str | None:
     """The orderer advises on steps to put in front. Those are flags here, and may have been taken already."""
     from skgmn._data.advice import RawCountsWarning, SwampingColumnWarning
 
@@ -151,40 +135,3 @@ def _reworded(warning: UserWarning, result: "Ordered") -> str | None:
         f"Column {result.feature_names[warning.column]!r} varies so much more than the rest that it swamps "
         "them. Unless that is meant, give --prepare standardize."
     )
-
-
-def _write(path: Path, kind: str, result: "Ordered", flags: SimpleNamespace, verbose: int) -> None:
-    source = result.source
-    model = result.model
-    if kind in ("text", "workbook"):
-        _outputs.write_table(path, kind, result.table, result.summary())
-    elif kind == "report":
-        from skgmn.cli._report import write_order_report
-
-        write_order_report(path, result, flags)
-    elif isinstance(source, Table):
-        from skgmn._pseudotime import annotate
-
-        adata = h5ad.as_anndata(source)
-        about = {"use_rep": source.place, "prepared": result.prepared or "nothing"}
-        annotate(adata, model, result.rows, flags.key_added, about)
-        h5ad.write_h5ad(path, adata)
-    else:
-        source.scratch = path.parent
-        track = partial(progress, label="writing", verbose=verbose, total=len(model.order_))
-        if kind == "folder":
-            write_copies(path, source, model.order_, _subfolders(model.labels_), track)
-        elif kind == "stack":
-            tiff.write_stack(path, source, model.order_, track)
-        else:
-            source.rate = Fraction(flags.fps).limit_denominator(1001) if flags.fps else source.rate
-            result.notes += video.write_video(path, source, model.order_, result.extent, track)
-        if kind != "video" and isinstance(source, video.VideoFrames) and "sound" in source.dropped:
-            result.notes.append(f"{path.name} does not keep the sound.")
-
-
-def _subfolders(labels: np.ndarray) -> list[str]:
-    if not labels.any():
-        return [""] * len(labels)
-    digits = len(str(labels.max()))
-    return ["strays" if label < 0 else f"sequence_{label:0{digits}}" for label in labels]

@@ -19,9 +19,11 @@ from scipy import sparse
 import skgmn
 from skgmn import plot
 from skgmn._data.preparation import most_variable, prepare_cells
+from skgmn._files.h5ad import variable_genes
 from skgmn._files.pixels import full_scale, viewable
-from skgmn._files.source import Frames, Table
-from skgmn.cli._result import DOUBTFUL, Ordered
+from skgmn._files.samples import Samples
+from skgmn._files.source import Frames
+from skgmn.cli._result import DOUBTFUL, Outcome
 
 STRIP, SEQUENCES, JOINS, GALLERY, TABLE_ROWS = 24, 12, 6, 24, 200
 """The most frames to a strip, strips, joins, photos to a class, and lines of the table that are shown."""
@@ -35,7 +37,7 @@ STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "svg.hashsalt": 
 """The browser sets the text, so that names show in any script, and a dollar sign is no formula."""
 
 
-def write_order_report(path: Path, result: Ordered, flags: SimpleNamespace) -> None:
+def write_order_report(path: Path, result: Outcome, flags: SimpleNamespace) -> None:
     source = result.source
     model = result.model
     joins = result.joins[:JOINS]
@@ -156,7 +158,7 @@ def _embedded(content: io.BytesIO, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def _table_figures(result: Ordered, source: Table) -> list[tuple[str, str]]:
+def _table_figures(result: Outcome, source: Samples) -> list[tuple[str, str]]:
     """Pictures of a table's order, each with its caption."""
     model = result.model
     X = result.X
@@ -175,7 +177,7 @@ def _table_figures(result: Ordered, source: Table) -> list[tuple[str, str]]:
     if model.method_ == "tree":
         figures.append(("The tree, from its root.", _figure(lambda ax: plot.tree(model, ax=ax), 4)))
     if source.place.startswith("obsm") and source.adata.X is not None:  # genes say more than components do
-        X, genes, _ = prepare_cells(source.adata.X[rows], variable=source.adata.var.get("highly_variable"))
+        X, genes, _ = prepare_cells(source.adata.X[rows], variable=variable_genes(source.adata, "X"))
         labels = list(source.adata.var_names[genes])
     else:
         X = X[rows]
@@ -195,7 +197,7 @@ def _short(name: str) -> str:
     return printable if len(printable) <= 24 else printable[:23] + "…"
 
 
-def _changes(result: Ordered, rows: tuple[int, int]) -> list[tuple[str, str, str]]:
+def _changes(result: Outcome, rows: tuple[int, int]) -> list[tuple[str, str, str]]:
     """The columns in which two rows differ most, with the values that the input has."""
     source = result.source
     if isinstance(source, Frames) or result.model.metric == "precomputed":

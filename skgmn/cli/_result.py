@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from skgmn._files.errors import counted
-from skgmn._files.source import Frames, Table
+from skgmn._files.samples import Samples
+from skgmn._files.source import Frames
 from skgmn.plot._canvas import links
 
 VERDICTS = (
@@ -29,6 +30,9 @@ METHODS = {
 DOUBTFUL = 0.5
 """A join is to be checked if it is more likely wrong than right."""
 
+STEPS_OF_TIME = {"D": 100, "s": 100, "ms": 100, "us": 0}
+"""The units to which dates are rounded, and how many of each the dates must span."""
+
 DECIMALS = {"position": 6, "low": 6, "high": 6, "confidence": 3}
 
 
@@ -39,8 +43,8 @@ class Join(NamedTuple):
 
 
 @dataclasses.dataclass
-class Ordered:
-    source: Frames | Table
+class Outcome:
+    source: Frames | Samples
     X: Any
     feature_names: list[str]
     prepared: str | None
@@ -55,16 +59,15 @@ class Ordered:
         """One line for each row, in the order found. Rows that took no part come last, with no position."""
         source = self.source
         order = self.model.order_
-        places = source.places if isinstance(source, Table) else np.arange(len(order))
-        own = source.columns if isinstance(source, Table) else pd.DataFrame(source.columns, index=places)
+        places, own, left_out = self._input_rows()
         found = self.rows.round(DECIMALS).set_axis(places)
         found = found.astype({name: "Int64" for name in ("sequence", "branch") if name in found})
         for name in found.filter(regex="^time"):
             found[name] = _rounded_times(found[name], self.hints["times"])
-        found = found.reindex([*places[order], *own.index.difference(places)])
-        names = dict(zip(places, source.names, strict=True)) | getattr(source, "left_out", {})
+        found = found.reindex([*places[order], *own.index.difference(places, sort=False)])
+        names = dict(zip(places, source.names, strict=True)) | left_out
         found.insert(0, "name", [names[place] for place in found.index])
-        found.insert(1, "row", found.index)
+        found.insert(1, "row", pd.Series(found.index, found.index, "Int64").where(found.index >= 0))
         if self.model.metric == "precomputed" and set(self.feature_names) <= set(own):
             others = own.columns.drop(self.feature_names)
             own = own[[*others, *np.array(self.feature_names, object)[order]]]
@@ -72,6 +75,20 @@ class Ordered:
             own = own.drop(columns="name")
         renamed = {label: _free(label, {*found, *own}) for label in own if label in found}
         return pd.concat([found, own.loc[found.index].rename(columns=renamed)], axis=1)
+
+    def _input_rows(self) -> tuple[np.ndarray, pd.DataFrame, dict[int, str]]:
+        """Each fitted row's place in the input, the input's columns by place, and the other rows' names."""
+        source = self.source
+        if isinstance(source, Samples):
+            return source.places, source.columns.drop(columns=source.earlier_results), source.left_out
+        own = pd.DataFrame(source.columns, index=source.kept).convert_dtypes(convert_string=False)
+        unreadable = {-1 - number: name for number, name in enumerate(sorted(source.unreadable))}  # no place
+        if unreadable:
+            own = own.reindex([*source.kept, *unreadable])
+            own["unreadable"] = pd.Series(
+                {place: source.unreadable[name] for place, name in unreadable.items()}
+            )
+        return source.kept, own, unreadable
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -82,7 +99,7 @@ class Ordered:
     def joins(self) -> list[Join]:
         """The links, the least sure first."""
         order = self.model.order_
-        (following, confidence) = links(self.model)
+        following, confidence = links(self.model)
         places = np.argsort(confidence, kind="stable")[: np.count_nonzero(~np.isnan(confidence))]
         labels = self.model.labels_[order]
         firsts = dict(zip(*np.unique(labels, return_index=True), strict=True))
@@ -126,7 +143,9 @@ class Ordered:
             tips = counted(model.fate_proba_.shape[1], "tip")
             lines.append(f"The tree has {tips}, and {len(model.branch_parents_)} branches in all.")
         if all(self.hints[name] is None for name in ("start", "end", "times")):
-            lines.append("It may run backwards: --start, --end or --times fixes the direction.")
+            lines.append(
+                "It may run backwards: --reverse turns it, and --start, --end or --times fixes the direction."
+            )
         return lines
 
     def on_joins(self) -> str:
@@ -161,10 +180,16 @@ def _free(label: str, taken: set[str]) -> str:
 
 
 def _rounded_times(estimates: pd.Series, given: pd.Series) -> pd.Series:
-    """Estimates to about a thousandth of the span of the times given."""
+    """Estimates to about a thousandth of the span of the times given, and fine enough to tell those apart."""
+    known = given.dropna()
     if estimates.dtype.kind == "M":
-        return estimates.dt.round("D" if estimates.max() - estimates.min() > pd.Timedelta(days=100) else "s")
+        for unit, fewest in STEPS_OF_TIME.items():
+            is_fine = known.max() - known.min() > pd.Timedelta(fewest, unit)
+            if is_fine and (known.dt.round(unit) == known).all():
+                return estimates.dt.round(unit)
+        return estimates
     if estimates.dtype.kind != "f":
         return estimates
-    known = given.dropna().astype(float)
-    return estimates.round(max(0, 4 - int(np.ceil(np.log10(known.max() - known.min())))))
+    values = np.unique(known.astype(float))
+    step = min(np.ptp(values) / 1000, np.diff(values).min())
+    return estimates.round(max(0, -int(np.floor(np.log10(step)))))

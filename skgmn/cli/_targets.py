@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from skgmn._files import video
+from skgmn._files import nifti, video
 from skgmn._files.errors import listed, require
 from skgmn._files.provenance import Provenance
 from skgmn._files.source import Frames, name_of
@@ -18,10 +18,11 @@ KINDS = {
     ".xlsx": "workbook",
     ".h5ad": "h5ad",
     **dict.fromkeys((".tif", ".tiff"), "stack"),
+    **dict.fromkeys(nifti.ENDINGS, "volume"),
     **dict.fromkeys(video.CODECS, "video"),
 }
 
-LIBRARIES = {"workbook": "xlsxwriter", "h5ad": "anndata", "video": "av"}
+LIBRARIES = {"workbook": "xlsxwriter", "h5ad": "anndata", "video": "av", "volume": "nibabel"}
 
 STANDARD_OUTPUT = "-"
 
@@ -48,6 +49,7 @@ class Targets:
         if report:
             named.append((str(report), "report"))
         self._targets = [Target(name, kind, Path(os.path.realpath(name))) for name, kind in named]
+        self.kinds = {kind for _, kind in named}
         self._force = force
         self._provenance: Provenance | None = None
         if len({target.place for target in self}) < len(named):
@@ -114,13 +116,11 @@ class Targets:
     def writing(self) -> Iterator[list[tuple[Path, str]]]:
         """A draft to write for each target, and its kind. If the block ends well, all move in."""
         with Staging() as staging:
-            yield [
-                (
-                    staging.draft(one.place, "copies" if one.kind == "folder" else Path(one.name).name),
-                    one.kind,
-                )
-                for one in self
-            ]
+            drafts = []
+            for target in self:  # a file's draft has the name typed, since its ending chooses the format
+                name = "copies" if target.kind == "folder" else Path(target.name).name
+                drafts.append((staging.draft(target.place, name), target.kind))
+            yield drafts
             staging.commit(self.check())  # again, since a fit may take hours
 
     def _check_place(self, target: Target) -> None:

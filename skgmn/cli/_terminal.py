@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 FLAGS = (
     *("blanks", "columns", "cyclic", "date_format", "decimal", "delimiter", "device", "encoding", "header"),
     *("ignore", "layer", "method", "metric", "missing", "n_components", "n_sequences", "prepare", "reject"),
-    *("series", "sheet", "size", "use_rep"),
+    *("key_added", "series", "sheet", "size", "skip_bad", "use_rep"),
 )
 """Arguments of the library that the command has under the same name."""
 

@@ -76,7 +76,7 @@ def test_a_video_comes_back_in_order(skgmn):
     save_video("in.mkv", CLIP[SHUFFLE], "ffv1", "gray", sound=True)
     said = skgmn(f"order in.mkv --start {ORDER[0]} -o out.mp4 -o out --report a.html").said
     np.testing.assert_array_equal(pictures_in("out"), CLIP)
-    assert np.abs(load_video("out.mp4", "gray") - 1.0 * CLIP).mean() < 3
+    assert np.abs(load_video("out.mp4", "gray")[:, : CLIP.shape[1]] - 1.0 * CLIP).mean() < 3
     assert "out.mp4 does not keep the sound" in said
 
 

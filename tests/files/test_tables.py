@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 import skgmn
-from skgmn._files.cells import as_number, as_times
+from skgmn._files.cells import as_number
+from skgmn._files.dates import as_times
 from skgmn._files.delimited import write_delimited
 from skgmn._files.workbook import write_workbook
 

@@ -1,0 +1,98 @@
+"""Each kind of output of ``skgmn order``."""
+
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skgmn._common.progress import progress
+from skgmn._files import h5ad, nifti, tiff, video, workbook
+from skgmn._files.copies import write_copies
+from skgmn._files.samples import Samples
+from skgmn._files.source import Frames
+from skgmn.cli import _outputs
+from skgmn.cli._targets import Targets
+from skgmn.cli._terminal import in_flags
+
+if TYPE_CHECKING:
+    from skgmn.cli._result import Outcome
+
+FOR_FRAMES = ("text", "workbook", "folder", "stack", "volume", "video")
+FOR_SAMPLES = ("text", "workbook", "h5ad")
+
+RESULT_COLUMNS = 12
+"""Room in a workbook for the columns that the command adds."""
+
+
+class Writer:
+    """Made before the fit, so that an output which cannot be written is refused before it too."""
+
+    def __init__(
+        self, targets: Targets, source: Frames | Samples, flags: SimpleNamespace, verbose: int
+    ) -> None:
+        self.targets = targets
+        self.flags = flags
+        self.verbose = verbose
+        if isinstance(source, Frames):
+            targets.allow(FOR_FRAMES)
+            targets.protect_pictures(source)
+            targets.check(source)
+            return
+        targets.allow(FOR_SAMPLES)
+        targets.protect(source.parts)
+        targets.check()
+        if "workbook" in targets.kinds:
+            workbook.check_fits(len(source.columns), source.columns.shape[1] + RESULT_COLUMNS)
+        if "h5ad" in targets.kinds:
+            h5ad.check_key(flags.key_added)
+            self.cells = h5ad.CellWriter(source)
+
+    def write(self, result: "Outcome") -> None:
+        with self.targets.writing() as drafts:
+            # A workbook and the report come last, so that they can say what the others dropped.
+            for path, kind in sorted(drafts, key=lambda draft: draft[1] in ("workbook", "report")):
+                if kind in ("text", "workbook"):
+                    _outputs.write_table(path, kind, result.table, result.summary())
+                elif kind == "report":
+                    from skgmn.cli._report import write_order_report
+
+                    write_order_report(path, result, self.flags)
+                elif isinstance(result.source, Samples):
+                    self._write_cells(path, result.source, result)
+                else:
+                    result.notes += map(in_flags, self._write_pictures(path, kind, result.source, result))
+
+    def _write_cells(self, path: Path, source: Samples, result: "Outcome") -> None:
+        from skgmn._pseudotime import annotate
+
+        about = {"use_rep": source.place, "prepared": result.prepared or "nothing"}
+        annotate(self.cells.adata, result.model, result.rows, self.flags.key_added, about)
+        self.cells.write(path, self.flags.key_added)
+
+    def _write_pictures(self, path: Path, kind: str, source: Frames, result: "Outcome") -> list[str]:
+        """Returns notes on what the output lacks."""
+        order = result.model.order_
+        source.scratch = path.parent
+        track = partial(progress, label="writing", verbose=self.verbose, total=len(order))
+        if kind == "video":
+            if self.flags.fps:
+                source.rate = Fraction(self.flags.fps).limit_denominator(1001)
+            return video.write_video(path, source, order, result.extent, track)
+        notes = []
+        if kind == "folder":
+            write_copies(path, source, order, _subfolders(result.model.labels_), track)
+        else:
+            notes = (tiff.write_stack if kind == "stack" else nifti.write_nifti)(path, source, order, track)
+        if "sound" in getattr(source, "dropped", ()):
+            notes.append(f"{path.name} does not keep the sound.")
+        return notes
+
+
+def _subfolders(labels: np.ndarray) -> list[str]:
+    if not labels.any():
+        return [""] * len(labels)
+    digits = len(str(labels.max()))
+    return ["strays" if label < 0 else f"sequence_{label:0{digits}}" for label in labels]
