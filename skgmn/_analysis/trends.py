@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from sklearn.preprocessing import SplineTransformer
 from sklearn.utils import Bunch
 
-from skgmn._data.hints import aligned
+from skgmn._data.columns import aligned
 from skgmn._data.validation import Rows, as_array, as_dense, check_rows, row_blocks
 
 GRID = 101

@@ -153,13 +153,11 @@ class Dataset:
         content, _ = _group(hints.sequences, identify(table))
         owner, first = _group(content, *_partings(content, hints))
         m = len(first)
-        times, dates = np.full((2, m), np.nan)
-        np.fmin.at(times, owner, hints.times)
-        np.fmin.at(dates, owner, hints.dates)
+        dated = _extreme_copies(owner, hints, 1)
         start, end = (np.bincount(owner, marks, m) > 0 for marks in (hints.start, hints.end))
         tips = np.full(m, NO_TIP, hints.tips.dtype)
         np.maximum.at(tips, owner, hints.tips)
-        merged = dataclasses.replace(hints[first], times=times, start=start, end=end, dates=dates, tips=tips)
+        merged = dataclasses.replace(hints[dated], start=start, end=end, tips=tips)
         spans = [slice(rows[0], rows[-1] + 1) for rows in merged.members()]
         return cls(table[first], merged, spans, owner, content[first], hints)
 
@@ -209,7 +207,13 @@ class Dataset:
         return positions
 
 
-def _partings(content: np.ndarray, hints: Hints) -> tuple[np.ndarray, np.ndarray]:
+def _extreme_copies(content: np.ndarray, hints: Hints, sign: int) -> np.ndarray:
+    """For each value of ``content``, its row of the earliest time, or the latest if ``sign`` is -1."""
+    rows = np.lexsort((hints.slack, hints.groups, sign * hints.any_times, content))  # NaN sorts last
+    return rows[np.diff(content[rows], prepend=-1) > 0]
+
+
+def _partings(content: np.ndarray, hints: Hints) -> list[np.ndarray]:
     """Keys that differ between copies of a row where the hints may part them.
 
     A copy with no time goes with the earliest timed one, or with the latest if it is marked ``end``.
@@ -217,19 +221,17 @@ def _partings(content: np.ndarray, hints: Hints) -> tuple[np.ndarray, np.ndarray
     another would hold back, the marked copy stands alone.
     """
     m = content.max() + 1
-    earliest, latest = np.full((2, m), np.nan)
-    np.fmin.at(earliest, content, hints.times)
-    np.fmax.at(latest, content, hints.times)
-    times = np.where(hints.known, hints.times, np.where(hints.end, latest[content], earliest[content]))
-    first, last = np.full((2, hints.sequences.max() + 1), np.nan)
-    np.fmin.at(first, hints.sequences, hints.times)
-    np.fmax.at(last, hints.sequences, hints.times)
+    own = np.arange(len(content))
+    earliest, latest = (_extreme_copies(content, hints, sign)[content] for sign in (1, -1))
+    lenders = np.where(hints.known, own, np.where(hints.end, latest, earliest))
+    borrowed = hints[lenders]
     starts, ends = (np.bincount(content, marks, m)[content] for marks in (hints.start, hints.end))
     torn = (starts > 0) & (ends > 0) & (np.bincount(content)[content] > 1)
-    held = (hints.start & (times > first[hints.sequences])) | (hints.end & (times < last[hints.sequences]))
+    held = (hints.start & ~borrowed.may_lead()) | (hints.end & ~borrowed.may_trail())
     alone = held | (torn & (hints.start | hints.end) & _scarce(hints, content))
     role = np.where(alone, 1 + np.argsort(np.lexsort((hints.end, hints.start))), 0)
-    return np.nan_to_num(np.where(alone, hints.times, times), nan=-1), role
+    taken = hints[np.where(alone, own, lenders)]
+    return [*(np.where(taken.known, key, -1) for key in (taken.times, taken.slack, taken.groups)), role]
 
 
 def _scarce(hints: Hints, content: np.ndarray) -> np.ndarray:

@@ -21,7 +21,8 @@ from skgmn._common.settings import Run, Settings
 from skgmn._common.sklearn_private import METRIC_NAMES, StrOptions, check_feature_names_in
 from skgmn._data import validation
 from skgmn._data.chunks import count_rows, is_chunked, read_whole
-from skgmn._data.hints import Hints, aligned_hints, check_hints
+from skgmn._data.columns import aligned_hints
+from skgmn._data.hints import Hints, check_hints
 from skgmn._data.validation import Rows, check_rows
 from skgmn._ordering.branches import tips_of
 from skgmn._ordering.dynamics import Dynamics
@@ -31,7 +32,7 @@ from skgmn._ordering.meta.model import Model, Request, fit_model
 from skgmn._ordering.result import Result
 from skgmn._ordering.space import Mapped
 
-HINTS = {"sequences": True, "times": True, "start": True, "end": True, "tips": True}
+HINTS = {"sequences": True, "times": True, "time_groups": True, "start": True, "end": True, "tips": True}
 
 FAR_LONGER = 1.5
 """Rows that outnumber the longest fitted sequence so many times are probably several sequences."""
@@ -210,6 +211,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         *,
         sequences: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        time_groups: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
@@ -225,15 +227,21 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         y : ignored
         sequences : array-like of shape (n_samples,), optional
             Labels. Each sequence is ordered on its own, and all share one transition.
-        times : array-like of shape (n_samples,), optional
+        times : array-like of shape (n_samples,) or (n_samples, 2), optional
             What is known, NaN elsewhere. Within a sequence, rows with different known times keep that order.
+            Two columns hold the earliest and the latest time, and NaN in one leaves that end open.
+        time_groups : array-like of shape (n_samples,), optional
+            Labels. Times compare only within a group, as depths do within a core. Rows without a label
+            form one more group, and `predict_times` gives times on its scale.
         start, end : boolean array-like of shape (n_samples,), optional
             One of a sequence's marked rows comes first, or last. A tree's root is where ``start`` marks.
         tips : array-like of shape (n_samples,), optional
             A name on one or more rows of each known end state, ``None`` or NaN elsewhere. With ``start`` it
             gives a tree with exactly those tips. Later calls keep the fitted tips.
         """
-        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
+        given = aligned_hints(
+            X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
+        )
         if is_chunked(X):
             hints = self._check_hints(self._check_chunks(X, reset=True), given)
             model, result = chunked.fit_in_chunks(X, hints, self._request())
@@ -258,6 +266,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         *,
         sequences: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        time_groups: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
@@ -273,7 +282,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         check_is_fitted(self)
         if self.output == "position":
             return self._place(X)[:, None]
-        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
+        given = aligned_hints(
+            X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
+        )
         if is_chunked(X):
             if self.n_sequences == 1 and chunked.can_order_in_chunks(self._model, X):
                 hints = self._check_later_hints(self._check_chunks(X), given)
@@ -288,12 +299,15 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         *,
         sequences: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        time_groups: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
     ) -> np.ndarray:
         """`fit`, and return what `transform` would for the same rows and hints, with one search."""
-        self.fit(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
+        self.fit(
+            X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
+        )
         return self.transform(X) if self.output == "position" else self.order_.copy()
 
     def score(
@@ -303,6 +317,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         *,
         sequences: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        time_groups: ArrayLike | None = None,
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
@@ -311,7 +326,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
 
         It compares model sizes under one ``method``, ``metric`` and ``distribution``, on the same table.
         """
-        given = aligned_hints(X, sequences=sequences, times=times, start=start, end=end, tips=tips)
+        given = aligned_hints(
+            X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
+        )
         total, count = self._dynamics().log_likelihood(*self._order(X, given))
         return total / max(count, 1)
 

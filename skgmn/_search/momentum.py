@@ -43,9 +43,14 @@ class Costs(NamedTuple):
 
 
 class Rules(NamedTuple):
-    """Rows with known ``times`` keep their order, and only rows so marked may be ``first`` or ``last``."""
+    """No row comes after one of its group whose ``earliest`` time is above its own ``latest``; NaN is free.
 
-    times: np.ndarray
+    Only rows so marked may be ``first`` or ``last``.
+    """
+
+    earliest: np.ndarray
+    latest: np.ndarray
+    groups: np.ndarray
     first: np.ndarray
     last: np.ndarray
 
@@ -68,6 +73,7 @@ class _Move(NamedTuple):
     tails: np.ndarray  # and ends with
     gaps: np.ndarray  # the squared length of the new link after each piece
     rows: np.ndarray  # the rows between the first and last cut, in their new order
+    reached: np.ndarray  # for each group, the greatest earliest time among those rows so far
 
 
 def anneal(
@@ -97,14 +103,17 @@ def anneal(
         costs.ends.astype(np.float64) if costs.ends.size else np.ones(n),
         bool(costs.uneven),
     )
-    times, first, last = rules or np.zeros((3, 0))
-    rules = Rules(plain(times, np.float64), plain(first, np.bool_), plain(last, np.bool_))
+    given = rules or np.zeros((5, 0))
+    types = np.float64, np.float64, np.int64, np.bool_, np.bool_
+    rules = Rules(*(plain(part, kind) for part, kind in zip(given, types, strict=True)))
     ring = (np.array(order) if cyclic else np.r_[n, order]).astype(np.int64)
     m = len(ring)
     near = plain(near, np.int32)
     cached = _Ring(ring, np.empty(m, np.int64), np.empty(m), np.empty(m), np.zeros(m))
     cuts, heads, tails = np.empty((3, 5), np.int64)
-    room = _Move(cuts, heads, tails, np.empty(4), np.empty(m, np.int64))
+    room = _Move(
+        cuts, heads, tails, np.empty(4), np.empty(m, np.int64), np.empty(rules.groups.max(initial=0) + 1)
+    )
     work = max(WORK, 4 * n)
     bounds = np.r_[0:n_moves:work, n_moves]
     heats = heat * (1 - bounds / max(n_moves, 1))
@@ -198,7 +207,7 @@ def _cool(
                     move.rows[count] = ring.rows[at]
                     count = count + 1
             spent += count // SHIFTS_PER_MOVE
-            if _obeys(rules, move.rows, count, has_dummy and low == 0, high == m - 1):
+            if _obeys(rules, move, count, has_dummy and low == 0, high == m - 1):
                 for at in range(count):
                     ring.rows[low + 1 + at] = move.rows[at]
                 _refresh(costs, ring, low, high)
@@ -340,18 +349,20 @@ def _refresh(costs: Costs, ring: _Ring, low: int, high: int) -> None:
 
 
 @lean_helper
-def _obeys(rules: Rules, rows: np.ndarray, count: int, at_first: bool, at_last: bool) -> bool:
-    """Whether a stretch that obeyed the rules still does, with its rows in this order."""
-    times, first, last = rules
-    if not len(times):
+def _obeys(rules: Rules, move: _Move, count: int, at_first: bool, at_last: bool) -> bool:
+    """Whether a stretch that obeyed the rules still does, with its rows as the move has them."""
+    earliest, latest, groups, first, last = rules
+    rows = move.rows
+    if not len(groups):
         return True
     if (at_first and not first[rows[0]]) or (at_last and not last[rows[count - 1]]):
         return False
-    latest = -np.inf
     for at in range(count):
-        time = times[rows[at]]
-        if time < latest:
+        move.reached[groups[rows[at]]] = -np.inf
+    for at in range(count):
+        row = rows[at]
+        if latest[row] < move.reached[groups[row]]:
             return False
-        if time > latest:
-            latest = time
+        if earliest[row] > move.reached[groups[row]]:
+            move.reached[groups[row]] = earliest[row]
     return True

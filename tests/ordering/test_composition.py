@@ -29,10 +29,24 @@ def keeps_times(order):
     return (np.diff(T[order][T[order] % 5 == 0]) < 0).all()
 
 
+def keeps_groups(order):
+    return all((np.diff(T[order][T[order] % 10 == last]) < 0).all() for last in (0, 5)) and runs_backwards(
+        order
+    )
+
+
 HINTS = {
     "sequences": ({"sequences": T % 2}, lambda order: (np.diff(T[order] % 2) >= 0).all()),
     "times": ({"times": np.where(T % 5, np.nan, -T)}, keeps_times),
     "rough times": ({"times": -(T // 10)}, runs_backwards),
+    "ranges": (
+        {"times": np.c_[np.where(T % 5, np.nan, -T - 2), np.where(T % 5, np.nan, 2 - T)]},
+        keeps_times,
+    ),
+    "time_groups": (
+        {"times": np.where(T % 5, np.nan, 100 * (T % 2) - T), "time_groups": T % 2},
+        keeps_groups,
+    ),
     "start": ({"start": T == N - 1}, lambda order: T[order[0]] == N - 1),
     "end": ({"end": T == 0}, lambda order: T[order[-1]] == 0),
     "tips": ({"tips": np.where(T == 0, "last", None), "start": T == N - 1}, runs_backwards),

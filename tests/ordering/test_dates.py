@@ -9,8 +9,9 @@ import skgmn
 from shapes import helix, ring, snapshots
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.topology import LINE, LOOP
-from skgmn._data.hints import aligned, check_hints, time_levels
-from skgmn._ordering.hints.dating import Units
+from skgmn._data.columns import aligned
+from skgmn._data.hints import check_hints
+from skgmn._data.times import Units, time_levels
 from skgmn._ordering.hints.rough_dates import rejoin_by_dates
 from skgmn.metrics import kendall_score
 

@@ -101,11 +101,14 @@ def test_annealing_obeys_its_rules(seed, cyclic):
     rng, n = np.random.default_rng(seed), 30
     costs, near = random_costs(rng, n, False)
     times = np.where(rng.random(n) < 0.4, np.arange(n) // 3, np.nan)
-    rules = Rules(times, np.arange(n) % 9 == 0, np.arange(n) % 10 == 9)
+    slack = rng.choice([0, 2], n)
+    groups = rng.integers(2, size=n)
+    rules = Rules(times - slack, times + slack, groups, np.arange(n) % 9 == 0, np.arange(n) % 10 == 9)
     order, change = anneal(
         costs, near, np.arange(n), cyclic=cyclic, heat=0.5, n_moves=5000, rng=rng, rules=rules
     )
     assert change < 0
     assert rules.first[order[0]]
     assert rules.last[order[-1]]
-    assert (np.diff(times[order][~np.isnan(times[order])]) >= 0).all()
+    precedes = (rules.latest[:, None] < rules.earliest) & (groups[:, None] == groups)
+    assert not np.tril(precedes[order][:, order]).any()

@@ -10,12 +10,15 @@ from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
 from skgmn._search.momentum import Rules
 
+MOST_CUTS = 32
+"""The places at which a loop is tried, where many of its rows may come first."""
+
 
 def for_shape(hints: Hints, topology: Topology) -> Hints:
     """A loop with no ``start`` begins at its earliest known time."""
     if not topology.closed or hints.start.any() or not hints.known.any():
         return hints
-    earliest = hints.times == np.nanmin(hints.times)
+    earliest = hints.known & hints.may_lead()
     if (earliest & hints.end).any() and (earliest | hints.end).sum() == 1:
         return hints
     return dataclasses.replace(hints, start=earliest)
@@ -32,12 +35,17 @@ def rules_of(hints: Hints, topology: Topology) -> Rules | None:
     """The hints as the annealer reads them."""
     if not restricts(hints, topology):
         return None
-    return Rules(hints.times, hints.start | ~hints.start.any(), hints.end | ~hints.end.any())
+    first = hints.start | ~hints.start.any()
+    last = hints.end | ~hints.end.any()
+    return Rules(*hints.bounds, hints.groups, first, last)
 
 
 def dictated(hints: Hints) -> bool:
     """Whether the times leave only one order."""
-    return bool(hints.known.all()) and len(np.unique(hints.times)) == len(hints)
+    if not hints.known.all() or (hints.groups != hints.groups[:1]).any():
+        return False
+    earliest, latest = (np.sort(bound) for bound in hints.bounds)
+    return bool((latest[:-1] < earliest[1:]).all())
 
 
 def obeys(order: np.ndarray, hints: Hints) -> bool:
@@ -50,15 +58,39 @@ def obeys(order: np.ndarray, hints: Hints) -> bool:
 
 
 def _keeps_times(order: np.ndarray, hints: Hints) -> bool:
-    times = hints.times[order]
-    return bool((np.diff(times[~np.isnan(times)]) >= 0).all())
+    _, earliest, latest = _by_group(order[hints.known[order]], hints)
+    return bool((np.maximum.accumulate(earliest) <= latest).all())
 
 
-def keep_times(spread: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _by_group(rows: np.ndarray, hints: Hints) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slots of timed ``rows``, group by group, and their bounds, lifted above those of earlier groups."""
+    slots = np.argsort(hints.groups[rows], kind="stable")
+    rows = rows[slots]
+    middles = hints.times[rows] + hints.groups[rows] * (len(hints.levels) + 2)
+    return slots, middles - hints.slack[rows], middles + hints.slack[rows]
+
+
+def _dealt(rows: np.ndarray, hints: Hints) -> np.ndarray:
+    """The permutation of timed ``rows`` that deals each group its own slots again, in time order.
+
+    Each slot stands for a time, and a row takes the nearest that its range allows. The slots' times suit the
+    ranges wherever that is possible, so rows that keep their times stay where they are.
+    """
+    slots, earliest, latest = _by_group(rows, hints)
+    floor = np.maximum.accumulate(earliest)
+    ceiling = np.minimum.accumulate(latest[::-1])[::-1]
+    times = np.sort((earliest + latest) / 2).clip(np.minimum(floor, ceiling), np.maximum(floor, ceiling))
+    dealt = np.empty_like(slots)
+    dealt[slots] = slots[np.argsort(times.clip(earliest, latest), kind="stable")]
+    return dealt
+
+
+def keep_times(spread: np.ndarray, hints: Hints) -> np.ndarray:
     """In each of the (s, n) ``spread``, deal the rows of known time their own places again, in time order."""
-    known = np.flatnonzero(~np.isnan(times))
+    known = np.flatnonzero(hints.known)
     for places in spread:
-        places[known[np.lexsort((places[known], times[known]))]] = np.sort(places[known])
+        rows = known[np.argsort(places[known], kind="stable")]
+        places[rows[_dealt(rows, hints)]] = places[rows]
     return spread
 
 
@@ -80,9 +112,21 @@ def _cut(loop: np.ndarray, hints: Hints) -> np.ndarray:
     """Begin at the marked row that follows the longest unmarked stretch, or finish at the one before it."""
     marks = np.flatnonzero((hints.start if hints.start.any() else hints.end)[loop])
     if not len(marks):
-        return np.roll(loop, -_wrap_point(hints.dates[loop])) if hints.dated else loop
+        return np.roll(loop, -_wrap_point(hints.time_quantiles().mean(axis=1)[loop])) if hints.dated else loop
+    if hints.timed and (hints.slack.any() or hints.groups.any()):  # rows that may lead lie all round it
+        return _cut_by_times(loop, hints, marks)
     widest = np.diff(marks, prepend=marks[-1] - len(loop)).argmax()
     return np.roll(loop, -marks[widest] if hints.start.any() else -marks[widest - 1] - 1)
+
+
+def _cut_by_times(loop: np.ndarray, hints: Hints, marks: np.ndarray) -> np.ndarray:
+    """Begin at the one of the ``marks``, or finish at it, that suits the times best."""
+    cuts = marks[:: 1 + len(marks) // MOST_CUTS] + (not hints.start.any())
+    return max((np.roll(loop, -cut) for cut in cuts), key=lambda way: _merit(way, hints))
+
+
+def _merit(order: np.ndarray, hints: Hints) -> tuple[bool, float]:
+    return obeys(order, hints), agreement(order, hints)
 
 
 def _wrap_point(dates: np.ndarray) -> int:
@@ -98,10 +142,7 @@ def agreement(order: np.ndarray, hints: Hints) -> float:
     place = np.argsort(order) / max(len(order) - 1, 1) - 0.5
     votes = place[hints.end].sum() - place[hints.start].sum()
     if hints.timed or hints.dated:
-        known = ~np.isnan(hints.any_times)
-        times = hints.any_times[known]
-        ranks = np.searchsorted(np.sort(times), times) + np.searchsorted(np.sort(times), times, "right")
-        votes += place[known] @ (ranks / len(times) - 1)
+        votes += np.nansum(place * (hints.time_quantiles().sum(axis=1) - 1))
     return float(votes)
 
 
@@ -120,28 +161,28 @@ def impose(
     if not (hints.binding or hints.dated):
         return order
     ways = both_ways(order, hints, topology) if may_turn else [order]
-    order = max(ways, key=lambda way: (obeys(way, hints), agreement(way, hints)))
+    order = max(ways, key=lambda way: _merit(way, hints))
     if obeys(order, hints):
         return order
     slots = np.flatnonzero(hints.known[order])
-    times = hints.times[order[slots]]
-    if (np.diff(times) < 0).any():
+    if not _keeps_times(order, hints):
+        dealt = _dealt(order[slots], hints)
         if points is None:
             order = order.copy()
-            order[slots] = order[slots[np.argsort(times, kind="stable")]]
+            order[slots] = order[slots[dealt]]
         else:
-            order = _sort_stretches(order, slots, times, points)
+            order = _sort_stretches(order, slots, dealt, points)
     return _fix_ends(order, hints, points)
 
 
 def _sort_stretches(
-    order: np.ndarray, slots: np.ndarray, times: np.ndarray, points: np.ndarray
+    order: np.ndarray, slots: np.ndarray, dealt: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
-    """Cut at the longest link between each two timed rows, sort the pieces, and turn each to fit."""
+    """Cut at the longest link between each two timed rows, line up the pieces as ``dealt``, and turn each."""
     lengths = np.linalg.norm(np.diff(points[order], axis=0), axis=1)[slots[0] : slots[-1]]
     between = np.repeat(np.arange(len(slots) - 1), np.diff(slots))
     cuts = slots[0] + 1 + np.lexsort((lengths, between))[slots[1:] - slots[0] - 1]
-    bounds = np.c_[np.r_[0, cuts], np.r_[cuts, len(order)] - 1][np.argsort(times, kind="stable")]
+    bounds = np.c_[np.r_[0, cuts], np.r_[cuts, len(order)] - 1][dealt]
     ends = points[order[bounds]]  # by piece: its first row, then its last
     joins = np.linalg.norm(ends[:-1, ::-1, None] - ends[1:, None], axis=-1).tolist()
     kept = 0.0

@@ -6,8 +6,6 @@ is not. Cross-validation on the dated rows weighs the two, and its errors give t
 """
 
 import dataclasses
-import datetime
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
 
 from skgmn._data.table import Dataset
+from skgmn._data.times import Units
 from skgmn._data.validation import BLOCK, Rows
 from skgmn._geometry.landmarks import MOST_LANDMARKS, Landmarks, even_sample
 from skgmn._geometry.neighbours import nearest_among
@@ -26,43 +25,6 @@ NEIGHBOURS = 3
 FOLDS = 10
 
 COVERAGE = 0.9
-
-
-@dataclasses.dataclass
-class Units:
-    """What numbers stand for: themselves, ticks of a date or duration ``dtype``, or ranks among ``names``."""
-
-    dtype: str
-    names: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, levels: np.ndarray) -> tuple["Units", np.ndarray]:
-        """The units of these times, and the times as numbers."""
-        if levels.dtype == object:
-            if all(isinstance(level, Number) for level in levels):
-                levels = levels.astype(np.float64)
-            elif all(isinstance(level, datetime.date | np.datetime64) for level in levels):
-                levels = np.array([_in_utc(level) for level in levels], "datetime64")
-            elif all(isinstance(level, datetime.timedelta) for level in levels):
-                levels = levels.astype("timedelta64[us]")
-        if levels.dtype.kind in "biufMm":
-            numbers = (levels.astype(np.int64) if levels.dtype.kind in "Mm" else levels).astype(np.float64)
-            return cls(str(levels.dtype) if levels.dtype.kind in "Mm" else "float64"), numbers
-        return cls("object", np.array([str(level) for level in levels])), np.arange(len(levels), dtype=float)
-
-    def restore(self, numbers: np.ndarray) -> np.ndarray:
-        """Times of these units. NaN becomes NaT, or ``None`` among names."""
-        known = ~np.isnan(numbers)
-        whole = np.rint(np.nan_to_num(numbers)).clip(-9e18, 9e18).astype(np.int64)
-        if self.names is not None:
-            return np.where(known, self.names.astype(object).take(whole, mode="clip"), np.array(None))
-        if self.dtype == "float64":
-            return numbers
-        return np.where(known, whole.astype(self.dtype), np.array("NaT", self.dtype))
-
-
-def _in_utc(date: Any) -> Any:
-    return date.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(date, "tzinfo", None) else date
 
 
 @dataclasses.dataclass
@@ -133,7 +95,7 @@ class TimeRegression:
         ranks = data.hints.any_times
         labels = np.empty(len(ranks), np.int64)
         labels[data.owner] = sequences
-        values = np.where(np.isnan(ranks), np.nan, numbers[np.nan_to_num(ranks).astype(np.int64)])
+        values = np.where(data.hints.groups == 0, data.hints.time_ranges().mean(axis=1), np.nan)
         members = dataclasses.replace(data.hints, sequences=labels).members()
         groups = [rows[np.isfinite(values[rows])] for rows in members]
         groups = [rows for rows in groups if len(np.unique(values[rows])) > 1]

@@ -9,7 +9,6 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from scipy.stats import rankdata
 
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
@@ -38,10 +37,13 @@ def weigh_dates(keys: np.ndarray, variances: np.ndarray, hints: Hints, topology:
 
     The less of the dates the keys explain, the more their own variance is taken to be understated.
     """
-    rows = np.flatnonzero(~np.isnan(hints.dates))
-    if not hints.dated or len(rows) < FEWEST_DATES:
+    if not hints.dated:
         return keys
-    misses, explained = _misses(keys[rows], (rankdata(hints.dates[rows]) - 0.5) / len(rows), topology)
+    dates = hints.time_quantiles().mean(axis=1)
+    rows = np.flatnonzero(~np.isnan(dates))
+    if len(rows) < FEWEST_DATES:
+        return keys
+    misses, explained = _misses(keys[rows], dates[rows], topology)
     weights = variances[rows] / (explained * np.mean(misses**2) + 1e-100)
     moved = keys.copy()
     moved[rows] += misses * np.minimum(weights, MOST_WEIGHT)
@@ -66,9 +68,10 @@ def rejoin_by_dates(order: np.ndarray, points: np.ndarray, hints: Hints, topolog
     """``order``, or a rejoining of it that suits the rough dates clearly better, in either direction."""
     if not hints.dated or len(order) < 4:
         return order
-    known = ~np.isnan(hints.dates)
+    quantiles = hints.time_quantiles().mean(axis=1)
+    known = ~np.isnan(quantiles)
     dates = np.zeros(len(order), complex if topology.closed else float)
-    dates[known] = topology.encode((rankdata(hints.dates[known]) - 0.5) / known.sum())
+    dates[known] = topology.encode(quantiles[known])
     dates /= np.linalg.norm(dates)
     for _ in range(ROUNDS):
         better = _best_rejoining(order, points, dates, known, topology)

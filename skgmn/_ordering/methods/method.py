@@ -15,6 +15,8 @@ FEATURES = {
     "sequences": "the sequences hint",
     "times": "times",
     "rough times": "strict_times=False",
+    "ranges": "ranges of times",
+    "time_groups": "time_groups",
     "start": "start",
     "end": "end",
     "tips": "tips",
@@ -26,7 +28,7 @@ FEATURES = {
 }
 """All that a user can ask of a method, with its name in a message."""
 
-COMMON_HINTS = frozenset({"sequences", "times", "rough times", "start", "end"})
+COMMON_HINTS = frozenset({"sequences", "times", "rough times", "ranges", "time_groups", "start", "end"})
 """The hints that `hints.apply` imposes on any method's draft."""
 
 

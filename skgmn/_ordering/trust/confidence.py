@@ -54,6 +54,6 @@ def rate_links(
     shuffle[order] = (1 - sure) / (sure + 1 / n) / n
     shuffle[cloud.strays] = 1 / 3
     spread += shuffle * rng.standard_normal(spread.shape, np.float32)
-    spread = keep_times(spread, hints.times) if hints.timed and not topology.closed else spread
+    spread = keep_times(spread, hints) if hints.timed and not topology.closed else spread
     signs = {"whole rival": float(features["whole rival"]), "worst join": float(jump_odds.max())}
     return SequenceOrder(order, confidence, spread, calibration="path", signs=signs)

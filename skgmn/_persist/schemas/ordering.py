@@ -50,7 +50,7 @@ RECORDS = [
     Record("mixture chain", "_ordering.meta.mixture.MixtureChain", "chains landmarks settings"),
     Record("landmarks", "_geometry.landmarks.Landmarks", "components points labels"),
     Record("calendar", "_ordering.hints.dating.TimeRegression", "units landmarks dated weights margin"),
-    Record("time units", "_ordering.hints.dating.Units", "dtype names"),
+    Record("time units", "_data.times.Units", "dtype names"),
     Record(
         "dated rows", "_ordering.hints.dating.DatedRows", "labels positions points times sign n_neighbours"
     ),

@@ -127,7 +127,7 @@ def _spread(
 ) -> np.ndarray:
     """Plausible quantiles of one sequence's rows, which keep its known times."""
     spread = topology.wrap(sign * found.spread(places, sign * quantiles(np.argsort(order))))
-    return keep_times(spread, hints.times) if hints.timed and not topology.closed else spread
+    return keep_times(spread, hints) if hints.timed and not topology.closed else spread
 
 
 def _order(
