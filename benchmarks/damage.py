@@ -117,6 +117,18 @@ def thumbnails(frames, rng):
 
 
 @kind("frames", copies=True)
+def large_previews(frames, rng):
+    """Previews that are still larger than the frames, so that shrinking hides most of their damage."""
+    size = np.array(frames.shape[2:0:-1])
+
+    def preview(frame):
+        large = cv2.resize(frame, 5 * size // 2, interpolation=cv2.INTER_LANCZOS4).clip(0, 1)
+        return cv2.resize(_jpeg(large, 75), size, interpolation=cv2.INTER_AREA)
+
+    return _append(frames, 0.35, preview, rng)
+
+
+@kind("frames", copies=True)
 def shared_copies(frames, rng):
     """Versions that a messenger compressed again, beside the originals."""
     return _append(frames, 0.3, lambda frame: _jpeg(frame, int(rng.integers(50, 90))), rng)
