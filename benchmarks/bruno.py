@@ -1,8 +1,6 @@
-"""Train `Bruno` on Omniglot within a budget, and score it on characters that it has not seen.
+"""Fit `Bruno` to Omniglot with its defaults, fine-tune it, and score both on characters that are new to them.
 
-Training runs in rounds, each a `fit` that goes on from the last and is saved in the output folder.
-With --generative it is one long run without fine-tuning, saved every few seconds.
-Run the same command again to resume. With fewer --minutes than were spent, it only scores.
+Each model and its figures are kept in the output folder, and the same command goes on from there.
 """
 
 import argparse
@@ -21,7 +19,6 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import pairwise_distances_argmin, roc_auc_score
 from sklearn.model_selection import KFold
 
-from bruno_generative import train_generative
 from skgmn import Bruno, BrunoClassifier
 from skgmn._bruno.process import Summary
 from skgmn.datasets import few_shot_episodes
@@ -34,68 +31,37 @@ N_GENUINE = 10  # drawings beside each intruder
 N_RESAMPLES = 200  # for the interval of the AUROC
 N_CHARACTERS = 8  # in the picture
 N_GROUPS = 10  # of characters, among which samples are matched to their context
-N_PACE_STEPS = 20  # timed to plan a round, and thrown away
-
-# Each round's objective, its peak rate, and the share of the budget that is spent when it ends.
-ROUNDS = [
-    ("generative", 2e-3, 0.015),
-    ("generative", 2e-3, 0.07),
-    ("generative", 2e-3, 0.27),
-    ("discriminative", 2e-3, 0.28),
-    ("discriminative", 2e-3, 0.79),
-    ("discriminative", 7e-4, 1.0),
-]
 
 
-def load_split(folder, split, mirror=False):
-    """Rows and labels, class by class. Each quarter turn is a new class, and so is each mirror image."""
+def load_split(folder, split):
+    """Rows and labels, class by class. Each quarter turn is a new class."""
     with np.load(folder / "classes" / "omniglot.npz") as data:
         chosen = data["split"] == split
         images = data["X"][chosen][np.argsort(data["y"][chosen], kind="stable")].reshape(-1, *SHAPE)
     images = np.concatenate([np.rot90(images, turns, axes=(1, 2)) for turns in range(4)])
-    if mirror:
-        images = np.concatenate([images, images[:, :, ::-1]])
     return images.reshape(len(images), -1), np.arange(len(images)) // DRAWINGS
 
 
-def timed_fit(X, y, **params):
-    """A fitted model, and the core-minutes that it took."""
-    start = time.process_time()
-    model = Bruno(image_shape=SHAPE, **params).fit(X, y)
-    return model.set_params(pretrained=None), (time.process_time() - start) / 60
-
-
-def train(options):
-    """Run the rounds that have no checkpoint yet, and return all of them."""
-    rounds = []
-    X, y = load_split(options.data, 0, mirror=True)
-    for index, (objective, rate, share) in enumerate(ROUNDS):
-        path = options.out / f"round{index}.joblib"
-        if not path.exists():
-            last = rounds[-1] if rounds else {"model": None, "objective": None, "minutes": 0.0, "steps": 0}
-            params = {"process": options.process, "device": options.device, "random_state": index}
-            params |= {"objective": objective, "learning_rate": rate, "pretrained": last["model"]}
-            if last["objective"] == objective:
-                pace = last["pace"]
-            else:
-                few = slice(128 * DRAWINGS)
-                pace = timed_fit(X[few], y[few], max_iter=N_PACE_STEPS, **params)[1] / N_PACE_STEPS
-            steps = max(1, int((share * options.minutes - last["minutes"]) / pace))
-            model, minutes = timed_fit(X, y, max_iter=steps, verbose=options.verbose, **params)
-            record = {"model": model, "objective": objective, "pace": minutes / steps}
-            record |= {"minutes": last["minutes"] + minutes, "steps": last["steps"] + model.n_iter_}
-            joblib.dump(record, path.with_suffix(".part"))
-            path.with_suffix(".part").replace(path)
-            print(f"round {index}: {steps:,} {objective} steps in {minutes:.1f} core-minutes", flush=True)
-        rounds.append(joblib.load(path))
-    return rounds
-
-
-def train_long(options):
-    """The one round of the generative run."""
-    X, _ = load_split(options.data, 0, mirror=True)
-    characters, path = X.reshape(-1, DRAWINGS, X.shape[1]), options.out / "generative.pt"
-    return [train_generative(characters, SHAPE, path, options.minutes, options.process)]
+def fitted(objective, pretrained, max_iter, options):
+    """A model and the core-minutes that its fit took, from the output folder if it is there."""
+    path = options.out / f"{objective}.joblib"
+    if not path.exists():
+        X, y = load_split(options.data, 0)
+        model = Bruno(
+            image_shape=SHAPE,
+            process=options.process,
+            objective=objective,
+            pretrained=pretrained,
+            max_iter=max_iter,
+            device=options.device,
+            random_state=0,
+        )
+        start = time.process_time()
+        model.fit(X, y)
+        minutes = (time.process_time() - start) / 60
+        joblib.dump((model.set_params(pretrained=None), minutes), path.with_suffix(".part"))
+        path.with_suffix(".part").replace(path)
+    return joblib.load(path)
 
 
 def encode(bruno, X, generator=None):
@@ -103,7 +69,8 @@ def encode(bruno, X, generator=None):
 
     The flow runs in float32, which is several times faster than the estimator's float64.
     """
-    front, flow = bruno._model.front, copy.deepcopy(bruno._model.flow).float()
+    front = bruno._model.front
+    flow = copy.deepcopy(bruno._model.flow).float()
     for x in torch.tensor(X).split(DRAWINGS):
         noise = 0.5 if generator is None else torch.rand(x.shape, generator=generator)
         logits, _, log_det = front.encode(x.double(), noise)
@@ -117,35 +84,32 @@ def bits_per_dimension(bruno, X):
     Pixels get uniform noise, which makes this a bound on the code length. `score` puts them at the
     middle of their grey level, where the density is higher.
     """
-    process, nats = bruno._model.process, np.zeros(2)
+    process = bruno._model.process
+    nats = np.zeros(2)
     for z, log_det in encode(bruno, X, torch.Generator().manual_seed(0)):
         nats -= [(process(z[:, None])[:, 0] + log_det).sum().item(), (process(z) + log_det).sum().item()]
     return list(nats / X.size / math.log(2))
 
 
-def few_shot(bruno, X, z, y, n_way, n_shot, n_episodes):
-    """Mean accuracy in percent, and its 95% interval.
+def classify(process, z, y, support, query):
+    classes, codes = np.unique(y[support], return_inverse=True)
+    seen = Summary.empty(len(classes), z.shape[1]).add_rows_(z[support], torch.tensor(codes))
+    return classes[process.predictive(seen).cross_log_prob(z[query]).argmax(1).numpy()]
 
-    Latents are computed once for all episodes. The first is run through `BrunoClassifier` too.
-    """
+
+def few_shot(process, z, y, n_way, n_shot, n_episodes):
+    """Mean accuracy in percent, and its 95% interval. The latents ``z`` serve all episodes."""
     episodes = few_shot_episodes(
         y, n_way=n_way, n_shot=n_shot, n_query=N_QUERY, n_episodes=n_episodes, random_state=0
     )
-    accuracies = []
-    for support, query in episodes:
-        classes, codes = np.unique(y[support], return_inverse=True)
-        seen = Summary.empty(n_way, z.shape[1]).add_rows_(z[support], torch.tensor(codes))
-        predicted = classes[bruno._model.process.predictive(seen).cross_log_prob(z[query]).argmax(1).numpy()]
-        if not accuracies:
-            classifier = BrunoClassifier(pretrained=bruno).fit(X[support], y[support])
-            np.testing.assert_array_equal(predicted, classifier.predict(X[query]))
-        accuracies.append(100 * np.mean(predicted == y[query]))
+    accuracies = [100 * np.mean(classify(process, z, y, *episode) == y[episode[1]]) for episode in episodes]
     return [np.mean(accuracies), 1.96 * np.std(accuracies, ddof=1) / math.sqrt(n_episodes)]
 
 
 def intruder_auroc(bruno, z, n_sets):
     """The AUROC of each row's surprise given the rest of its set, over all sets, and its 95% interval."""
-    rng, process = np.random.default_rng(0), bruno._model.process
+    rng = np.random.default_rng(0)
+    process = bruno._model.process
     surprises = np.empty((n_sets, N_GENUINE + 1))
     for line in surprises:
         host, other = DRAWINGS * rng.choice(len(z) // DRAWINGS, 2, replace=False)
@@ -159,32 +123,39 @@ def intruder_auroc(bruno, z, n_sets):
     return [roc_auc_score(truth, surprises.ravel()), 1.96 * np.std(resampled)]
 
 
-def evaluate(record, X, y, n_episodes):
-    bruno = record["model"]
+def evaluate(bruno, X, y, n_episodes):
     z = torch.cat([z for z, _ in encode(bruno, X)])
+    process = bruno._model.process
+    ((support, query),) = few_shot_episodes(y, n_query=N_QUERY, n_episodes=1, random_state=0)
+    public = BrunoClassifier(pretrained=bruno).fit(X[support], y[support]).predict(X[query])
+    np.testing.assert_array_equal(classify(process, z, y, support, query), public)
     return {
-        **{name: record[name] for name in ("objective", "minutes", "steps")},
         "bits": bits_per_dimension(bruno, X[: len(X) // 4]),  # the upright characters
-        "accuracy": [few_shot(bruno, X, z, y, *task, n_episodes) for task in TASKS],
+        "accuracy": [few_shot(process, z, y, *task, n_episodes) for task in TASKS],
         "auroc": intruder_auroc(bruno, z, n_episodes),
     }
 
 
-def report(title, rounds, indices, split, options):
-    """Print a table with a line for each of these rounds."""
-    X, y = load_split(options.data, split)
-    tasks = " | ".join(f"{n_way}-way {n_shot}-shot" for n_way, n_shot in TASKS)
-    print(f"\n{title}\n\n| objective | core-minutes | steps | bits alone | bits in a set | {tasks} | AUROC |")
-    print("|---" * (6 + len(TASKS)) + "|")
-    for index in indices:
-        path = options.out / f"steps{rounds[index]['steps']}_split{split}_episodes{options.episodes}.json"
-        if not path.exists():
-            path.write_text(json.dumps(evaluate(rounds[index], X, y, options.episodes)))
-        result = json.loads(path.read_text())
-        cells = [result["objective"], f"{result['minutes']:.1f}", f"{result['steps']:,}"]
-        cells += [f"{bits:.3f}" for bits in result["bits"]]
-        cells += [f"{mean:.2f} ± {margin:.2f}" for mean, margin in result["accuracy"]]
-        print("|", " | ".join(cells), "| {:.4f} ± {:.4f} |".format(*result["auroc"]), flush=True)
+def report(bruno, minutes, options):
+    """Print a model's figures, and for a generative one draw samples."""
+    path = options.out / f"{bruno.objective}_split{options.split}_episodes{options.episodes}.json"
+    if not path.exists():
+        X, y = load_split(options.data, options.split)
+        result = evaluate(bruno, X, y, options.episodes)
+        if bruno.objective == "generative":
+            draw_samples(bruno, X, options.out / "samples.png")
+            result["resemblance"] = resemblance(bruno, X)
+        path.write_text(json.dumps(result))
+    result = json.loads(path.read_text())
+    print(f"{bruno.objective}: {bruno.n_iter_:,} steps in {minutes:.1f} core-minutes")
+    for (n_way, n_shot), (mean, margin) in zip(TASKS, result["accuracy"], strict=True):
+        print(f"  {n_way}-way {n_shot}-shot: {mean:.2f} ± {margin:.2f}")
+    print("  bits alone: {:.3f}; in a set: {:.3f}".format(*result["bits"]))
+    print("  AUROC of an intruder: {:.4f} ± {:.4f}".format(*result["auroc"]), flush=True)
+    if "resemblance" in result:
+        print(
+            f"  {result['resemblance']:.0f}% of samples are nearest to their own of 20 characters", flush=True
+        )
 
 
 def draw_samples(bruno, X, path, n_shown=5, n_samples=10):
@@ -200,7 +171,8 @@ def draw_samples(bruno, X, path, n_shown=5, n_samples=10):
 
 def resemblance(bruno, X, n_way=20, n_samples=5):
     """The percentage of samples nearer in pixels to their context's mean than to any other."""
-    rng, characters = np.random.default_rng(0), X.reshape(-1, DRAWINGS, X.shape[1])
+    rng = np.random.default_rng(0)
+    characters = X.reshape(-1, DRAWINGS, X.shape[1])
     hits = []
     for _ in range(N_GROUPS):
         group = rng.choice(characters, min(n_way, len(characters)), replace=False)
@@ -233,28 +205,22 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--out", type=Path, default=Path("results/bruno"), help="checkpoints and pictures")
-    parser.add_argument("--minutes", type=float, default=180, help="training time, summed over the cores")
+    parser.add_argument("--split", type=int, choices=(1, 2), default=2, help="1 to tune, 2 to report")
+    parser.add_argument("--steps", type=int, help="generative steps, in place of the default")
+    parser.add_argument("--tuning-steps", type=int, default=500, help="discriminative steps; 0 for none")
     parser.add_argument("--process", choices=["gaussian", "student"], default="gaussian")
-    parser.add_argument("--episodes", type=int, default=2000)
+    parser.add_argument("--episodes", type=int, default=1000)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--generative", action="store_true", help="spend it all on the likelihood, on a CPU")
     parser.add_argument("--tables", action="store_true", help="score two small tables instead")
-    parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args(arguments)
     if options.tables:
         compare_tables()
         return
     options.out.mkdir(parents=True, exist_ok=True)
-
-    rounds = train_long(options) if options.generative else train(options)
-    final = {record["objective"]: index for index, record in enumerate(rounds)}
-    report("Test characters", rounds, final.values(), 2, options)
-    X, _ = load_split(options.data, 2)
-    for objective, index in final.items():
-        draw_samples(rounds[index]["model"], X, options.out / f"samples_{objective}.png")
-        share = resemblance(rounds[index]["model"], X)
-        print(f"{objective}: {share:.0f}% of samples are nearest to their own of 20 characters")
-    report("Learning curve, on the validation characters", rounds, range(len(rounds)), 1, options)
+    generative, minutes = fitted("generative", None, options.steps or "auto", options)
+    report(generative, minutes, options)
+    if options.tuning_steps:
+        report(*fitted("discriminative", generative, options.tuning_steps, options), options)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,11 @@ from skgmn._common.layers import zeros
 LEAST_RATIO = 1e-4
 """The least variance between sets, over that within them. Its estimate can fall below zero."""
 
-MOST_TURNED, SETS_PER_AXIS = 400, 4
-"""Turning more of the entries, or with fewer sets for each, fits the noise in the sets' means."""
+MOST_TURNED = 400
+"""Entries past the coarsest few hundred say next to nothing about the set."""
+
+SETS_PER_AXIS = 4
+"""With fewer sets for each turned entry, the axes fit the noise in the sets' means."""
 
 FEWEST_FREE = 500
 """Degrees of freedom within sets. With fewer, a pixel that was never inked gets too small a variance."""

@@ -115,9 +115,10 @@ class Bruno(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Exchangeable):
         Rows drawn from each set for a step: 20, or under the discriminative objective as few as 2
         where there are many sets.
     batch_size : int or "auto", default="auto"
-        Sets in a step: enough for about 128 rows.
+        Sets in a step: enough for about 128 rows, or 64 images under the generative objective.
     learning_rate : float or "auto", default="auto"
         Adam's peak rate: 0.002 for images, 0.001 for tables. It rises to that, then falls to zero.
+        An image flow's weights follow Muon, at 2.5 times the rate.
     max_iter : int or "auto", default="auto"
         Training steps. For tables, "auto" finds the number that suits held-out rows. For images
         it is 30 passes over the rows and at most 1,000 steps; large collections gain from more.

@@ -2,11 +2,13 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
+from sklearn.utils import gen_batches
 from torch import Tensor
 
 from skgmn._bruno.axes import turnable
@@ -45,17 +47,41 @@ CORRELATION_RANGE = (0.02, 0.98)
 TABLE_DEGREES = 12.0
 """ν before training, for a table. New rows have heavier tails than those that the whitening was fitted on."""
 
-IMAGE_EPOCHS, IMAGE_STEPS = 30, (20, 1000)
-"""``max_iter="auto"`` for images: so many passes over the rows, within so many steps."""
+MUON_RATE = 2.5
+"""How much faster an image flow's kernels and matrices learn than its biases. Muon's steps are safer."""
 
-TABLE_STEPS, CHECK_EVERY, PATIENCE = 2000, 10, 6
-"""``max_iter="auto"`` for tables: at most so many steps, until so many held-out readings bring no gain."""
+IMAGE_EPOCHS = 30
+"""``max_iter="auto"`` for images makes so many passes over the rows."""
 
-HELD_OUT_SHARE, MAX_HELD_OUT, MIN_HELD_OUT = 0.2, 500, 5
-"""The rows kept back for those readings. With fewer than the least, the model stays Gaussian."""
+IMAGE_STEP_RANGE = (20, 1000)
+"""The bounds on those steps. The most takes a few minutes on small images, and more classify no better."""
 
-AXES_SETS, AXES_ROWS = 2000, 100
-"""The most sets, and rows of each, that an image flow's axes are fitted to."""
+MOST_TABLE_STEPS = 2000
+"""The length of the trial run that ``max_iter="auto"`` makes on a table, unless it stops gaining."""
+
+CHECK_EVERY = 10
+"""Steps between readings of that trial's held-out loss. A small table is overfitted within tens."""
+
+PATIENCE = 6
+"""Readings without a gain that end the trial."""
+
+HELD_OUT_SHARE = 0.2
+"""The share of the rows kept back for those readings."""
+
+MAX_HELD_OUT = 500
+"""More rows would slow each reading, and barely steady it."""
+
+MIN_HELD_OUT = 5
+"""With fewer rows no reading can be believed, and the model stays Gaussian."""
+
+AXES_IMAGES = 24_000
+"""About the most images that a flow's axes are fitted to. Many sets say more than many rows of each."""
+
+AXES_ROW_RANGE = (5, 100)
+"""The bounds on the images taken from each set for that."""
+
+EARLY_AXES = 0.25
+"""The axes are first fitted after this share of the steps, so that the flow can go on to suit them."""
 
 Encoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
 """From row numbers to the flow's input and the log-determinant so far."""
@@ -69,13 +95,13 @@ def learn(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settin
     n_tried = 0
     if n_steps is None and settings.image_shape is not None:
         passes = IMAGE_EPOCHS * X.shape[0] / (settings.n_sets * settings.set_size)
-        n_steps = int(np.clip(passes, *IMAGE_STEPS))
+        n_steps = int(np.clip(passes, *IMAGE_STEP_RANGE))
     if n_steps is None:
         n_steps, n_tried = _best_length(X, sets, start, settings)
     model = _starting_model(X, sets, start, settings)
     n_run = _train(model, X, sets, n_steps, settings)
-    if n_run and 0 < (model.config["n_turned"] or 0) <= (_turnable(model.front, sets, settings) or 0):
-        _fit_axes(model, X, sets, settings)
+    if n_run and _fits_axes(model, sets, settings):
+        _fit_axes(model, X, sets, settings, AXES_IMAGES)
     return at_rest(model.to(memory_format=torch.contiguous_format)), n_tried + n_run  # type: ignore[call-overload]
 
 
@@ -122,12 +148,24 @@ def _turnable(front: Pixels | Table, sets: list[np.ndarray], settings: Settings)
     return turnable(math.prod(front.flow_shape), [len(members) for members in sets])
 
 
-def _fit_axes(model: Model, X: Rows, sets: list[np.ndarray], settings: Settings) -> None:
+def _fits_axes(model: Model, sets: list[np.ndarray], settings: Settings) -> bool:
+    """Whether the flow ends in axes, and these sets are enough to fit them."""
+    return 0 < (model.config["n_turned"] or 0) <= (_turnable(model.front, sets, settings) or 0)
+
+
+def _fit_axes(model: Model, X: Rows, sets: list[np.ndarray], settings: Settings, n_images: int) -> None:
     encode = _encoder(model, X, settings)
     rng = np.random.default_rng(settings.seed)
     several = [members for members in sets if len(members) > 1]
-    drawn = draw_sets(several, AXES_SETS, AXES_ROWS, True, rng)
-    model.refit_axes(model.flow(encode(rows[rows >= 0])[0])[0] for rows in drawn)
+    set_size = int(np.clip(n_images // len(several), *AXES_ROW_RANGE))
+    drawn = draw_sets(several, n_images // set_size, set_size, True, rng)
+
+    def latents() -> Iterator[Tensor]:
+        for part in gen_batches(len(drawn), max(1, settings.n_sets * settings.set_size // set_size)):
+            batch = _through_flow(model, encode, drawn[part])
+            yield from (z[present] for z, present in zip(batch.z, batch.present, strict=True))
+
+    model.refit_axes(latents())
 
 
 def determine_correlation(sets: list[np.ndarray]) -> bool:
@@ -157,7 +195,7 @@ def _best_length(X: Rows, sets: list[np.ndarray], start: Model | None, settings:
         readings.append(float(confusion + DENSITY_WEIGHT * density if settings.discriminative else density))
         return readings[-1]
 
-    n_tried = _train(model, X, kept, TABLE_STEPS, settings, read)
+    n_tried = _train(model, X, kept, MOST_TABLE_STEPS, settings, read)
     best = int(np.argmin(np.nan_to_num(readings, nan=np.inf))) if readings else 0
     return 2 * CHECK_EVERY * best, n_tried  # twice, since the real run anneals and so has half the mean rate
 
@@ -176,10 +214,13 @@ def _train(
     rng = np.random.default_rng(settings.seed)
     model.to(settings.device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
     model.requires_grad_(True)
-    model.process.logit_correlation.requires_grad_(determine_correlation(sets))
-    halved = isinstance(model.front, Pixels) and has_bfloat16(settings.device)
+    fits_axes = _fits_axes(model, sets, settings)  # then so is ρ, which a gradient would fit to the drift
+    model.process.logit_correlation.requires_grad_(determine_correlation(sets) and not fits_axes)
+    halved = isinstance(model.front, Pixels) and _has_bfloat16(settings.device)
 
     def loss(step: int) -> Tensor:
+        if fits_axes and step == int(EARLY_AXES * n_steps) > 0:
+            _fit_axes(model, X, sets, settings, int(EARLY_AXES * AXES_IMAGES))
         drawn = draw_sets(sets, settings.n_sets, settings.set_size, settings.discriminative, rng)
         batch = _through_flow(model, encode, drawn, halved)
         density = joint_loss(model.process, batch)
@@ -187,16 +228,12 @@ def _train(
             return density
         return class_loss(model.process, batch) + DENSITY_WEIGHT * density
 
-    process = {"lr": PROCESS_RATE * settings.learning_rate, "weight_decay": 0.0}
     losses = train(
         model,
         loss,
         n_steps=n_steps,
         learning_rate=settings.learning_rate,
-        groups=[
-            {"params": list(model.process.parameters()), **process},
-            {"params": list(model.flow.parameters())},
-        ],
+        groups=_parameter_groups(model, settings.learning_rate),
         weight_decay=WEIGHT_DECAY,
         anneal=held_out is None,
         warm_up=int(WARM_UP * n_steps) if held_out is None else 0,
@@ -208,6 +245,17 @@ def _train(
         verbose=settings.verbose,
     )
     return len(losses)
+
+
+def _parameter_groups(model: Model, rate: float) -> list[dict[str, Any]]:
+    """An image flow's weights follow Muon. A table's would only be overfitted sooner."""
+    process = {"params": list(model.process.parameters()), "lr": PROCESS_RATE * rate, "weight_decay": 0.0}
+    flow = list(model.flow.parameters())
+    if isinstance(model.front, Table):
+        return [process, {"params": flow}]
+    biases = [weight for weight in flow if weight.ndim == 1]
+    matrices = [weight for weight in flow if weight.ndim > 1]
+    return [process, {"params": biases}, {"params": matrices, "lr": MUON_RATE * rate, "muon": True}]
 
 
 def _encoder(model: Model, X: Rows, settings: Settings) -> Encoder:
@@ -239,7 +287,7 @@ def _through_flow(model: Model, encode: Encoder, rows: np.ndarray, halved: bool 
     return Batch(z[place], (log_det + change)[place], present)
 
 
-def has_bfloat16(device: torch.device) -> bool:
+def _has_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 arithmetic, on which convolutions train half as fast again."""
     capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

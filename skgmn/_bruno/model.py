@@ -16,8 +16,11 @@ from skgmn._bruno.table import Table
 from skgmn._common.device import CPU, as_tensor, on_device
 from skgmn._data.validation import Rows, row_blocks
 
-CPU_IMAGE_COST, GPU_IMAGE_COST = 256, 16
+CPU_IMAGE_COST = 256
 """How many table entries a pixel counts as, in sizing blocks. Within a CPU's cache they run twice as fast."""
+
+GPU_IMAGE_COST = 16
+"""The same on a GPU, which gains from larger blocks."""
 
 
 class Model(nn.Module):

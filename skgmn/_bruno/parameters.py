@@ -32,20 +32,35 @@ CONSTRAINTS: dict[str, list[Any]] = {
 
 TRAINING_ONLY = ("set_size", "batch_size", "learning_rate", "max_iter")
 
-IMAGE_COUPLINGS, TABLE_COUPLINGS = 10, 6
-"""The depth of the flow. A table is whitened first, which leaves the couplings less to do."""
+IMAGE_COUPLINGS = 10
+"""The depth of an image flow: a few couplings at each scale, and two dense ones."""
 
-IMAGE_WIDTH, TABLE_WIDTH = 64, 32
-"""Channels or hidden units. Half of the first still fills a CPU's vector lanes."""
+TABLE_COUPLINGS = 6
+"""A table is whitened first, which leaves the couplings less to do."""
 
-SET_SIZE, ONE_SHOT_SET_SIZE = 20, 2
-"""Rows of a set in one batch: as in the BRUNO paper, or a pair when telling many sets apart."""
+IMAGE_WIDTH = 64
+"""Channels at the coarsest scale. Half of them, at the finer ones, still fill a CPU's vector lanes."""
+
+TABLE_WIDTH = 32
+"""Hidden units. More would overfit the usual small table sooner."""
+
+SET_SIZE = 20
+"""Rows of a set in one batch, as in the BRUNO paper."""
+
+ONE_SHOT_SET_SIZE = 2
+"""A pair of rows is enough when telling many sets apart."""
 
 BATCH_ROWS = 128
 """About how many rows a batch holds. On a CPU more rows cost in proportion and buy less than more steps."""
 
-IMAGE_RATE, TABLE_RATE = 2e-3, 1e-3
-"""Adam's peak rate. A small table is overfitted within tens of steps, so it takes shorter ones."""
+GENERATIVE_IMAGE_ROWS = 64
+"""The same for the likelihood of images, where every pixel gives a gradient."""
+
+IMAGE_RATE = 2e-3
+"""Adam's peak rate for images."""
+
+TABLE_RATE = 1e-3
+"""A small table is overfitted within tens of steps, so it takes shorter ones."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,8 @@ def resolve_parameters(estimator: Any, n_features: int, n_labels: int, start: Mo
         student = start.config["student"]
     fill = min(SET_SIZE, max(ONE_SHOT_SET_SIZE, BATCH_ROWS // n_labels))
     set_size = auto(estimator.set_size, fill if discriminative else SET_SIZE)
-    n_sets = auto(estimator.batch_size, max(2, BATCH_ROWS // set_size))
+    n_rows = GENERATIVE_IMAGE_ROWS if shape and not discriminative else BATCH_ROWS
+    n_sets = auto(estimator.batch_size, max(2, n_rows // set_size))
     if discriminative and n_sets < 2:
         raise ValueError(
             "objective='discriminative' tells the sets of a batch apart: batch_size must be 2 or more."

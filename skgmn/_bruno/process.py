@@ -17,8 +17,11 @@ START_CORRELATION = 0.1
 START_DEGREES = 1000.0
 """ν before training, as in the BRUNO paper: all but Gaussian."""
 
-CPU_BLOCK, GPU_BLOCK = 2**18, 2**24
-"""Entries of a (rows, sets, dimensions) array to work on at once: within the cache, or in few launches."""
+CPU_BLOCK = 2**18
+"""Entries of a (rows, sets, dimensions) array to work on at once, so that they stay within the cache."""
+
+GPU_BLOCK = 2**24
+"""The same on a GPU, where each block costs a launch."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from skgmn._common.muon import Muon
 from skgmn._common.precision import full_precision
 from skgmn._common.progress import progress
 
@@ -43,7 +44,8 @@ def train(
 
     Parameters
     ----------
-    groups : torch parameter groups, where some parameters need their own rate.
+    groups : torch parameter groups, where some parameters need their own rate. One whose ``"muon"``
+        is true holds matrices, which follow `Muon`.
     anneal : let the rate fall to zero along a cosine.
     warm_up : steps over which the rate first rises from zero.
     max_norm : clip the gradient to this length.
@@ -54,7 +56,9 @@ def train(
     check_last : try the final weights on one more loss, since finite weights can still overflow.
     """
     optimisers = [
-        _AdamW(list(group["params"]), group.get("lr", learning_rate), group.get("weight_decay", weight_decay))
+        (Muon if group.get("muon") else _AdamW)(
+            list(group["params"]), group.get("lr", learning_rate), group.get("weight_decay", weight_decay)
+        )
         for group in groups or [{"params": module.parameters()}]
     ]
     losses: list[float] = []
@@ -79,7 +83,7 @@ def train(
         for optimiser in optimisers:
             optimiser.step(decay, min(1.0, (step + 1) / (warm_up + 1)))
             if (step + 1) % FLUSH_EVERY == 0:
-                optimiser.flush()
+                optimiser.flush(NEGLIGIBLE)
         losses.append(value.item())
         last = step == n_steps - 1 or (stop is not None and stop())
         if held_out is not None and (last or (step + 1) % check_every == 0):
@@ -141,10 +145,10 @@ class _AdamW:
                 maximize=False,
             )
 
-    def flush(self) -> None:
+    def flush(self, negligible: float) -> None:
         for _, mean, square, _ in self.states:
             for moment in (mean, square):
-                moment.masked_fill_(moment.abs() < NEGLIGIBLE, 0)
+                moment.masked_fill_(moment.abs() < negligible, 0)
 
 
 def _snapshot(module: nn.Module) -> dict[str, Tensor]:

@@ -197,26 +197,3 @@ def test_pickles_are_plain_and_give_identical_results(case):
 def test_the_example_finds_most_intruders():
     example = runpy.run_path(ROOT / "examples" / "odd_one_out.py")
     assert example["n_found"] >= 0.75 * example["n_sets"]
-
-
-def test_the_benchmark_trains_resumes_and_reports(tmp_path, capsys):
-    benchmark = runpy.run_path(ROOT / "benchmarks" / "bruno.py")["main"].__globals__
-    rng = np.random.default_rng(0)
-    (tmp_path / "classes").mkdir()
-    y = np.repeat(np.arange(6), 20)
-    X = rng.integers(0, 256, (6, 64), dtype=np.uint8)[y]
-    np.savez(tmp_path / "classes" / "omniglot.npz", X=X, y=y, split=y // 2)
-    benchmark.update(
-        SHAPE=(8, 8),
-        TASKS=[(5, 1)],
-        ROUNDS=[("generative", 1e-3, 0.5), ("discriminative", 1e-3, 1)],
-        N_CHARACTERS=2,
-    )
-    benchmark.update(N_PACE_STEPS=1, N_RESAMPLES=2, N_GROUPS=1)
-    arguments = ["--data", str(tmp_path), "--out", str(tmp_path), "--minutes", "0", "--episodes", "2"]
-    benchmark["main"](arguments)
-    first = capsys.readouterr().out
-    assert first.count("100.00 ± 0.00") == 4  # a class's drawings are all alike
-    assert (tmp_path / "samples_generative.png").exists()
-    benchmark["main"](arguments)
-    assert capsys.readouterr().out == first[first.index("\nTest") :]
