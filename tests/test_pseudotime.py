@@ -10,11 +10,9 @@ import skgmn
 from skgmn.cli import main
 
 
-@pytest.fixture(autouse=True)
-def plain_text():
-    """As under pandas 2, with which anndata writes files by default."""
-    with pd.option_context("future.infer_string", False):
-        yield
+def plain(labels):
+    """Text as pandas 2 holds it, which anndata writes by default."""
+    return pd.Index(labels, dtype=object)
 
 
 @pytest.fixture
@@ -26,8 +24,10 @@ def cells():
     state = np.c_[np.minimum(t, 0.4), late * fate, late * (1 - fate)]
     counts = rng.poisson(np.exp(2 + 2.5 * state @ rng.normal(size=(3, 60))) * rng.uniform(1, 5, (240, 1)))
     kind = np.select([t < 0.08, t < 0.6, fate == 0], ["HSC", "early", "red"], "white")
-    obs = pd.DataFrame({"cell_type": pd.Categorical(kind), "t": t}, index=[f"c{i}" for i in range(240)])
-    return anndata.AnnData(sparse.csr_matrix(counts), obs=obs, uns={"lab": "3"})
+    obs = pd.DataFrame({"cell_type": pd.Categorical(kind, plain(np.unique(kind))), "t": t})
+    obs.index = plain([f"c{i}" for i in range(240)])
+    var = pd.DataFrame(index=plain([f"g{i}" for i in range(60)]))
+    return anndata.AnnData(sparse.csr_matrix(counts), obs=obs, var=var, uns={"lab": "3"})
 
 
 def test_a_root_gives_pseudotime_and_branches_and_the_command_gives_the_same(cells, tmp_path):
@@ -41,8 +41,7 @@ def test_a_root_gives_pseudotime_and_branches_and_the_command_gives_the_same(cel
     assert (counts != cells.X).nnz == 0
 
     outputs = ["-o", f"{tmp_path}/out.h5ad", "-o", f"{tmp_path}/out.csv", "--report", f"{tmp_path}/r.html"]
-    with pd.option_context("future.infer_string", int(pd.__version__.partition(".")[0]) >= 3):  # the default
-        assert main(["order", f"{tmp_path}/in.h5ad", "--start", "cell_type=HSC", *outputs]) == 0
+    assert main(["order", f"{tmp_path}/in.h5ad", "--start", "cell_type=HSC", *outputs]) == 0
     saved = anndata.read_h5ad(tmp_path / "out.h5ad")
     for label in cells.obs:
         assert saved.obs[label].tolist() == cells.obs[label].tolist()
@@ -63,7 +62,8 @@ def test_hints_by_column_an_embedding_and_a_copy(cells, tmp_path):
     assert "t_pseudotime" not in cells.obs
     assert "t_branch" not in found.obs
     np.testing.assert_allclose(found.obs["t_time"], 20 * t, atol=2.5)
-    found.write_h5ad(tmp_path / "a.h5ad")
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        found.write_h5ad(tmp_path / "a.h5ad")
     assert anndata.read_h5ad(tmp_path / "a.h5ad").uns["t"]["params"]["use_rep"] == "obsm['X_pca']"
 
 
@@ -79,6 +79,26 @@ def test_hints_by_column_an_embedding_and_a_copy(cells, tmp_path):
 def test_mistakes_are_named(cells, options, message):
     with pytest.raises(ValueError, match=message):
         skgmn.pseudotime(cells, **options)
+
+
+def shallow_cells(depths=0.0):
+    rng = np.random.default_rng(1)
+    age = rng.random(150)
+    rates = np.exp(1.2 * np.outer(age, rng.normal(size=300)) - 1 + rng.normal(0, depths, (150, 1)))
+    return rng.poisson(rates).astype("f4"), age
+
+
+def test_few_shallow_cells_are_ordered_as_well_as_by_the_first_component():
+    counts, age = shallow_cells()
+    adata = anndata.AnnData(sparse.csr_matrix(counts))
+    skgmn.pseudotime(adata, start=age < 0.1)
+    assert kendalltau(adata.obs["skgmn_pseudotime"], age)[0] > 0.7
+
+
+def test_small_fractional_counts_get_advice():
+    counts, _ = shallow_cells(depths=0.8)
+    with pytest.warns(UserWarning, match="prepare='counts'"):
+        skgmn.pseudotime(anndata.AnnData(0.9 * counts.clip(0, 20)[:40]))
 
 
 def test_fit_refuses_an_anndata(cells):

@@ -12,6 +12,9 @@ TITLE_LINES = 50
 CHANCE_RUN = 6
 """So many numbers seldom rise or fall throughout by chance."""
 
+MOSTLY = 0.8
+"""The share of fractional values below that sets a line of whole numbers apart."""
+
 FAR_OUT = 10
 """A number is unlike its column if it lies this many times the column's range outside."""
 
@@ -61,9 +64,9 @@ def _are_labels(first: np.ndarray, below: np.ndarray) -> bool:
         counts_up = (first == np.arange(len(first))).all()
         if counts_up or len(first) >= CHANCE_RUN or (len(first) > 3 and _steps_evenly(first)):
             return True
-    if len(first) < 3 or len(below) < 5 or np.isnan(below).all(axis=0).any():
+    if len(first) < 4 or len(below) < 5 or np.isnan(below).all(axis=0).any():
         return False
-    if not (first % 1).any() and (below[~np.isnan(below)] % 1 != 0).mean(axis=None) > 0.8:
+    if not (first % 1).any() and (below[~np.isnan(below)] % 1 != 0).mean() > MOSTLY:
         return len(first) >= CHANCE_RUN or _is_monotonic(first)
     low = np.nanmin(below, axis=0)
     high = np.nanmax(below, axis=0)

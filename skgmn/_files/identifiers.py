@@ -83,7 +83,7 @@ def _is_so_named(label: str, cells: np.ndarray, values: np.ndarray) -> bool:
     words = re.findall(r"n[º°]|[#№]|[^\W_]+", spaced)
     if len(words) == 1 and (joined := re.fullmatch(r"(.+?)(id|no|nr|num|number)", words[0])):
         words = list(joined.groups()) if joined[1] in THINGS else words
-    if not words:
+    if not words or "per" in words:
         return False
     if ID_WORDS & {words[0], words[-1]}:
         return True

@@ -13,6 +13,7 @@ from skgmn._files.animation import AnimationFrames
 from skgmn._files.folder import read_folder
 from skgmn._files.h5ad import read_h5ad
 from skgmn._files.npy import read_npy
+from skgmn._files.options import unused_options
 from skgmn._files.samples import Layout, Samples
 from skgmn._files.source import Frames
 from skgmn._files.video_frames import VideoFrames
@@ -147,6 +148,10 @@ def read(
     )
     series = None if series is None else str(series)
     source = open_source(Path(path), layout, series, use_rep, layer, verbose, skip_bad)
+    options = {"size": size, "series": series, "skip_bad": skip_bad, "use_rep": use_rep, "layer": layer}
+    given = [name for name, value in options.items() if value]
+    for name, complaint in unused_options(source, given + layout.given).items():
+        warnings.warn(f"{name}= {complaint}", UserWarning, stacklevel=2)
     if isinstance(source, Frames):
         data = source.shrink(size, verbose)
         labels = None

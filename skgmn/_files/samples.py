@@ -37,13 +37,26 @@ class Layout:
         if both := [label for label in self.columns if label in self.ignore]:
             raise ValueError(f"columns= and ignore= both name {listed(both)}. Leave it out of one.")
 
+    @property
+    def given(self) -> list[str]:
+        """The fields that differ from their defaults."""
+        return [
+            field.name
+            for field in dataclasses.fields(self)
+            if getattr(self, field.name) not in (field.default, [])
+        ]
+
+    @property
+    def named(self) -> list[str]:
+        """Every column of which the user has said something."""
+        names = [] if self.names is None else [self.names]
+        return [*names, *self.columns, *self.ignore, *self.label_hints, *self.number_hints]
+
     def unassigned(self, labels: list[str], path: Path) -> list[int]:
-        """The columns of which the user has said nothing. Those that were named must exist."""
-        named = [*self.columns, *self.ignore, *([] if self.names is None else [self.names])]
-        for label in named:
-            if label not in labels:
-                raise ValueError(f"{path} has no column {label!r}. It has {listed(labels, 12)}.")
-        taken = {*named, *self.label_hints, *self.number_hints}
+        """The other columns. Those that were named must exist, but a hint may come from elsewhere."""
+        taken = set(self.named)
+        if absent := sorted(taken - {*labels, *self.label_hints, *self.number_hints}):
+            raise ValueError(f"{path} has no column {absent[0]!r}. It has {listed(labels, 12)}.")
         return [column for column, label in enumerate(labels) if label not in taken]
 
 

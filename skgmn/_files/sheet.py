@@ -65,20 +65,23 @@ def read_sheet(path: Path, layout: Layout) -> Sheet:
         notes.append(f"Took line {lines[top]} as data. If it is the header, give header={lines[top]}.")
     elif layout.header is None and holds_only_numbers(grid[top, 1:]):
         notes.append(f"Took the numbers on line {lines[top]} as the header. If they are data, give header=0.")
-    if has_header and top and lines[top - 1] == lines[top] - 1:
-        _inherit_labels(grid[top], grid[top - 1])
+    above = grid[top - 1] if top and lines[top - 1] == lines[top] - 1 else None
     grid = grid[top:]
     lines = lines[top:]
     if has_header and delimiter:
         _align_header(grid, [len(rows[line - 1]) for line in lines], lines, path)
+    if has_header and above is not None:
+        _inherit_labels(grid, above)
     grid = grid[:, (grid != "").any(0)]
     if layout.transpose:
         grid = grid.T
         lines = np.arange(1, len(grid) + 1)
     labels = _distinct_labels(grid[0] if has_header else [""] * grid.shape[1])
+    # The mark of a comment is no part of the first label, unless the user spells it so.
+    labels[0] = next((name for name in layout.named if name.lstrip("# ") == labels[0]), labels[0])
     grid = grid[int(has_header) :]
     lines = lines[int(has_header) :]
-    # Labels, such as the phone number 1.234, have no say in the decimal mark.
+    # Labels, such as context 1.234, have no say in the decimal mark.
     is_label = np.isin(labels, [layout.names or "", *layout.label_hints])
     decimal = layout.decimal or decimal_mark(pd.unique(grid[:, ~is_label].ravel()), delimiter, path)
     return Sheet(labels, grid, *_numbers(grid, decimal, layout.missing), lines, notes)
@@ -109,11 +112,11 @@ def _grid(rows: list[list[Any]], path: Path) -> tuple[np.ndarray, np.ndarray]:
     return grid, np.array(lines)
 
 
-def _inherit_labels(header: np.ndarray, above: np.ndarray) -> None:
+def _inherit_labels(grid: np.ndarray, above: np.ndarray) -> None:
     """In a header of two lines, a column outside every group has its label on the upper one."""
-    is_blank = header == ""
-    if (above[~is_blank] != "").any():  # a title stands over no group
-        header[is_blank] = above[is_blank]
+    lacks_label = (grid[0] == "") & (grid != "").any(axis=0)
+    if (above[grid[0] != ""] != "").any():  # a title stands over no group
+        grid[0, lacks_label] = above[lacks_label]
 
 
 def _align_header(grid: np.ndarray, lengths: list[int], lines: np.ndarray, path: Path) -> None:

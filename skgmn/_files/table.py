@@ -1,5 +1,6 @@
 """From a sheet to samples: their names, and the rows and columns that are measurements."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,11 @@ from skgmn._files.samples import Layout, Samples
 from skgmn._files.sheet import Sheet, read_sheet
 from skgmn._files.source import numbered
 from skgmn._files.workbook_xml import NO_VALUE, RECOMPUTE
+
+ACCOUNTANTS_MINUS = re.compile(r"\([\d.,]+\)|[\d.,]+-")
+"""Negative in a ledger, but doubtful or open-ended in other tables."""
+
+DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{2,4}\b")
 
 
 def is_table(path: Path) -> bool:
@@ -81,6 +87,10 @@ def _roles(
         free = [column for column in free if column not in (0, *results)]
     n_numbers = (~np.isnan(sheet.numbers[body])).sum(0)
     n_texts = sheet.is_text[body].sum(0)
+    for column in np.flatnonzero(n_texts):  # so that they are refused by name, and not passed over
+        n_signed = sum(bool(ACCOUNTANTS_MINUS.fullmatch(str(cell))) for cell in sheet.cells[body, column])
+        n_numbers[column] += n_signed
+        n_texts[column] -= n_signed
     numeric = [column for column in free if n_numbers[column] > n_texts[column]]
     wordy = [column for column in free if n_texts[column] and n_texts[column] >= n_numbers[column]]
     identifiers = identifier_columns(sheet, body, numeric, numeric + chosen)
@@ -94,6 +104,7 @@ def _roles(
         )
     if named is None:
         texts = [column for column in wordy if isinstance(sheet.cells[body, column][0], str)]
+        texts.sort(key=lambda column: bool(DATE.match(sheet.cells[body, column][0])))
         named = next((c for c in texts + identifiers if are_distinct(sheet.cells[body, c])), None)
     if identifiers:
         labels = listed([sheet.labels[column] for column in identifiers])

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-TOTAL = r"(grand |sub-?|row |column )?(totals?|sums?)|total[et]|totaal|summe|gesamt|suma|somm[ae]|σ|∑"
+TOTAL = r"(grand |sub-?|row |column )?(totals?|sums?)|total[et]|totaal|summe|gesamt|σ|∑"
 
 SUMMARY = re.compile(rf"({TOTAL}|means?|averages?|avg|mittelwert|moyenne)[.:]?", re.I)
 """A label that is enough by itself."""
@@ -12,7 +12,7 @@ SUMMARY = re.compile(rf"({TOTAL}|means?|averages?|avg|mittelwert|moyenne)[.:]?",
 STATISTIC = re.compile(r"(sd|sem?|std|st\.? ?dev|median|min(imum)?|max(imum)?|n|count|%)[.:]?", re.I)
 """Might be a sample's name, unless it stands with a summary at the foot of the table."""
 
-HINT_OF_TOTAL = re.compile(r"total|sum|gesamt|^(all|n)$", re.I)
+HINT_OF_TOTAL = re.compile(r"total|sums?(?![a-z])|gesamt|^(all|n)$", re.I)
 """A label that needs the numbers to agree."""
 
 EXACT = 1e-3
@@ -20,6 +20,9 @@ EXACT = 1e-3
 
 ROUNDED = 0.02
 """The same where a label says that it is a total, as of rounded percentages."""
+
+FEWEST_ROWS = 6
+"""Among fewer, one row may be the sum of the rest by chance, so only the last is tried."""
 
 FEW_COLUMNS = 30
 """In a wider table, a total with no such label is sought only at either end."""
@@ -41,12 +44,13 @@ def rows_of_totals(data: np.ndarray, labels: list[str]) -> np.ndarray:
     found = np.zeros(len(data), bool)
     first = 0
     for row in (row for row, label in enumerate(labels) if HINT_OF_TOTAL.search(label)):
-        if _mostly_agree(data[row], data[first:row].sum(axis=0), ROUNDED, fewest=2):
+        if row - first > 1 and _mostly_agree(data[row], data[first:row].sum(axis=0), ROUNDED, fewest=2):
             found[row] = True
             first = row + 1
     if min(len(data) - found.sum(), data.shape[1]) > 2:
         sums = data[~found].sum(axis=0)
-        found |= _mostly_agree(data, sums - data, EXACT, fewest=3) & (data.any(axis=1))
+        sought = slice(None) if len(data) >= FEWEST_ROWS else slice(-1, None)
+        found[sought] |= _mostly_agree(data[sought], sums - data[sought], EXACT, fewest=3)
     return found if (~found).sum() > 1 else np.zeros_like(found)
 
 

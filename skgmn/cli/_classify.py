@@ -20,8 +20,8 @@ def run(flags: SimpleNamespace) -> None:
     verbose = verbosity(flags.quiet)
     notes = list[str]()
     targets = Targets(flags.output, flags.report, ("text", "workbook", "folder"), flags.force)
-    examples = _images(flags.examples, verbose)
-    photos = _images(flags.photos, verbose)
+    examples = _images(flags.examples, flags.skip_bad, verbose)
+    photos = _images(flags.photos, flags.skip_bad, verbose)
     targets.protect_pictures(examples, deep=True)
     targets.protect_pictures(photos, deep=True)
     targets.check(photos)
@@ -34,6 +34,7 @@ def run(flags: SimpleNamespace) -> None:
         "Sorted into: " + "; ".join(f"{label} ({n:,})" for label, n in sizes.most_common(20)) + ".",
         *map(in_flags, notes + examples.notes + photos.notes),
     ]
+    listing = _outputs.with_unreadable(table, photos)
     with targets.writing() as drafts:
         for draft, kind in drafts:
             if kind == "report":
@@ -43,21 +44,22 @@ def run(flags: SimpleNamespace) -> None:
             elif kind == "folder":
                 write_copies(draft, photos, np.arange(len(table)), table["label"].tolist())
             else:
-                _outputs.write_table(draft, kind, table, summary)
-    _outputs.print_table(flags.output, table)
+                _outputs.write_table(draft, kind, listing, summary)
+    _outputs.print_table(flags.output, listing)
     if not flags.quiet:
         for line in summary + [f"Wrote {target.name}" for target in targets]:
             say(line)
 
 
-def _images(folder: Path, verbose: int) -> ImageFrames:
+def _images(folder: Path, skip_bad: bool, verbose: int) -> ImageFrames:
     if not folder.is_dir():
         raise ValueError(f"{folder} is no folder.")
-    images = read_folder(folder, "all", deep=True, verbose=verbose)
+    images = read_folder(folder, "all", deep=True, verbose=verbose, skip_bad=skip_bad)
     if not isinstance(images, ImageFrames):
         raise ValueError(
             f"{folder} holds DICOM files, and skgmn classify takes images. Export them as PNG or TIFF."
         )
+    images.verify(verbose)
     return images
 
 

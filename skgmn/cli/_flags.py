@@ -200,6 +200,7 @@ def classify(
     seed: Seed = 0,
     device: Device = "auto",
     size: Size = None,
+    skip_bad: SkipBad = False,
 ) -> None:
     """Label a folder of images, from a few examples of each class."""
     flags = SimpleNamespace(**locals())

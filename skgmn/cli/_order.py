@@ -1,6 +1,7 @@
 """``skgmn order``: read, prepare, fit, write."""
 
 import dataclasses
+import re
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,9 @@ from skgmn.cli._writing import FOR_FRAMES, FOR_SAMPLES, Writer
 
 if TYPE_CHECKING:
     from skgmn.cli._result import Outcome
+
+
+CLOCK_LABEL = re.compile(r"(date|time|year|day|age|depth)( ?[(\[_].*)?", re.IGNORECASE)
 
 
 def run(flags: SimpleNamespace) -> None:
@@ -88,6 +92,11 @@ def _prepared(samples: Samples, flags: SimpleNamespace, params: dict[str, Any]) 
     if (params | prepared.params)["metric"] != "precomputed":
         samples.notes.append(
             f"Ordered by {counted(len(prepared.labels), 'column')}: {listed(prepared.labels)}."
+        )
+    if not flags.columns and (clocks := list(filter(CLOCK_LABEL.fullmatch, prepared.labels))):
+        samples.notes.append(
+            f"{clocks[0]!r} counts as one more measurement. If it dates the rows, give it as --times; "
+            "to leave it out, as --ignore."
         )
     if prepared.done:
         samples.notes.append(prepared.done + " To stop that, give --prepare none." * (how == "auto"))

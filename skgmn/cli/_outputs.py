@@ -8,8 +8,18 @@ from pathlib import Path
 import pandas as pd
 
 from skgmn._files.delimited import write_delimited
+from skgmn._files.source import Frames
 from skgmn._files.workbook import write_workbook
 from skgmn.cli._targets import STANDARD_OUTPUT
+
+
+def with_unreadable(table: pd.DataFrame, frames: Frames) -> pd.DataFrame:
+    """The table, and a line for each picture that was left out, with the cause."""
+    if not frames.unreadable:
+        return table
+    whole = {label: "Int64" for label, dtype in table.dtypes.items() if dtype.kind in "iu"}
+    left_out = pd.DataFrame(sorted(frames.unreadable.items()), columns=["name", "unreadable"])
+    return pd.concat([table.astype(whole), left_out], ignore_index=True)
 
 
 def write_table(path: Path, kind: str, table: pd.DataFrame, summary: list[str]) -> None:

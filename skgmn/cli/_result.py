@@ -10,6 +10,7 @@ import pandas as pd
 from skgmn._files.errors import counted
 from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
+from skgmn.cli._outputs import with_unreadable
 from skgmn.plot._canvas import links
 
 VERDICTS = (
@@ -64,31 +65,26 @@ class Outcome:
         found = found.astype({name: "Int64" for name in ("sequence", "branch") if name in found})
         for name in found.filter(regex="^time"):
             found[name] = _rounded_times(found[name], self.hints["times"])
-        found = found.reindex([*places[order], *own.index.difference(places, sort=False)])
+        found = found.reindex([*places[order], *own.index.difference(places)])
         names = dict(zip(places, source.names, strict=True)) | left_out
         found.insert(0, "name", [names[place] for place in found.index])
-        found.insert(1, "row", pd.Series(found.index, found.index, "Int64").where(found.index >= 0))
+        found.insert(1, "row", found.index)
         if self.model.metric == "precomputed" and set(self.feature_names) <= set(own):
             others = own.columns.drop(self.feature_names)
             own = own[[*others, *np.array(self.feature_names, object)[order]]]
         if "name" in own and own["name"][places].astype(str).tolist() == source.names:
             own = own.drop(columns="name")
         renamed = {label: _free(label, {*found, *own}) for label in own if label in found}
-        return pd.concat([found, own.loc[found.index].rename(columns=renamed)], axis=1)
+        table = pd.concat([found, own.loc[found.index].rename(columns=renamed)], axis=1)
+        return with_unreadable(table, source) if isinstance(source, Frames) else table
 
     def _input_rows(self) -> tuple[np.ndarray, pd.DataFrame, dict[int, str]]:
         """Each fitted row's place in the input, the input's columns by place, and the other rows' names."""
         source = self.source
         if isinstance(source, Samples):
             return source.places, source.columns.drop(columns=source.earlier_results), source.left_out
-        own = pd.DataFrame(source.columns, index=source.kept).convert_dtypes(convert_string=False)
-        unreadable = {-1 - number: name for number, name in enumerate(sorted(source.unreadable))}  # no place
-        if unreadable:
-            own = own.reindex([*source.kept, *unreadable])
-            own["unreadable"] = pd.Series(
-                {place: source.unreadable[name] for place, name in unreadable.items()}
-            )
-        return source.kept, own, unreadable
+        own = pd.DataFrame(source.columns, index=source.kept).convert_dtypes()
+        return source.kept, own, {}
 
     @cached_property
     def extent(self) -> tuple[float, float]:

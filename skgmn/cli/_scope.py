@@ -3,33 +3,11 @@
 import inspect
 from types import SimpleNamespace
 
-from skgmn._files.dicom import DicomFrames
+from skgmn._files.options import unused_options
 from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
 from skgmn.cli._flags import order
 from skgmn.cli._hints import label_hints, number_hints
-
-KINDS = {
-    "pictures": "pictures",
-    "dicom": "DICOM",
-    "text": "a CSV or TSV file",
-    "workbook": "a workbook",
-    "array": "rows in a .npy file",
-    "cells": "cells",
-}
-
-INPUTS = {
-    **dict.fromkeys(("names", "columns", "ignore", "transpose"), ("text", "workbook", "array")),
-    **dict.fromkeys(("blanks", "missing"), ("text", "workbook", "array")),
-    **dict.fromkeys(("header", "decimal"), ("text", "workbook")),
-    **dict.fromkeys(("delimiter", "encoding"), ("text",)),
-    "sheet": ("workbook",),
-    **dict.fromkeys(("size", "skip_bad"), ("pictures", "dicom")),
-    "series": ("dicom",),
-    **dict.fromkeys(("use_rep", "layer"), ("cells",)),
-    "prepare": ("text", "workbook", "array", "cells"),
-}
-"""The kinds of input to which a flag applies, unless it applies to all."""
 
 OUTPUTS = {"fps": "video", "key_added": "h5ad"}
 """The kind of output that a flag needs."""
@@ -53,14 +31,11 @@ def check_companions(flags: SimpleNamespace, outputs: set[str]) -> None:
 
 def check_input(flags: SimpleNamespace, source: Frames | Samples) -> dict[str, object]:
     """Refuse a flag that is for another kind of input. Returns those that go to the table of hints."""
-    kind = "dicom" if isinstance(source, DicomFrames) else getattr(source, "kind", "pictures")
-    unused = [name for name in _given(flags) if kind not in INPUTS.get(name, KINDS)]
+    unused = unused_options(source, _given(flags))
     passed_on = [name for name in unused if flags.hints and name in FOR_HINTS_FILE]
-    for name in unused:
+    for name, message in unused.items():
         if name not in passed_on and (name, flags.prepare) != ("prepare", "none"):
-            raise ValueError(
-                f"{_spelt(name)} does not apply to {KINDS[kind]}, as in {flags.path}. Leave it out."
-            )
+            raise ValueError(f"{_spelt(name)} {message}")
     return {name: getattr(flags, name) for name in passed_on}
 
 
