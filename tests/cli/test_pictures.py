@@ -5,11 +5,13 @@ import re
 import shutil
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 from media import load_video, save_dicom, save_video
 from skgmn.datasets import load_cockatoo, load_mri
@@ -94,6 +96,39 @@ def test_dicom_slices_give_copies_and_a_stack(skgmn):
     skgmn(f"order scan --start IM{ORDER[0]:02} -o out -o out.tif --report a.html")
     np.testing.assert_array_equal(tifffile.imread("out.tif"), SCAN - 1024.0)
     assert Path(f"out/0000_IM{ORDER[0]:02}").read_bytes() == Path(f"scan/IM{ORDER[0]:02}").read_bytes()
+
+
+def test_two_echoes_are_two_sequences_and_one_makes_a_volume(skgmn):
+    Path("scan").mkdir()
+    tags = {"ImageOrientationPatient": [1, 0, 0, 0, 1, 0], "PixelSpacing": [0.5, 0.5]}
+    for echo in (1, 2):
+        for row in ORDER[ORDER < 10]:
+            place = {"ImagePositionPatient": [0, 0, 2 * int(row)], "EchoNumbers": echo}
+            save_dicom(f"scan/{echo}_{SHUFFLE[row]:02}", SCAN[row] // echo, **tags, **place)
+    run = skgmn("order scan")
+    assert pd.crosstab(run.table["sequence"], run.table["echo"]).to_numpy().max(axis=1).tolist() == [10, 10]
+    assert "--series" in run.said
+    for file in Path("scan").glob("2_*"):
+        file.unlink()
+    skgmn("order scan --times SlicePosition -o out.nii.gz")
+    volume = nibabel.load("out.nii.gz")
+    np.testing.assert_array_equal(np.asarray(volume.dataobj).T, SCAN[:10], strict=True)
+    np.testing.assert_allclose(volume.affine, np.diag([-0.5, -0.5, 2, 1]))
+
+
+def test_a_recovered_folder_goes_by_its_times_and_lists_what_is_lost(skgmn):
+    Path("found").mkdir()
+    for row in range(10):
+        exif = Image.Exif()
+        exif[IFD.Exif] = {Base.DateTimeOriginal: "2024:06:12 10:15:00", Base.SubsecTimeOriginal: f"{row}0"}
+        Image.fromarray(CLIP[row]).save(f"found/F{9 - row}.CHK", "png", exif=exif.tobytes())
+    Path("found/F4.CHK").write_bytes(Path("found/F4.CHK").read_bytes()[:-200])
+    Path("found/empty.jpg").touch()
+    assert re.search("F4.CHK.*empty.jpg.*--skip-bad", skgmn("order found", 1).said)
+    table = skgmn("order found --skip-bad --times DateTimeOriginal -o - -o out.tif -o out").table
+    assert table["name"].tolist() == [f"F{number}.CHK" for number in "9876532104"] + ["empty.jpg"]
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), np.delete(CLIP[:10], 5, axis=0))
+    np.testing.assert_array_equal(pictures_in("out"), np.delete(CLIP[:10], 5, axis=0))
 
 
 @pytest.mark.parametrize(
