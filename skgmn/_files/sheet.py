@@ -49,7 +49,7 @@ class Sheet:
         return [columns[label] for label in dict.fromkeys(labels) if label in columns]
 
 
-def read_sheet(path: Path, layout: Layout) -> Sheet:
+def read_sheet(path: Path, layout: Layout, starts_with_names: bool = False) -> Sheet:
     rows: list[list[Any]]
     if path.suffix.lower() in workbook.ENDINGS:
         rows, notes = workbook.read_rows(path, layout.sheet)
@@ -83,6 +83,7 @@ def read_sheet(path: Path, layout: Layout) -> Sheet:
     lines = lines[int(has_header) :]
     # Labels, such as context 1.234, have no say in the decimal mark.
     is_label = np.isin(labels, [layout.names or "", *layout.label_hints])
+    is_label[0] |= starts_with_names
     decimal = layout.decimal or decimal_mark(pd.unique(grid[:, ~is_label].ravel()), delimiter, path)
     return Sheet(labels, grid, *_numbers(grid, decimal, layout.missing), lines, notes)
 

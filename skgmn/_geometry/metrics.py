@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import pairwise_distances
-from sklearn.preprocessing import normalize
 
 from skgmn._common.settings import Run
 from skgmn._common.sklearn_private import BOOLEAN_METRICS
+from skgmn._data.counts import shares
 from skgmn._data.distances import check_distances, check_square
 from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows, as_dense, row_blocks
@@ -34,7 +34,7 @@ class Hellinger:
                 f"metric='hellinger' compares counts or shares, but row {(rows < 0).nonzero()[0][0]} has a "
                 "negative value. Give the table before it was centred or logged, or use another metric."
             )
-        return normalize(rows.astype(np.float64) / float(rows.max() or 1), "l1") ** 0.5
+        return shares(rows, 0.5)
 
 
 @dataclasses.dataclass

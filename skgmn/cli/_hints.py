@@ -86,7 +86,7 @@ class RowFacts:
 
     def add_table(self, path: Path, layout: Layout) -> None:
         """Take the columns of a table whose first holds names. They replace any of the same label."""
-        sheet = read_sheet(path, layout)
+        sheet = read_sheet(path, layout, starts_with_names=True)
         table = sheet.frame(sheet.where(layout.number_hints), sheet.where(layout.label_hints))
         entries: dict[int, int] = {}
         for entry, key in enumerate(map(as_typed, sheet.cells[:, 0])):

@@ -25,11 +25,13 @@ from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
 from skgmn.cli._result import DOUBTFUL, Outcome
 
-STRIP, SEQUENCES, JOINS, GALLERY, TABLE_ROWS = 24, 12, 6, 24, 200
-"""The most frames to a strip, strips, joins, photos to a class, and lines of the table that are shown."""
-
-MAP_ROWS, MAP_COLUMNS = 2000, 60
-"""The most rows that the heat map is drawn from, and the most columns that it chooses among."""
+STRIP = 24  # the most frames to a strip
+SEQUENCES = 12  # the most strips
+JOINS = 6  # the most joins
+GALLERY = 24  # the most photos to a class
+TABLE_ROWS = 200  # the most lines of the table
+MAP_ROWS = 2000  # the most rows that the heat map is drawn from
+MAP_COLUMNS = 60  # the most columns that it chooses among
 
 THUMBNAIL = (360, 360)
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 from skgmn._analysis.trends import trends
+from skgmn._data.counts import shares
 from skgmn._data.validation import Rows, as_dense, check_rows
 from skgmn.plot._canvas import check_order, new_axes
 
@@ -114,12 +115,11 @@ def battleship(
     counts.data = np.nan_to_num(counts.data)
     if counts.min() < 0 or counts.max() == 0:
         raise ValueError("X must hold counts or shares: none negative, and some above 0. Try plot.heatmap.")
-    totals = counts.sum(axis=1)
-    shares = sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts
-    mass = shares.sum(axis=0)
+    portions = shares(counts)
+    mass = portions.sum(axis=0)
     shown = np.argsort(-mass, kind="stable")[: min(n_columns, np.count_nonzero(mass))]
-    shown = shown[np.argsort((np.arange(len(rows)) @ shares)[shown] / mass[shown], kind="stable")]
-    widths = _stripes(np.ma.asarray(as_dense(shares[:, shown]))).filled(0)
+    shown = shown[np.argsort((np.arange(len(rows)) @ portions)[shown] / mass[shown], kind="stable")]
+    widths = _stripes(np.ma.asarray(as_dense(portions[:, shown]))).filled(0)
     room = widths.max(axis=0) + 0.025 * widths.max(axis=0).sum()
     middles = np.cumsum(room) - room / 2
     height = len(rows) / len(widths)

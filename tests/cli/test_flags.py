@@ -78,6 +78,13 @@ def test_an_output_ordered_again_gives_the_same(skgmn):
     pd.testing.assert_frame_equal(again.table.drop(columns="row"), once.drop(columns="row"), atol=0.02)
 
 
+def test_a_table_of_hints_keeps_names_apart(skgmn):
+    TABLE.assign(context=[f"1.{t + 1}" for t in T]).to_csv("in.csv", index=False)
+    Path("when.csv").write_text("context;depth\n1.1;9,25\n1.10;1,5\n")
+    table = skgmn("order in.csv --hints when.csv --times depth").table
+    assert T[table["row"]].tolist() == list(range(11, -1, -1))
+
+
 def test_distances_in_a_narrow_type(skgmn):
     np.save("in.npy", (2900 * np.abs(T - T[:, None])).astype(">i2"))
     assert skgmn(f"order in.npy --start {T.argmin()}").table["row"].tolist() == T.argsort().tolist()
