@@ -1,33 +1,37 @@
-"""What a fitted transition says about rows in the user's units: likelihoods, samples and walks."""
+"""What a fitted model says of rows in the user's units: likelihoods, forecasts, samples, walks."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 
 from skgmn._common.device import as_tensor, require_memory
-from skgmn._common.layers import make_generator
 from skgmn._common.topology import Topology
 from skgmn._data.table import Scaling, identify
-from skgmn._data.validation import Rows
+from skgmn._data.validation import BLOCK, Rows
 from skgmn._ordering.branches import Branches, links_along
 from skgmn._ordering.space import Mapped
 from skgmn._transition import marginal
 from skgmn._transition.evaluation import Likelihood, links_of
+from skgmn._transition.forecast import N_LAGS, forecast
+from skgmn._transition.sampling import follow_curve, sample, steps_of
+from skgmn._transition.trail import Trail
 
 
 @dataclasses.dataclass
 class Dynamics:
     """A transition on its device, and the scaling of the rows that it was fitted to.
 
+    ``trail_near`` gives the fitted rows that a scaled row may follow, if the model has any.
     In a tree, ``branches`` places scaled rows, and each row follows the one before it on its own way.
     """
 
     transition: Any
     scaling: Scaling
     topology: Topology
+    trail_near: Callable[[np.ndarray], Trail | None]
     branches: Callable[[Rows], Branches] | None = None
 
     def log_likelihood(self, X: Mapped, order: np.ndarray, sequences: np.ndarray) -> tuple[float, int]:
@@ -65,36 +69,56 @@ class Dynamics:
         values -= self._log_volumes(missing)
         return values
 
+    def forecast(self, past: Rows, n_steps: int) -> np.ndarray:
+        """The rows expected after ``past``."""
+        require_memory(32.0 * n_steps * past.shape[1], f"Forecasting {n_steps} rows", "Lower n_steps.")
+        recent = as_tensor(self.scaling.apply(past[-N_LAGS:])).numpy()
+        trail = self.trail_near(recent[-1])
+        if trail is None:
+            return self._unscaled(follow_curve(self.transition, recent[-1], n_steps), past)
+        rows = self._unscaled(forecast(trail, recent, n_steps), past)
+        if trail.pixels:
+            known = self._unscaled(np.array(trail.bounds(recent)), past)
+            rows = rows.clip(known.min(), known.max())
+        return rows
+
     def sample(self, past: Rows, n_steps: int, seed: int) -> np.ndarray:
-        """Draw the rows that follow the last of ``past``. Columns that never varied are copied from it."""
+        """Draw the rows that follow the last of ``past``."""
         require_memory(16.0 * n_steps * past.shape[1], f"Sampling {n_steps} rows", "Lower n_steps.")
         content = identify(self.scaling.apply(past, np.float32))
         last = np.r_[np.flatnonzero(content != content[-1])[-1:], len(content) - 1]  # copies count once
-        states = list(self._on(past).rows(last).split(1))
-        generator = make_generator(seed)
-        for _ in range(n_steps):
-            states.append(
-                self.transition.sample(states[-1], states[-2] if len(states) > 1 else None, generator)
-            )
-        rows = np.repeat(as_tensor(past[-1:]).numpy(), n_steps, axis=0)
-        drawn = torch.cat(states)[len(states) - n_steps :].cpu().numpy()
-        rows[:, self.scaling.columns] = self.scaling.low + self.scaling.span * drawn
-        return rows
+        recent = as_tensor(self.scaling.apply(past[last])).numpy()
+        drawn = sample(self.transition, self.trail_near(recent[-1]), recent, n_steps, seed)
+        return self._unscaled(drawn, past)
 
     def walk(self, X: Rows, start: int, n_steps: int) -> np.ndarray:
-        """The rows visited after ``start``, each the likeliest to follow but for the current one."""
-        visited = [start]
+        """The rows visited after ``start``, each the likeliest of those not yet visited in this round.
+
+        The paper's network excludes the current row alone: that it goes on is the paper's claim to test.
+        """
+        remembers = bool(steps_of(self.transition))
         everything = self._on(X)
-        known: dict[tuple[int, ...], int] = {}  # a walk soon goes round in circles
+
+        @functools.lru_cache(maxsize=max(1, BLOCK // X.shape[0]))  # a long walk goes round in circles
+        def densities(*state: int) -> np.ndarray:
+            before = self._on(X[[state[0]]]) if len(state) > 1 else None
+            return self._on(X[[state[-1]]]).pairwise(everything, before)[0]
+
+        visited = [start]
+        unvisited = np.ones(X.shape[0], bool)
         for _ in range(n_steps):
-            state = tuple(visited[-2:])
-            if state not in known:
-                before = self._on(X[[state[0]]]) if len(state) > 1 else None
-                densities = self._on(X[[state[-1]]]).pairwise(everything, before)[0]
-                densities[state[-1]] = -np.inf
-                known[state] = int(densities.argmax())
-            visited.append(known[state])
+            unvisited[visited[-1]] = False
+            if not remembers or not unvisited.any():
+                unvisited = np.arange(X.shape[0]) != visited[-1]
+            choices = np.flatnonzero(unvisited)
+            visited.append(int(choices[densities(*visited[-2:])[choices].argmax()]))
         return np.array(visited[1:], np.int64)
+
+    def _unscaled(self, scaled: np.ndarray, past: Rows) -> np.ndarray:
+        """Rows in the user's units. Columns that never varied are copied from the last of ``past``."""
+        rows = np.repeat(as_tensor(past[-1:]).numpy(), len(scaled), axis=0)
+        rows[:, self.scaling.columns] = self.scaling.low + self.scaling.span * scaled
+        return rows
 
     def _on(self, X: Rows) -> Likelihood:
         return Likelihood(self.transition, X, self.scaling.apply)

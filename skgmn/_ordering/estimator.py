@@ -116,7 +116,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     log_likelihood_ : float
         ``log_likelihood(X, order_)``, with the same ``sequences``.
     transition_ : torch.nn.Module
-        The source of every likelihood, sample and walk.
+        The source of every likelihood and walk, and of each step of a sample.
     method_ : str
         The method used.
     metric_ : str or callable
@@ -392,19 +392,27 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         before = None if before is None else self._map(before).values
         return self._dynamics().pairwise(self._map(origins).values, self._map(targets), before)
 
+    def forecast(self, X: ArrayLike, n_steps: int) -> np.ndarray:
+        """The ``n_steps`` rows expected after ``X``: a sequence's last rows in order, or one row.
+
+        The last ten rows are read. Frames come back in the shape that they have in ``X``.
+        """
+        X = validation.as_frames(X)
+        past = self._check_past(X, "X", n_steps, "forecast")
+        expected = self._dynamics().forecast(self._map(past).values, n_steps)
+        rows = self._model.space.unmap(expected, past, self._run())
+        return rows.reshape(n_steps, *_row_shape(np.shape(X), self.n_features_in_))
+
     def sample(self, x: ArrayLike, n_steps: int, *, random_state: Any = None) -> np.ndarray:
         """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
-        check_is_fitted(self)
-        self._model.space.check_sampling()
-        past = self._check_rows(validation.as_last_rows(x, self.n_features_in_), "x")
-        check_scalar(n_steps, "n_steps", Integral, min_val=0)
+        past = self._check_past(x, "x", n_steps, "sample")
         drawn = self._dynamics().sample(self._map(past).values, n_steps, validation.draw_seed(random_state))
-        return self._model.space.unmap(drawn, past, Run(n_jobs=self.n_jobs))
+        return self._model.space.unmap(drawn, past, self._run())
 
     def walk(self, X: ArrayLike, start: int, n_steps: int) -> np.ndarray:
         """The numbers of the ``n_steps`` rows visited after row ``start``, always taking the likeliest.
 
-        Only the current row is excluded, so rows may recur.
+        No row recurs until all have been visited. Under ``"paper"`` only the current row is excluded.
         """
         rows = self._check_rows(X, min_rows=2)
         check_scalar(start, "start", Integral, min_val=-rows.shape[0], max_val=rows.shape[0] - 1)
@@ -476,6 +484,13 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         gaps = "gaps" in self._model.declared.supports
         return self._model.check(check_rows(self, X, name=name, min_rows=min_rows, gaps=gaps), name)
 
+    def _check_past(self, X: Any, name: str, n_steps: int, job: str) -> Rows:
+        """The rows that ``job`` is to continue."""
+        check_is_fitted(self)
+        self._model.space.check_leads_back(job)
+        check_scalar(n_steps, "n_steps", Integral, min_val=0)
+        return self._check_rows(validation.as_last_rows(X, self.n_features_in_), name)
+
     def _check_chunks(self, X: Any, reset: bool = False) -> int:
         """Record or check the width of a Dask array without reading it. Returns its length."""
         n_rows = count_rows(X)
@@ -525,6 +540,13 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     def _dynamics(self) -> Dynamics:
         check_is_fitted(self)
         return self._model.dynamics(evaluation_device(self.device))
+
+
+def _row_shape(shape: tuple[int, ...], n_features: int) -> tuple[int, ...]:
+    """The shape of one row, in an array of several or of one."""
+    if len(shape) < 2:
+        return (n_features,)
+    return shape[1:] if np.prod(shape[1:]) == n_features else shape
 
 
 def _plain(value: Any) -> Any:

@@ -50,11 +50,16 @@ class Space:
             return Mapped(*self.metric.among_themselves(filled, run))
         return Mapped(*[self.metric.coordinates(filled, run)] * 2)
 
-    def check_sampling(self) -> None:
-        """Refuse to draw rows where the chain lives in coordinates that lead back to none."""
-        if self.metric is not None and not isinstance(self.metric, overlap.Overlap):
+    @property
+    def leads_back(self) -> bool:
+        """Whether `unmap` can turn the chain's coordinates into rows."""
+        return self.metric is None or isinstance(self.metric, overlap.Overlap)
+
+    def check_leads_back(self, job: str) -> None:
+        """Refuse a ``job`` that makes rows, where the chain's coordinates lead back to none."""
+        if not self.leads_back:
             raise ValueError(
-                f"sample cannot turn the coordinates of metric={self.name!r} back into rows. "
+                f"{job} cannot turn the coordinates of metric={self.name!r} back into rows. "
                 "Fit with metric='euclidean'."
             )
 

@@ -159,7 +159,7 @@ ADDED_IN_3: dict[str, Fields] = {
 
 def _orderer_model(fields: Fields) -> None:
     parts = {name: fields.pop(f"_{name}") for name in ("space", "scaling", "chain")}
-    fields["_model"] = record("model", method=fields["method_"], **parts)
+    fields["_model"] = record("model", method=fields["method_"], trail=None, **parts)
     parents = fields["branch_parents_"]
     fields["tip_names_"] = np.setdiff1d(np.arange(len(parents)), parents)
 

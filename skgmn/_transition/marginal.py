@@ -16,6 +16,7 @@ from skgmn._data.validation import row_blocks
 from skgmn._transition.evaluation import Likelihood, Links
 from skgmn._transition.heads import BernoulliHead, ContinuousHead, Split
 from skgmn._transition.mixture import MixtureTransition
+from skgmn._transition.sampling import steps_of
 from skgmn._transition.step import StepTransition
 
 N_RATIOS = 161
@@ -49,7 +50,7 @@ def pairwise(
 
 
 def _blocks(likelihood: Likelihood, n_rows: int) -> list[slice]:
-    steps = [part for part in likelihood.transition.modules() if isinstance(part, StepTransition)]
+    steps = steps_of(likelihood.transition)
     return row_blocks(n_rows, max(step.axes.numel() + N_RATIOS * step.pair_width for step in steps))
 
 

@@ -27,12 +27,19 @@ class MixtureTransition(nn.Module):
     def sample(self, x: Tensor, before: Tensor | None, generator: torch.Generator) -> Tensor:
         return self.by_part(x, before, lambda part, rows, past: part.sample(x[rows], past, generator))
 
+    def part_at(self, x: Tensor) -> Any:
+        """The part that the first row of ``x`` follows."""
+        return self.parts[int(self._nearest(x)[0])]
+
     def by_part(self, x: Tensor, before: Tensor | None, call: Callable[..., Tensor]) -> Tensor:
         """``call(part, row numbers, their rows before)`` for each part, put back in the order of ``x``."""
-        nearest = torch.as_tensor(self.landmarks.label(self.landmarks.project(x.detach().cpu().numpy())))
+        nearest = self._nearest(x)
         groups = {label: torch.nonzero(nearest == label)[:, 0] for label in nearest.unique().tolist()}
         values = [
             call(self.parts[label], rows, None if before is None else before[rows])
             for label, rows in groups.items()
         ]
         return torch.cat(values)[torch.cat(list(groups.values())).argsort()]
+
+    def _nearest(self, x: Tensor) -> Tensor:
+        return torch.as_tensor(self.landmarks.label(self.landmarks.project(x.detach().cpu().numpy())))

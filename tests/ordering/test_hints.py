@@ -176,11 +176,12 @@ def test_samples_have_the_true_mean_and_spread(spiral, n_rows):
 def test_walk_follows_time_and_agrees_with_the_densities(spiral):
     model, _, X = spiral
     rows = X[600:612]
-    visited = [0, *model.walk(rows, 0, 30)]
+    visited = [0, *model.walk(rows, 0, 11)]
     assert visited[:4] == [0, 1, 2, 3]
-    for before, current, following in zip(visited, visited[1:], visited[2:], strict=False):
+    for step in range(2, 12):
+        before, current, following = visited[step - 2 : step + 1]
         densities = model.transition_log_proba(rows[[current]], rows, X_before=rows[[before]])[0]
-        assert following == np.argmax(np.where(np.arange(12) == current, -np.inf, densities))
+        assert following == np.argmax(np.where(np.isin(np.arange(12), visited[:step]), -np.inf, densities))
 
 
 @pytest.mark.parametrize("method", ["auto", "path"])

@@ -17,17 +17,20 @@ from skgmn._data.advice import warn_of_units
 from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows, check_unit_interval, has_gaps
-from skgmn._geometry.pictures import Shape
-from skgmn._ordering.branches import Branches
+from skgmn._geometry.pictures import Shape, shorter_side
+from skgmn._ordering.branches import Branches, links_along
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.hints.dating import TimeRegression
 from skgmn._ordering.meta.auto import AUTO, narrowed
 from skgmn._ordering.meta.methods import METHODS, fit_method
 from skgmn._ordering.meta.mixture import fit_mixture, with_sequences
+from skgmn._ordering.meta.older import trail_from_anchors
 from skgmn._ordering.methods.method import Method
 from skgmn._ordering.methods.path.chain import PATH
 from skgmn._ordering.result import Chain, Location, Result
-from skgmn._ordering.space import EUCLIDEAN, Mapped, Space, fit_space
+from skgmn._ordering.space import EUCLIDEAN, SMALLEST_FRAME, Mapped, Space, fit_space
+from skgmn._transition.evaluation import Links, links_of
+from skgmn._transition.trail import Trail
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,12 +57,16 @@ class Request:
 
 @dataclasses.dataclass
 class Model:
-    """The name of the ``method`` used, the way from rows to its table, and its ``chain``."""
+    """The name of the ``method`` used, the way from rows to its table, and its ``chain``.
+
+    The ``trail`` is there for samples and forecasts, and so only where the space leads back to rows.
+    """
 
     method: str
     space: Space
     scaling: Scaling
     chain: Chain
+    trail: Trail | None = None
 
     @property
     def declared(self) -> Method:
@@ -94,7 +101,10 @@ class Model:
     def dynamics(self, device: torch.device) -> Dynamics:
         transition = on_device(self.chain.transition, device)
         branches = self._branches if self.declared.branching else None
-        return Dynamics(transition, self.scaling, self.topology, branches)
+        return Dynamics(transition, self.scaling, self.topology, self._trail_near, branches)
+
+    def _trail_near(self, row: np.ndarray) -> Trail | None:
+        return self.trail or trail_from_anchors(self.chain, row)
 
     def _branches(self, table: Rows) -> Branches:
         return self.chain.locate(table).branches
@@ -123,10 +133,24 @@ def fit_model(rows: Rows, shape: Shape, hints: Hints, request: Request) -> tuple
 
     model = Model(result.method, space, scaling, result.chain)
     result.dating = TimeRegression.fit(data, result.sequences, result.chain, settings.rng("calendar"))
+    if space.leads_back:
+        frames = space.metric is None and shorter_side(shape) >= SMALLEST_FRAME
+        pixels = frames or settings.distribution == "bernoulli"
+        model.trail = Trail.of(data.table, _links(model, data, result), pixels, settings.rng("trail"))
     del data
     dynamics = model.dynamics(evaluation_device(request.run.device))
     result.log_likelihood = dynamics.log_likelihood(mapped, result.order, result.sequences)[0]
     return model, result
+
+
+def _links(model: Model, data: Dataset, result: Result) -> Links:
+    """The transitions of the result's order, among the distinct rows."""
+    first = np.unique(data.owner[result.order], return_index=True)[1]
+    rows = result.order[np.sort(first)]
+    orders = np.split(data.owner[rows], np.flatnonzero(np.diff(result.sequences[rows])) + 1)
+    if model.declared.branching:
+        return links_along(orders, result.branches.only(result.order[first]))
+    return links_of(orders, model.topology)
 
 
 def _complete(request: Request, rows: Rows, features: frozenset[str]) -> Settings:

@@ -11,7 +11,8 @@ RECORDS = [
         reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_ tip_names_
         metric_ _model _longest _calendar=_dating""",
     ),
-    Record("model", "_ordering.meta.model.Model", "method space scaling chain"),
+    Record("model", "_ordering.meta.model.Model", "method space scaling chain trail"),
+    Record("trail", "_transition.trail.Trail", "components points previous low high gap pixels"),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
     Record("flicker", "_geometry.flicker.Flicker", "pixels quantiles mean contrast faintest"),
