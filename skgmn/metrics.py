@@ -10,6 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skgmn._data.hints import check_hints
+from skgmn._data.period import is_cyclic
+from skgmn._data.times import rank_times
 from skgmn._data.validation import as_array
 
 __all__ = ["adjacency_score", "kendall_score", "kendall_scorer"]
@@ -116,8 +118,9 @@ def adjacency_score(
 class _KendallScorer:
     """`kendall_score` of an orderer's ``transform``, for ``scoring=``. Pass the true times as ``y``.
 
-    It scores an orderer, or a pipeline that ends with one, under either ``output``, and takes ``cyclic``
-    from it. With metadata routing on, it asks for ``sequences``. Direction does not count.
+    It scores an orderer, or a pipeline that ends with one, under any ``output``, and takes ``cyclic``
+    and ``period`` from it: times count modulo the period. With metadata routing on, it asks for ``sequences``
+    and ``batches``. Direction does not count.
 
     Examples
     --------
@@ -128,7 +131,15 @@ class _KendallScorer:
     >>> search = GridSearchCV(GenerativeMarkovOrderer(), grid, scoring=kendall_scorer)
     """
 
-    def __call__(self, estimator: Any, X: Any, y: Any = None, *, sequences: ArrayLike | None = None) -> float:
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        sequences: ArrayLike | None = None,
+        batches: ArrayLike | None = None,
+    ) -> float:
         if y is None:
             raise ValueError(
                 "kendall_scorer needs the true times. Pass them as y, as in search.fit(X, times)."
@@ -145,14 +156,20 @@ class _KendallScorer:
                 "kendall_scorer scores a GenerativeMarkovOrderer, or a pipeline that ends with one, "
                 f"but got {type(estimator).__name__}."
             )
-        result = np.asarray(estimator.transform(X, sequences=sequences))
+        hints = {"sequences": sequences} | ({} if batches is None else {"batches": batches})
+        result = np.asarray(estimator.transform(X, **hints))
+        if (period := getattr(estimator, "period", None)) is not None:
+            y = rank_times(y, len(result), period).middles
         order, position = (result, None) if result.ndim == 1 else (None, result)
-        return kendall_score(y, order=order, position=position, sequences=sequences, cyclic=estimator.cyclic)
+        return kendall_score(
+            y, order=order, position=position, sequences=sequences, cyclic=is_cyclic(estimator)
+        )
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """The request for ``sequences``."""
+        """The request for ``sequences`` and ``batches``."""
         request = MetadataRequest(owner=repr(self))
         request.score.add_request(param="sequences", alias=True)
+        request.score.add_request(param="batches", alias=True)
         return request
 
     def _accept_sample_weight(self) -> bool:

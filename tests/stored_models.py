@@ -89,6 +89,19 @@ def _named_tips():
     return _orderer(X, {"start": t < 0.1, "tips": tips})
 
 
+def _batches():
+    X = snapshots(40, noise=0.1)[0]
+    donors = np.array(["a", "b"])[np.arange(40) % 2]
+    return _orderer(X[:, :6] + 3 * (donors == "b")[:, None], {"batches": donors}, output="progress")
+
+
+def _clock():
+    hours = np.arange(40).astype("m8[h]")
+    X = np.cos(np.arange(40)[:, None] * np.pi / 12 + np.arange(5))
+    X += np.random.default_rng(0).normal(0, 0.2, X.shape)
+    return _orderer(X, {"times": hours}, method="curve", period=np.timedelta64(1, "D"), output="progress")
+
+
 def _noisy_ring():
     return ring(40)[0] + np.random.default_rng(0).normal(0, 0.1, (40, 3))
 
@@ -133,6 +146,8 @@ MODELS = {
     "curve": lambda: _orderer(snapshots(30)[0][:, :5], method="curve", output="position"),
     "curve_loop": lambda: _orderer(_noisy_ring(), method="curve", cyclic=True),
     "counts": _counts,
+    "batches": _batches,
+    "clock": _clock,
     "tree": _tree,
     "named_tips": _named_tips,
     "data_frame": lambda: _orderer(pd.DataFrame(helix(20, noise=0.02)[0], columns=list("xyz"))),
@@ -190,6 +205,8 @@ def answers(model, X):
         rows = pd.DataFrame(X, columns=model.feature_names_in_) if hasattr(model, "feature_names_in_") else X
         found["log_likelihood"] = model.log_likelihood(rows, model.order_)
         found |= {name: getattr(model, name) for name in ("order_", "position_", "confidence_")}
+        if model.output == "progress":
+            found["progress"] = model.transform(unseen(X))
         if not model.strict_times:
             found["times"] = np.c_[model.predict_times(unseen(X), return_interval=True)].astype(float)
     if hasattr(model, "predict_log_proba"):

@@ -16,6 +16,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from skgmn._analysis.nulls import NULLS
 from skgmn._common.settings import Run
 from skgmn._common.topology import topology_of
+from skgmn._data.period import is_cyclic
 from skgmn._data.table import Scaling, identify
 from skgmn._data.validation import Rows, as_dense, as_frames, check_rows, draw_seed, has_gaps
 from skgmn._geometry.metrics import Hellinger, distances_among
@@ -55,8 +56,8 @@ def order_test(
     Parameters
     ----------
     estimator : GenerativeMarkovOrderer, or a Pipeline that ends in one
-        It is not fitted. Its ``metric`` and ``cyclic`` are used, and the steps before it are fitted afresh to
-        each shuffle.
+        It is not fitted. Its ``metric``, ``cyclic`` and ``period`` are used, and the steps before it are
+        fitted afresh to each shuffle.
     X : array-like or sparse matrix of shape (n_samples, ...)
         Rows or frames. Under ``"independent"``, NaN stays where it is.
     null : {"independent", "correlated"}, default="independent"
@@ -168,8 +169,8 @@ def _statistic(
     apart = _distances(table, orderer.metric)
     if not apart.any():
         return 0.0
-    order = shortest_path(apart, cyclic=bool(orderer.cyclic), rng=rng, effort=0)
-    steps = apart[topology_of(orderer.cyclic).links(order)]
+    order = shortest_path(apart, cyclic=is_cyclic(orderer), rng=rng, effort=0)
+    steps = apart[topology_of(is_cyclic(orderer)).links(order)]
     return float(1 - steps.mean() / np.sqrt((apart**2).sum() / (apart.size - len(apart))))
 
 

@@ -1,7 +1,9 @@
 """The estimator that orders rows."""
 
 import dataclasses
+import datetime
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -15,14 +17,16 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skgmn._common.device import evaluation_device, resolve_device
-from skgmn._common.estimator import AUTO, CHAIN_CONSTRAINTS, COUNT, Estimator, fitting
+from skgmn._common.estimator import AUTO, CHAIN_CONSTRAINTS, COUNT, POSITIVE, Estimator, fitting, refit_needed
 from skgmn._common.messages import warn
 from skgmn._common.settings import Run, Settings
 from skgmn._common.sklearn_private import METRIC_NAMES, StrOptions, check_feature_names_in
 from skgmn._data import validation
+from skgmn._data.batches import Batches, check_batches
 from skgmn._data.chunks import count_rows, is_chunked, read_whole
-from skgmn._data.columns import aligned_hints
+from skgmn._data.columns import aligned, aligned_hints
 from skgmn._data.hints import Hints, check_hints
+from skgmn._data.period import check_period, is_cyclic
 from skgmn._data.validation import Rows, check_rows
 from skgmn._ordering.branches import tips_of
 from skgmn._ordering.dynamics import Dynamics
@@ -32,7 +36,15 @@ from skgmn._ordering.meta.model import Model, Request, fit_model
 from skgmn._ordering.result import Result
 from skgmn._ordering.space import Mapped
 
-HINTS = {"sequences": True, "times": True, "time_groups": True, "start": True, "end": True, "tips": True}
+HINTS = {
+    "sequences": True,
+    "times": True,
+    "time_groups": True,
+    "start": True,
+    "end": True,
+    "tips": True,
+    "batches": True,
+}
 
 FAR_LONGER = 1.5
 """Rows that outnumber the longest fitted sequence so many times are probably several sequences."""
@@ -54,12 +66,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         Euclidean for tables. For images it chooses overlap or pixels, and sees through flicker.
     cyclic : bool, default=False
         Whether the chain closes into a loop.
+    period : number or duration, default=None
+        The rows lie on a loop of this length in time, whatever ``cyclic`` says. ``times`` count modulo it.
     n_sequences : int or "auto", default=1
         How many unrelated sequences the rows mix. They are told apart, and each is ordered as if alone.
         ``"auto"`` finds their number, and sets strays aside. Not with the ``sequences`` hint.
     strict_times : bool, default=True
         With ``False``, ``times`` are evidence and no constraint, as rough dates and collection days are.
-    output : {"permutation", "position"}, default="permutation"
+    output : {"permutation", "position", "progress"}, default="permutation"
         What `transform` returns.
     distribution : {"auto", "student", "gaussian", "bernoulli"}, default="auto"
         The density of a step. ``"auto"`` is ``"student"``; under ``"paper"``, which has no Student-t head,
@@ -94,6 +108,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     position_ : ndarray of shape (n_samples,)
         Each input row's rank in its sequence, scaled to 0..1 (below 1 in a loop). Copies share one.
         In a tree, it ranks the distance from the root.
+    progress_ : ndarray of shape (n_samples,)
+        Each row's distance along the way, from 0 to 1 on one scale for all sequences and batches. Crowded
+        rows lie close, and lost rows leave a hole. On a loop it is the phase: with a ``period`` and
+        ``times``, 0 is time 0.
     labels_ : ndarray of shape (n_samples,)
         Each row's sequence, counted from 0 as ``order_`` lists them: under ``n_sequences``, the longest
         first. Under ``"auto"`` a stray is -1. Strays come last, and each counts as a sequence of one.
@@ -147,9 +165,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         "method": [StrOptions(set(METHODS))],
         "metric": [StrOptions({"auto", "overlap", "hellinger", "precomputed", *METRIC_NAMES}), callable],
         "cyclic": ["boolean"],
+        "period": [np.timedelta64, datetime.timedelta, POSITIVE, None],
         "n_sequences": [AUTO, COUNT],
         "strict_times": ["boolean"],
-        "output": [StrOptions({"permutation", "position"})],
+        "output": [StrOptions({"permutation", "position", "progress"})],
         "n_jobs": [Integral, None],
         **CHAIN_CONSTRAINTS,
     }
@@ -160,6 +179,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         method: str = "auto",
         metric: str | Callable[..., float] = "auto",
         cyclic: bool = False,
+        period: float | datetime.timedelta | np.timedelta64 | None = None,
         n_sequences: int | str = 1,
         strict_times: bool = True,
         output: str = "permutation",
@@ -183,6 +203,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.method = method
         self.metric = metric
         self.cyclic = cyclic
+        self.period = period
         self.n_sequences = n_sequences
         self.strict_times = strict_times
         self.output = output
@@ -215,6 +236,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
+        batches: ArrayLike | None = None,
     ) -> Self:
         """Learn the chain and the order of ``X``. A Series hint is aligned with ``X`` by non-integer labels.
 
@@ -238,19 +260,24 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         tips : array-like of shape (n_samples,), optional
             A name on one or more rows of each known end state, ``None`` or NaN elsewhere. With ``start`` it
             gives a tree with exactly those tips. Later calls keep the fitted tips.
+        batches : array-like of shape (n_samples,), optional
+            Labels, such as donors or cameras. Batches share one order, and differ by an offset that is not
+            time. In later calls, an unseen batch is adjusted from its own rows.
         """
         given = aligned_hints(
             X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
         )
         if is_chunked(X):
             hints = self._check_hints(self._check_chunks(X, reset=True), given)
-            model, result = chunked.fit_in_chunks(X, hints, self._request())
+            labels = check_batches(aligned(batches, X, "batches"), len(hints))
+            model, result = chunked.fit_in_chunks(X, hints, self._request(), labels)
         else:
             X = validation.as_frames(X)
             rows = check_rows(self, X, reset=True, gaps=True)
             hints = self._check_hints(rows.shape[0], given)
             shape = X.shape[1:] if isinstance(X, np.ndarray) else ()
-            model, result = fit_model(rows, shape, hints, self._request())
+            labels = check_batches(aligned(batches, X, "batches"), len(hints))
+            model, result = fit_model(rows, shape, hints, self._request(), labels)
         if not result.converged and not validation.is_auto(self.max_iter):
             warn(
                 f"The order still changed in round max_iter={self.max_iter}; the best so far was kept. "
@@ -270,27 +297,30 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
+        batches: ArrayLike | None = None,
     ) -> np.ndarray:
         """Order new rows under the fitted chain, or place each on it. The hints are those of `fit`.
 
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, 1)
-            A permutation ``p`` with ``X[p]`` in order. With ``output="position"``, each row's position on
-            the fitted sequences, which depends on that row alone: the hints are then ignored.
+            A permutation ``p`` with ``X[p]`` in order. With ``output="position"`` or ``"progress"``, that
+            of each row on the fitted sequences. It depends on that row and its batch alone: the other hints
+            are then ignored.
         """
         check_is_fitted(self)
-        if self.output == "position":
-            return self._place(X)[:, None]
+        if self.output != "permutation":
+            return self._place(X, batches)[:, None]
         given = aligned_hints(
             X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
         )
         if is_chunked(X):
             if self.n_sequences == 1 and chunked.can_order_in_chunks(self._model, X):
                 hints = self._check_later_hints(self._check_chunks(X), given)
-                return chunked.order_in_chunks(self._model, X, hints, self._run())
+                labels = self._check_later_batches(X, batches, len(hints))
+                return chunked.order_in_chunks(self._model, X, hints, labels, self._run())
             X = chunked.read_to_order(X)
-        return self._order(X, given)[1]
+        return self._order(X, given, batches)[1]
 
     def fit_transform(
         self,
@@ -303,12 +333,20 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
+        batches: ArrayLike | None = None,
     ) -> np.ndarray:
         """`fit`, and return what `transform` would for the same rows and hints, with one search."""
         self.fit(
-            X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
+            X,
+            sequences=sequences,
+            times=times,
+            time_groups=time_groups,
+            start=start,
+            end=end,
+            tips=tips,
+            batches=batches,
         )
-        return self.transform(X) if self.output == "position" else self.order_.copy()
+        return self.order_.copy() if self.output == "permutation" else self.transform(X, batches=batches)
 
     def score(
         self,
@@ -321,6 +359,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         start: ArrayLike | None = None,
         end: ArrayLike | None = None,
         tips: ArrayLike | None = None,
+        batches: ArrayLike | None = None,
     ) -> float:
         """The mean log-likelihood per transition of the order that the chain finds; 0 with none.
 
@@ -329,10 +368,12 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         given = aligned_hints(
             X, sequences=sequences, times=times, time_groups=time_groups, start=start, end=end, tips=tips
         )
-        total, count = self._dynamics().log_likelihood(*self._order(X, given))
+        total, count = self._dynamics().log_likelihood(*self._order(X, given, batches))
         return total / max(count, 1)
 
-    def predict_times(self, X: ArrayLike, *, return_interval: bool = False) -> Any:
+    def predict_times(
+        self, X: ArrayLike, *, batches: ArrayLike | None = None, return_interval: bool = False
+    ) -> Any:
         """Date each row by itself, in the units of the ``times`` that `fit` was given.
 
         Returns
@@ -345,35 +386,35 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         check_is_fitted(self)
         if self._dating is None:
             raise ValueError("predict_times needs a fit with times, of which two in one sequence differ.")
-        if is_chunked(X):
-            self._check_chunks(X)
-            times, interval = chunked.date_in_chunks(self._model, self._dating, X, self._run())
-        else:
-            table = self._model.table(self._check_rows(X), self._run())
-            times, interval = self._dating.predict(table, self._model.chain)
+        times, interval = self._measure(X, batches, partial(self._dating.predict, chain=self._model.chain))
         return (times, interval) if return_interval else times
 
-    def predict_fates(self, X: ArrayLike) -> np.ndarray:
+    def predict_fates(self, X: ArrayLike, *, batches: ArrayLike | None = None) -> np.ndarray:
         """``fate_proba_`` for new rows, each by itself: a column for each of ``tip_names_``."""
         check_is_fitted(self)
-        if is_chunked(X):
-            self._check_chunks(X)
-            return chunked.fates_in_chunks(self._model, X, self._run())
-        return self._model.locate(self._check_rows(X), self._run()).branches.fates
+        chain = self._model.chain
+        dtype = np.float32 if is_chunked(X) else np.float64
+        return self._measure(X, batches, lambda table: [chain.locate(table).branches.fates.astype(dtype)])[0]
 
     def log_likelihood(
-        self, X: ArrayLike, order: ArrayLike | None = None, *, sequences: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        order: ArrayLike | None = None,
+        *,
+        sequences: ArrayLike | None = None,
+        batches: ArrayLike | None = None,
     ) -> float:
         """The total log-likelihood of ``X[order]``, or of the rows as they stand.
 
-        It is in nats and the units of ``X``, over the values that were measured. ``sequences`` labels the
-        rows as they stand. Copies of a row count once.
+        It is in nats and the units of ``X``, over the values that were measured. ``sequences`` and
+        ``batches`` label the rows as they stand. Copies of a row count once.
         """
         rows = self._check_rows(X)
         n = rows.shape[0]
         places = np.arange(n) if order is None else validation.check_permutation(order, n)
         labels = check_hints(n, **aligned_hints(X, sequences=sequences)).sequences
-        return self._dynamics().log_likelihood(self._map(rows), places, labels)[0]
+        mapped = self._model.map(rows, self._run(), self._check_later_batches(X, batches, n))
+        return self._dynamics().log_likelihood(mapped, places, labels)[0]
 
     def transition_log_proba(
         self, X_from: ArrayLike, X_to: ArrayLike, *, X_before: ArrayLike | None = None
@@ -400,14 +441,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         X = validation.as_frames(X)
         past = self._check_past(X, "X", n_steps, "forecast")
         expected = self._dynamics().forecast(self._map(past).values, n_steps)
-        rows = self._model.space.unmap(expected, past, self._run())
+        rows = self._model.unmap(expected, past, self._run())
         return rows.reshape(n_steps, *_row_shape(np.shape(X), self.n_features_in_))
 
     def sample(self, x: ArrayLike, n_steps: int, *, random_state: Any = None) -> np.ndarray:
         """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
         past = self._check_past(x, "x", n_steps, "sample")
         drawn = self._dynamics().sample(self._map(past).values, n_steps, validation.draw_seed(random_state))
-        return self._model.space.unmap(drawn, past, self._run())
+        return self._model.unmap(drawn, past, self._run())
 
     def walk(self, X: ArrayLike, start: int, n_steps: int) -> np.ndarray:
         """The numbers of the ``n_steps`` rows visited after row ``start``, always taking the likeliest.
@@ -424,15 +465,15 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         check_is_fitted(self)
         return self._model.chain.transition
 
-    @available_if(lambda self: self.output == "position")
+    @available_if(lambda self: self.output != "permutation")
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """The name of the one column of ``output="position"``."""
+        """The name of the one column of ``output="position"`` or ``"progress"``."""
         check_is_fitted(self)
         check_feature_names_in(self, input_features)
-        return np.array(["position"], dtype=object)
+        return np.array([self.output], dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Choose the container of ``output="position"``. A permutation is always a plain array."""
+        """Choose the container of a position or a progress. A permutation is always a plain array."""
         if transform is not None:
             self._sklearn_output_config = {"transform": transform}
         return self
@@ -443,7 +484,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         tags.input_tags.allow_nan = self.method not in METHODS or "gaps" in METHODS[self.method].supports
         if self.metric == "precomputed":
             tags.input_tags = InputTags(pairwise=True, positive_only=True)
-        tags.transformer_tags.preserves_dtype = ["float64"] if self.output == "position" else []
+        tags.transformer_tags.preserves_dtype = [] if self.output == "permutation" else ["float64"]
         return tags
 
     def _request(self) -> Request:
@@ -453,7 +494,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         if "hidden_layer_sizes" in given:
             given["hidden_layer_sizes"] = validation.check_layer_sizes(self.hidden_layer_sizes)
         settings = Settings(
-            bool(self.cyclic), self.distribution, validation.draw_seed(self.random_state), **given
+            is_cyclic(self), self.distribution, validation.draw_seed(self.random_state), **given
         )
         run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
         return Request(METHODS[self.method], self.metric, self.n_sequences, settings, run)
@@ -468,6 +509,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.order_ = result.order
         self.labels_ = result.labels
         self.position_ = result.positions
+        self.progress_ = result.progress
         self.position_interval_ = result.intervals
         self.confidence_ = result.confidence
         self.reliability_ = result.reliability
@@ -505,7 +547,13 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
                 f"n_sequences={self.n_sequences!r} asks to find the sequences, which the sequences hint "
                 "already gives. Leave out one of the two."
             )
-        return check_hints(n_rows, **given, strict_times=self.strict_times, labelled=self.n_sequences == 1)
+        return check_hints(
+            n_rows,
+            **given,
+            period=check_period(self.period),
+            strict_times=self.strict_times,
+            labelled=self.n_sequences == 1,
+        )
 
     def _check_later_hints(self, n_rows: int, given: dict[str, Any]) -> Hints:
         """The hints of rows that are ordered after the fit."""
@@ -518,23 +566,51 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             )
         return hints
 
+    def _check_later_batches(self, X: Any, batches: Any, n_rows: int) -> Batches | None:
+        correction = self._model.correction
+        if batches is not None and correction is None:
+            raise ValueError(
+                "This model was fitted without batches, and has nothing to adjust them to. Give batches to "
+                "fit too, with one label for all rows if they are of one batch."
+            )
+        if batches is None and correction is not None and len(correction.names) > 1:
+            warn(
+                "This model was fitted with batches, but X has none, so each row is taken to be in the batch "
+                "of its nearest fitted row. Pass batches; a pipeline or a grid search does so only under "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return check_batches(aligned(batches, X, "batches"), n_rows)
+
     def _run(self) -> Run:
         return Run(evaluation_device(self.device), self.n_jobs, self.verbose)
 
-    def _map(self, rows: Rows, to_order: bool = False) -> Mapped:
-        return self._model.space.map(rows, self._run(), to_order)
+    def _map(self, rows: Rows) -> Mapped:
+        return self._model.map(rows, self._run())
 
-    def _place(self, X: Any) -> np.ndarray:
+    def _measure(self, X: Any, batches: Any, measure: chunked.Measure) -> Sequence[np.ndarray]:
+        """What ``measure`` says of each row of ``X``, which may be a Dask array."""
         if is_chunked(X):
-            self._check_chunks(X)
-            return chunked.place_in_chunks(self._model, X, self._run())
-        return self._model.locate(self._check_rows(X), self._run()).positions
+            labels = self._check_later_batches(X, batches, self._check_chunks(X))
+            return chunked.measure_in_chunks(self._model, X, labels, self._run(), measure)
+        rows = self._check_rows(X)
+        labels = self._check_later_batches(X, batches, rows.shape[0])
+        return measure(self._model.table(rows, self._run(), labels))
 
-    def _order(self, X: Any, given: dict[str, Any]) -> tuple[Mapped, np.ndarray, np.ndarray]:
+    def _place(self, X: Any, batches: Any) -> np.ndarray:
+        chain = self._model.chain
+        if self.output == "position":
+            return self._measure(X, batches, lambda table: [chain.locate(table).positions])[0]
+        progress = self._measure(X, batches, lambda table: [chain.locate(table).progress])[0]
+        if np.isnan(progress).any():
+            raise refit_needed("each row's progress")
+        return progress
+
+    def _order(self, X: Any, given: dict[str, Any], batches: Any) -> tuple[Mapped, np.ndarray, np.ndarray]:
         """The rows in the model's space, their permutation, and the sequence of each."""
         rows = self._check_rows(X)
         hints = self._check_later_hints(rows.shape[0], given)
-        mapped = self._map(rows, to_order=True)
+        labels = self._check_later_batches(X, batches, len(hints))
+        mapped = self._model.map(rows, self._run(), labels, to_order=True)
         return mapped, *self._model.order(mapped, hints, self.n_sequences, self._run())
 
     def _dynamics(self) -> Dynamics:

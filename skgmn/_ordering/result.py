@@ -10,6 +10,7 @@ from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import topology_of
 from skgmn._data.table import Dataset
 from skgmn._data.validation import Rows
+from skgmn._geometry.arc_length import in_step
 from skgmn._ordering.branches import Branches
 from skgmn._ordering.hints.dating import TimeRegression
 from skgmn._ordering.sequence import SequenceOrder
@@ -19,17 +20,19 @@ from skgmn._ordering.trust.reliability import assess
 class Location(NamedTuple):
     """Where rows lie on the fitted sequences, each by itself.
 
-    Snapshots also have ``keys`` that rise with the ``positions``, and the ``variances`` of those.
+    Snapshots also have ``keys`` that rise with the ``positions``, and the ``variances`` of those. A chain
+    from a release that kept no ``progress`` gives NaN for it.
     """
 
     positions: np.ndarray
+    progress: np.ndarray
     branches: Branches
     keys: np.ndarray | None = None
     variances: np.ndarray | None = None
 
     @classmethod
-    def on_a_line(cls, positions: np.ndarray) -> "Location":
-        return cls(positions, Branches.single(len(positions)))
+    def on_a_line(cls, positions: np.ndarray, progress: np.ndarray) -> "Location":
+        return cls(positions, progress, Branches.single(len(positions)))
 
 
 class Chain(Protocol):
@@ -63,6 +66,7 @@ class Result:
     sequences: np.ndarray
     strays: np.ndarray
     positions: np.ndarray
+    progress: np.ndarray
     intervals: np.ndarray
     branches: Branches
     reliabilities: np.ndarray
@@ -83,6 +87,7 @@ class Result:
         history: list[float],
         converged: bool,
         *,
+        progress: np.ndarray,
         as_shares: bool = False,
         branches: Branches | None = None,
     ) -> "Result":
@@ -92,6 +97,9 @@ class Result:
         order = data.expand(orders)
         positions = data.positions(orders, topology)
         reliabilities, intervals = assess(found, positions, data.spans, topology)
+        progress = progress.copy()
+        for rows in data.join(orders):
+            progress[rows] = in_step(progress[rows], topology)
         return cls(
             method=method,
             chain=chain,
@@ -100,6 +108,7 @@ class Result:
             sequences=data.given.sequences,
             strays=np.zeros(len(order), bool),
             positions=positions[data.owner],
+            progress=progress[data.owner],
             intervals=intervals[data.owner],
             branches=Branches.single(len(order)) if branches is None else branches.only(data.owner),
             reliabilities=reliabilities,

@@ -1,5 +1,6 @@
 """Model files: a zip archive of one JSON document and ``.npy`` arrays, which runs no code when read."""
 
+import datetime
 import json
 import math
 import os
@@ -165,6 +166,8 @@ def _describe(value: Any) -> tuple[str, Any]:
         return "dict", value.items()
     if isinstance(value, range):
         return "range", (value.start, value.stop, value.step)
+    if isinstance(value, datetime.timedelta):
+        return "duration", (value.days, value.seconds, value.microseconds)
     if isinstance(value, os.PathLike):
         return "path", [os.fspath(value)]
     if isinstance(value, torch.device):
@@ -214,6 +217,7 @@ _BUILDERS: dict[str, Any] = {
     "tuple": lambda *items: items,
     "dict": lambda *pairs: dict(pairs),
     "range": range,
+    "duration": datetime.timedelta,
     "path": Path,
     "device": torch.device,
     "random state": _random_state,

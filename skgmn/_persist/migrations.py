@@ -159,12 +159,18 @@ ADDED_IN_3: dict[str, Fields] = {
 
 def _orderer_model(fields: Fields) -> None:
     parts = {name: fields.pop(f"_{name}") for name in ("space", "scaling", "chain")}
-    fields["_model"] = record("model", method=fields["method_"], trail=None, **parts)
+    fields["_model"] = record("model", method=fields["method_"], trail=None, correction=None, **parts)
     parents = fields["branch_parents_"]
     fields["tip_names_"] = np.setdiff1d(np.arange(len(parents)), parents)
 
 
+def _unknown_progress(fields: Fields) -> None:
+    fields["progress"] = np.full(len(fields["positions"]), np.nan)
+
+
 CHANGED_IN_3: dict[str, Callable[[Fields], None]] = {
+    "anchors": _unknown_progress,
+    "curve chain": _unknown_progress,
     "GenerativeMarkovOrderer": _orderer_model,
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
+from skgmn._data.period import is_cyclic
 from skgmn._files.source import Frames
 
 
@@ -27,7 +28,9 @@ def _comparison(frames: Frames, label: str, model: Any) -> str:
     rows = pd.DataFrame({"value": frames.columns[label], "sequence": model.labels_, "camera": cameras})
     rows = rows.iloc[model.order_].dropna(subset="value")
     groups = rows[rows["sequence"] >= 0].groupby(["sequence", "camera"], dropna=False)["value"]
-    counts = np.array([_pairs(values.rank().to_numpy(), model.cyclic) for _, values in groups]).reshape(-1, 2)
+    counts = np.array([_pairs(values.rank().to_numpy(), is_cyclic(model)) for _, values in groups]).reshape(
+        -1, 2
+    )
     if not counts.any():
         return ""
     if n_against := counts.min(axis=1).sum():

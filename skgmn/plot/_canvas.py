@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skgmn._data.period import is_cyclic
 from skgmn._data.validation import as_array
 from skgmn._ordering.branches import places_before
 
@@ -55,5 +56,5 @@ def links(model: Any) -> tuple[np.ndarray, np.ndarray]:
             places_before(branches[places], model.branch_parents_)[1:], return_index=True
         )
         following[places[tails]] = places[heads + 1]
-        following[places[-1]] = places[0] if model.cyclic and len(places) > 1 else -1
+        following[places[-1]] = places[0] if is_cyclic(model) and len(places) > 1 else -1
     return following, np.where((following < 0) | (labels < 0), np.nan, model.confidence_)

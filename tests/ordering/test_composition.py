@@ -68,7 +68,7 @@ def quick(monkeypatch):
 
 
 def test_every_feature_is_a_hint_that_is_tried_here_or_an_option():
-    assert FEATURES.keys() == HINTS.keys() | OPTIONS
+    assert FEATURES.keys() == HINTS.keys() | OPTIONS | {"batches"}
     assert HINTS.keys() >= COMMON_HINTS
     for name, (given, _) in HINTS.items():
         assert name in check_hints(N, **given, strict_times=name != "rough times").names()

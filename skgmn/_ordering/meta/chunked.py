@@ -1,22 +1,28 @@
 """Ordering more rows than fit in memory: fit a curve or a tree to a sample, and place the rest by chunks."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from skgmn._common.settings import Run
 from skgmn._common.topology import Topology
+from skgmn._data.batches import Batches
 from skgmn._data.chunks import count_rows, map_chunks, read_whole, take_rows
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, check_rows, row_blocks
+from skgmn._geometry.arc_length import in_step
+from skgmn._geometry.landmarks import even_sample
+from skgmn._ordering.batches.correction import Correction
 from skgmn._ordering.branches import Branches
 from skgmn._ordering.hints.apply import Draft, settle
-from skgmn._ordering.hints.dating import TimeRegression
 from skgmn._ordering.meta.model import Model, Request, fit_model
 from skgmn._ordering.methods.snapshots import sample_rows
 from skgmn._ordering.result import Result
+
+Measure = Callable[[Rows], Sequence[np.ndarray]]
+"""From rows as the chain reads them, to arrays with an entry for each."""
 
 SAMPLE_ROWS = 20_000
 """More rows than this no longer move a curve or a tree."""
@@ -36,17 +42,21 @@ WHOLE_METRICS = ("precomputed", "overlap")
 BY_CHUNKS = "Only method='curve' and method='tree' work a chunk at a time, on one sequence or given ones."
 
 
-def fit_in_chunks(X: Any, hints: Hints, request: Request) -> tuple[Model, Result]:
+def fit_in_chunks(X: Any, hints: Hints, request: Request, batches: Batches | None) -> tuple[Model, Result]:
     """`fit_model` for a Dask array. Few rows, and rows that are no snapshots, are read whole."""
     n = count_rows(X)
     separable = request.metric not in WHOLE_METRICS and request.n_sequences == 1
     if n > _sample_size(X) and request.method.snapshots and separable:
         some = sample_rows(hints, _sample_size(X), request.settings.rng("sample"))
-        model, result = fit_model(_checked(take_rows(X, some)), X.shape[1:], hints[some], request)
+        sample = _checked(take_rows(X, some))
+        model, result = fit_model(sample, X.shape[1:], hints[some], request, batches and batches[some])
+        del sample
         if model.declared.snapshots:
-            return model, _extended(result, model, X, hints, request.run)
+            if model.correction is not None and batches is not None:  # the sample may lack a small one
+                model.correction = _with_unseen(model, model.correction, X, batches, request.run)
+            return model, _extended(result, model, X, hints, batches, request.run)
     rows = read_whole(X, f"Ordering {n:,} rows all at once", BY_CHUNKS, PATH_BYTES)
-    return fit_model(_checked(rows), X.shape[1:], hints, request)
+    return fit_model(_checked(rows), X.shape[1:], hints, request, batches)
 
 
 def can_order_in_chunks(model: Model, X: Any) -> bool:
@@ -57,25 +67,20 @@ def read_to_order(X: Any) -> Any:
     return read_whole(X, "Ordering X all at once", BY_CHUNKS, PATH_BYTES)
 
 
-def order_in_chunks(model: Model, X: Any, hints: Hints, run: Run) -> np.ndarray:
+def order_in_chunks(model: Model, X: Any, hints: Hints, batches: Batches | None, run: Run) -> np.ndarray:
     """The permutation of ``X``, from each row's own place."""
-    draft = _locate(model, X, hints, run)[0]
+    draft = _locate(model, X, hints, batches, run)[0]
     return _sorted(draft, hints, model.topology)[0]
 
 
-def place_in_chunks(model: Model, X: Any, run: Run) -> np.ndarray:
-    """Each row's position on the fitted sequences."""
-    return _columns(X, lambda rows: [model.locate(model.check(rows), run).positions])[0]
-
-
-def fates_in_chunks(model: Model, X: Any, run: Run) -> np.ndarray:
-    """The probability that each row leads to each tip."""
-    return _columns(X, lambda rows: [model.locate(model.check(rows), run).branches.fates.astype("f4")])[0]
-
-
-def date_in_chunks(model: Model, dating: TimeRegression, X: Any, run: Run) -> list[np.ndarray]:
-    """Each row's time, and its interval."""
-    return _columns(X, lambda rows: dating.predict(model.table(model.check(rows), run), model.chain))
+def measure_in_chunks(
+    model: Model, X: Any, batches: Batches | None, run: Run, measure: Measure
+) -> list[np.ndarray]:
+    """The arrays that ``measure`` gives for the table of each chunk, joined."""
+    if model.correction is not None and batches is not None:
+        model = dataclasses.replace(model, correction=_with_unseen(model, model.correction, X, batches, run))
+    columns = list(zip(*map_chunks(_measure_chunk, X, model, batches, run, measure), strict=True))
+    return [np.concatenate(columns.pop(0)) for _ in range(len(columns))]  # each frees its parts
 
 
 def _sample_size(X: Any) -> int:
@@ -86,37 +91,47 @@ def _checked(rows: Any) -> Rows:
     return check_rows(None, rows, gaps=True)
 
 
-def _columns(X: Any, measure: Callable[[Rows], Any]) -> list[np.ndarray]:
-    """The arrays that ``measure`` gives for each chunk, joined."""
-    columns = list(zip(*map_chunks(_measure_chunk, X, measure), strict=True))
-    return [np.concatenate(columns.pop(0)) for _ in range(len(columns))]  # each frees its parts
+def _with_unseen(model: Model, correction: Correction, X: Any, batches: Batches, run: Run) -> Correction:
+    """With offsets for unseen batches from a sample of each, so that all chunks get the same."""
+    unseen = np.flatnonzero(~np.isin(batches.names, correction.names)[batches.codes])
+    if not len(unseen):
+        return correction
+    size = max(_sample_size(X), len(batches.names))
+    some = unseen[even_sample(batches.codes[unseen], size, model.chain.settings.rng("batches"))]
+    return correction.including(model.space.map(_checked(take_rows(X, some)), run).table, batches[some])
 
 
-def _measure_chunk(rows: Any, first: int, measure: Callable[[Rows], Any]) -> Any:
+def _measure_chunk(
+    rows: Any, first: int, model: Model, batches: Batches | None, run: Run, measure: Measure
+) -> Sequence[np.ndarray]:
+    own = batches and batches[first : first + rows.shape[0]]
     try:
-        return measure(_checked(rows))
+        return measure(model.table(model.check(_checked(rows)), run, own))
     except ValueError as error:
         raise ValueError(f"In the chunk that begins at row {first}: {error}") from None
 
 
-def _locate(model: Model, X: Any, hints: Hints, run: Run) -> tuple[Draft, np.ndarray, np.ndarray]:
-    """The draft of all rows, their branches and their fates. Small types keep ten million rows in memory."""
+def _locate(
+    model: Model, X: Any, hints: Hints, batches: Batches | None, run: Run
+) -> tuple[Draft, np.ndarray, np.ndarray, np.ndarray]:
+    """The draft of all rows, their progress, branches and fates. Small types keep millions in memory."""
     n_variances = None if hints.dated else 0
 
-    def measure(rows: Rows) -> list[np.ndarray]:
-        found = model.locate(model.check(rows), run)
+    def measure(table: Rows) -> list[np.ndarray]:
+        found = model.chain.locate(table)
         assert found.keys is not None
         assert found.variances is not None
         labels, _, fates = found.branches
         return [
             found.keys,
             found.variances[:n_variances].astype("f4"),
+            found.progress.astype("f4"),
             labels.astype("i2"),
             fates.astype("f4"),
         ]
 
-    keys, variances, labels, fates = _columns(X, measure)
-    return Draft(keys, variances if len(variances) else None, directed=True), labels, fates
+    keys, variances, progress, labels, fates = measure_in_chunks(model, X, batches, run, measure)
+    return Draft(keys, variances if len(variances) else None, directed=True), progress, labels, fates
 
 
 def _sorted(draft: Draft, hints: Hints, topology: Topology) -> tuple[np.ndarray, np.ndarray]:
@@ -133,11 +148,15 @@ def _sorted(draft: Draft, hints: Hints, topology: Topology) -> tuple[np.ndarray,
     return order, positions
 
 
-def _extended(sample: Result, model: Model, X: Any, hints: Hints, run: Run) -> Result:
+def _extended(
+    sample: Result, model: Model, X: Any, hints: Hints, batches: Batches | None, run: Run
+) -> Result:
     """The result for all rows, from that of the ``sample``."""
     topology = model.topology
-    draft, labels, fates = _locate(model, X, hints, run)
+    draft, progress, labels, fates = _locate(model, X, hints, batches, run)
     order, positions = _sorted(draft, hints, topology)
+    for rows in np.split(order, np.bincount(hints.sequences).cumsum()[:-1]):
+        progress[rows] = in_step(progress[rows], topology)
     branches = Branches(labels.astype(np.int64), sample.branches.parents, fates)
     confidence, intervals = _borrowed_trust(sample, order, positions, branches.labels, topology)
     if not topology.closed:
@@ -152,6 +171,7 @@ def _extended(sample: Result, model: Model, X: Any, hints: Hints, run: Run) -> R
         sequences=hints.sequences,
         strays=np.zeros(len(order), bool),
         positions=positions,
+        progress=progress,
         intervals=intervals,
         branches=branches,
         reliabilities=reliabilities,

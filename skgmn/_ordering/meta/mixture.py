@@ -67,7 +67,8 @@ def with_sequences(data: Dataset, n_sequences: int | str, seed: int, fitted: Cha
 def _single_row(like: Result, data: Dataset, stray: bool) -> Result:
     """The result for copies of one row."""
     n = len(data.hints)
-    result = Result.of(like.method, like.chain, data, [SequenceOrder(np.arange(n), np.zeros(n))], [], True)
+    found = [SequenceOrder(np.arange(n), np.zeros(n))]
+    result = Result.of(like.method, like.chain, data, found, [], True, progress=np.zeros(n))
     if stray:
         result.strays[:] = True
         result.intervals[:] = 0, 1
@@ -87,6 +88,7 @@ def _merged(parts: Sequence[Result], members: Sequence[np.ndarray]) -> Result:
         confidence=np.concatenate([part.confidence for part in parts]),
         strays=by_row(lambda part: part.strays),
         positions=by_row(lambda part: part.positions),
+        progress=by_row(lambda part: part.progress),
         intervals=by_row(lambda part: part.intervals),
         branches=Branches.single(len(back)),
         reliabilities=np.concatenate([part.reliabilities for part in parts]),
@@ -119,10 +121,13 @@ class MixtureChain:
     def locate(self, rows: Rows) -> Location:
         nearest = self._nearest(rows)
         positions = np.empty(rows.shape[0])
+        progress = np.empty(rows.shape[0])
         for label in np.unique(nearest):
             members = np.flatnonzero(nearest == label)
-            positions[members] = self.chains[label].locate(rows[members]).positions
-        return Location.on_a_line(positions)
+            found = self.chains[label].locate(rows[members])
+            positions[members] = found.positions
+            progress[members] = found.progress
+        return Location.on_a_line(positions, progress)
 
     def count_near(self, rows: Rows) -> int:
         """How many of the fitted sequences these rows lie near. A few rows do not show a long one."""

@@ -1,6 +1,7 @@
 """From the user's rows to a fitted model, and what that model makes of later rows.
 
-Data goes one way: check the request, map to coordinates, scale, order and assess, then date and score.
+Data goes one way: check the request, map to coordinates, adjust batches, scale, order and assess, then date
+and score.
 """
 
 import dataclasses
@@ -14,10 +15,14 @@ from skgmn._common.messages import warn
 from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import Topology, topology_of
 from skgmn._data.advice import warn_of_units
+from skgmn._data.batches import Batches
 from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows, check_unit_interval, has_gaps
 from skgmn._geometry.pictures import Shape, shorter_side
+from skgmn._ordering.batches.confounding import doubted
+from skgmn._ordering.batches.correction import Correction
+from skgmn._ordering.batches.fitting import BatchFit, fit_batches
 from skgmn._ordering.branches import Branches, links_along
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.hints.dating import TimeRegression
@@ -27,7 +32,7 @@ from skgmn._ordering.meta.mixture import fit_mixture, with_sequences
 from skgmn._ordering.meta.older import trail_from_anchors
 from skgmn._ordering.methods.method import Method
 from skgmn._ordering.methods.path.chain import PATH
-from skgmn._ordering.result import Chain, Location, Result
+from skgmn._ordering.result import Chain, Result
 from skgmn._ordering.space import EUCLIDEAN, SMALLEST_FRAME, Mapped, Space, fit_space
 from skgmn._transition.evaluation import Links, links_of
 from skgmn._transition.trail import Trail
@@ -43,9 +48,10 @@ class Request:
     settings: Settings
     run: Run
 
-    def features(self, hints: Hints, gaps: bool) -> frozenset[str]:
+    def features(self, hints: Hints, batches: Batches | None, gaps: bool) -> frozenset[str]:
         """Those of `methods.method.FEATURES` that are asked for."""
         asked = {
+            "batches": batches is not None,
             "cyclic": self.settings.cyclic,
             "n_sequences": self.n_sequences != 1,
             "gaps": gaps,
@@ -67,6 +73,7 @@ class Model:
     scaling: Scaling
     chain: Chain
     trail: Trail | None = None
+    correction: Correction | None = None
 
     @property
     def declared(self) -> Method:
@@ -82,12 +89,20 @@ class Model:
             check_unit_interval(rows, name, self.scaling.span)
         return rows
 
-    def table(self, rows: Rows, run: Run) -> Rows:
-        """The rows as the chain reads them."""
-        return self.scaling.apply(self.space.map(rows, run).table, np.float32)
+    def map(self, rows: Rows, run: Run, batches: Batches | None = None, to_order: bool = False) -> Mapped:
+        """The rows in the model's space, without the offsets of their batches."""
+        mapped = self.space.map(rows, run, to_order)
+        return mapped if self.correction is None else self.correction.adjust(mapped, batches)
 
-    def locate(self, rows: Rows, run: Run) -> Location:
-        return self.chain.locate(self.table(rows, run))
+    def unmap(self, values: np.ndarray, past: Rows, run: Run) -> np.ndarray:
+        """Rows in the user's columns for ``values`` that were drawn after the rows ``past``."""
+        if self.correction is not None:
+            values = self.correction.restore(values, self.space.map(past[-1:], run).table)
+        return self.space.unmap(values, past, run)
+
+    def table(self, rows: Rows, run: Run, batches: Batches | None = None) -> Rows:
+        """The rows as the chain reads them."""
+        return self.scaling.apply(self.map(rows, run, batches).table, np.float32)
 
     def order(
         self, mapped: Mapped, hints: Hints, n_sequences: int | str, run: Run
@@ -110,14 +125,21 @@ class Model:
         return self.chain.locate(table).branches
 
 
-def fit_model(rows: Rows, shape: Shape, hints: Hints, request: Request) -> tuple[Model, Result]:
+def fit_model(
+    rows: Rows, shape: Shape, hints: Hints, request: Request, batches: Batches | None = None
+) -> tuple[Model, Result]:
     """Fit checked ``rows``, each of which had this ``shape``."""
-    features = request.features(hints, has_gaps(rows))
+    features = request.features(hints, batches, has_gaps(rows))
     request = dataclasses.replace(request, method=narrowed(request.method, features))
     request.method.check(features)
     settings = _complete(request, rows, features)
     own_columns = settings.distribution == "bernoulli" or "metric" not in request.method.supports
     space, mapped = fit_space("euclidean" if own_columns else request.metric, rows, shape, request.run)
+    unadjusted = mapped.table
+    offsets = None if batches is None else _fit_offsets(space, mapped, shape, batches, hints)
+    correction = None if offsets is None else offsets.correction
+    if correction is not None:
+        mapped = correction.adjust(mapped, batches)
     scaling = request.method.scaling(mapped.table, settings)
     data = Dataset.of(scaling.apply(mapped.table, np.float32), hints)
 
@@ -128,10 +150,12 @@ def fit_model(rows: Rows, shape: Shape, hints: Hints, request: Request) -> tuple
         result = fit_method(method, features, data, settings, request.run)
     else:
         result = fit_mixture(method, features, request.n_sequences, data, settings, request.run)
-    if space.metric is None:
-        warn_of_units(mapped.table, data, scaling.columns, result.as_shares)
+    if space.metric is None and not (correction and correction.projection.reduced):
+        warn_of_units(unadjusted, data, scaling.columns, result.as_shares)
 
-    model = Model(result.method, space, scaling, result.chain)
+    model = Model(result.method, space, scaling, result.chain, correction=correction)
+    if offsets is not None:
+        result = doubted(result, offsets, hints, model.topology)
     result.dating = TimeRegression.fit(data, result.sequences, result.chain, settings.rng("calendar"))
     if space.leads_back:
         frames = space.metric is None and shorter_side(shape) >= SMALLEST_FRAME
@@ -153,12 +177,26 @@ def _links(model: Model, data: Dataset, result: Result) -> Links:
     return links_of(orders, model.topology)
 
 
+def _fit_offsets(space: Space, mapped: Mapped, shape: Shape, batches: Batches, hints: Hints) -> BatchFit:
+    if space.name == "overlap":
+        raise ValueError(
+            "batches cannot be combined with photos that are matched by their overlap, which no camera's "
+            "offset disturbs. Leave batches out, or pass metric='euclidean' to compare pixels."
+        )
+    return fit_batches(mapped.table, batches, hints, images=len(shape) > 1)
+
+
 def _complete(request: Request, rows: Rows, features: frozenset[str]) -> Settings:
     """The settings with a distribution that suits the rows. Those that the method ignores are warned of."""
     method = request.method
     settings = method.complete(request.settings, rows)
     if request.settings.distribution == "bernoulli":
         check_unit_interval(rows)
+        if "batches" in features:
+            raise ValueError(
+                "distribution='bernoulli' models values from 0 to 1, and cannot be combined with batches, "
+                "whose offsets take them out of that range. Drop one of the two."
+            )
         if "metric" in features:
             raise ValueError(
                 "distribution='bernoulli' models the columns of X themselves, and cannot be combined with "

@@ -9,6 +9,7 @@ from skgmn._common.topology import Topology
 from skgmn._data.validation import row_blocks
 from skgmn._geometry.neighbours import nearest_among
 from skgmn._geometry.polyline import project
+from skgmn._ordering.result import Location
 from skgmn._transition.evaluation import links_of
 
 ALL_LINKS = 5000
@@ -20,29 +21,39 @@ N_CORNERS = 8
 
 @dataclasses.dataclass
 class Anchors:
-    """The fitted rows' ``points`` and ``positions``, and the row that follows each: itself, at an end."""
+    """The fitted rows' ``points``, ``positions`` and ``progress``, and the row that follows each.
+
+    At an end, that is the row itself.
+    """
 
     points: np.ndarray
     positions: np.ndarray
+    progress: np.ndarray
     following: np.ndarray
     all_links: int = ALL_LINKS
     n_corners: int = N_CORNERS
 
     @classmethod
     def of(
-        cls, points: np.ndarray, positions: np.ndarray, orders: Sequence[np.ndarray], topology: Topology
+        cls,
+        points: np.ndarray,
+        positions: np.ndarray,
+        progress: np.ndarray,
+        orders: Sequence[np.ndarray],
+        topology: Topology,
     ) -> "Anchors":
         links = links_of(orders, topology)
         following = np.arange(len(points))
         following[links.current] = links.following
-        return cls(points, positions, following)
+        return cls(points, positions, progress, following)
 
-    def place(self, points: np.ndarray) -> np.ndarray:
-        """Project each point on the nearest link, and interpolate the position there."""
+    def locate(self, points: np.ndarray) -> Location:
+        """Project each point on the nearest link, and interpolate the position and the progress there."""
+        positions = np.zeros(len(points))
+        progress = np.zeros(len(points))
         if not self.points.shape[1]:
-            return np.zeros(len(points))
+            return Location.on_a_line(positions, progress)
         links = self._shortlist(points)
-        places = np.empty(len(points))
         for block in row_blocks(len(points), 4 * links.shape[1] * points.shape[1]):
             tails = links[block]
             heads = self.following[tails]
@@ -51,11 +62,11 @@ class Anchors:
             shares, misses = (part[:, 0] for part in project(0 * points[block, None], origins, moves))
             shares = shares.clip(0, 1).round(9)  # a fitted row takes its own position, whatever the rounding
             best = np.arange(len(tails)), misses.argmin(axis=1)
-            low = self.positions[tails[best]]
-            high = self.positions[heads[best]]
-            share = shares[best]
-            places[block] = np.where(share == 1, high, low + share * (np.where(high < low, 1, high) - low))
-        return places
+            positions[block] = _between(
+                self.positions[tails[best]], self.positions[heads[best]], shares[best]
+            )
+            progress[block] = _between(self.progress[tails[best]], self.progress[heads[best]], shares[best])
+        return Location.on_a_line(positions, progress)
 
     def _shortlist(self, points: np.ndarray) -> np.ndarray:
         """For each point, a few links that include its nearest, by the row that they leave."""
@@ -73,3 +84,9 @@ class Anchors:
             misses = project(points[block], self.points, moves)[1]
             links[block] = np.sort(np.argpartition(misses, size - 1, axis=1)[:, :size], axis=1)
         return links
+
+
+def _between(low: np.ndarray, high: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """A ``share`` of the way along links. One whose value falls goes round a loop."""
+    reached = low + share * (high - low + (high < low))
+    return np.where(share == 1, high, reached - (reached > 1))

@@ -15,11 +15,13 @@ from skgmn._common.topology import Topology, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows
+from skgmn._geometry.arc_length import progress_of_paths
 from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.components import STEP_COMPONENTS, Components, fit_components
 from skgmn._ordering.hints.apply import Draft, finish
 from skgmn._ordering.hints.constraints import for_shape, impose
 from skgmn._ordering.hints.direction import concordance
+from skgmn._ordering.hints.phase import set_by_times
 from skgmn._ordering.methods.anchors import Anchors
 from skgmn._ordering.methods.method import COMMON_HINTS, Method
 from skgmn._ordering.result import Location, Result
@@ -90,11 +92,14 @@ class PaperChain:
         orders = [found.order for found in ordered]
         topology = topology_of(settings.cyclic)
         positions = data.positions(orders, topology)
-        chain.anchors = Anchors.of(components.project(data.table), positions, data.join(orders), topology)
+        points = components.project(data.table)
+        joined = data.join(orders)
+        along = set_by_times(progress_of_paths(points, joined, topology), joined, data.hints)
+        chain.anchors = Anchors.of(points, positions, along, joined, topology)
         if min(map(len, groups)) <= _most_rows(settings):  # where sequences share rows, places are ambiguous
             ordered = chain.order(data, run)
         converged = arranger.n_stood > schedule.batch_steps  # the last episode, and the check that follows it
-        return Result.of(PAPER.name, chain, data, ordered, history or [0.0], converged)
+        return Result.of(PAPER.name, chain, data, ordered, history or [0.0], converged, progress=along)
 
     def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
         """The order of the rows' fitted positions competes, so the rows of `fit` get its order again."""
@@ -111,7 +116,7 @@ class PaperChain:
 
     def locate(self, rows: Rows) -> Location:
         assert self.anchors is not None
-        return Location.on_a_line(self.anchors.place(self.components.project(rows)))
+        return self.anchors.locate(self.components.project(rows))
 
     def _order_one(self, likelihood: Likelihood, hints: Hints, incumbent: np.ndarray | None) -> SequenceOrder:
         rows = likelihood.X

@@ -7,12 +7,18 @@ RECORDS = [
         "GenerativeMarkovOrderer",
         "_ordering.estimator.GenerativeMarkovOrderer",
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
-        order_ position_ confidence_
+        order_ position_ progress_ confidence_
         reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_ tip_names_
         metric_ _model _longest _calendar=_dating""",
     ),
-    Record("model", "_ordering.meta.model.Model", "method space scaling chain trail"),
+    Record("model", "_ordering.meta.model.Model", "method space scaling chain trail correction"),
     Record("trail", "_transition.trail.Trail", "components points previous low high gap pixels"),
+    Record(
+        "batch correction",
+        "_ordering.batches.correction.Correction",
+        "projection centre names offsets points labels",
+    ),
+    Record("batch projection", "_ordering.batches.correction.Projection", "power axes offset reduced"),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
     Record("flicker", "_geometry.flicker.Flicker", "pixels quantiles mean contrast faintest"),
@@ -34,7 +40,7 @@ RECORDS = [
     Record(
         "curve chain",
         "_ordering.methods.curve.chain.CurveChain",
-        "transition settings curve sign origin keys positions",
+        "transition settings curve sign origin keys positions progress",
     ),
     Record(
         "tree chain", "_ordering.methods.tree.chain.TreeChain", "transition settings tree distances positions"
@@ -56,7 +62,11 @@ RECORDS = [
         "dated rows", "_ordering.hints.dating.DatedRows", "labels positions points times sign n_neighbours"
     ),
     Record("curve", "_ordering.methods.curve.fitting.Curve", "power axes offset nodes cyclic overshoot"),
-    Record("anchors", "_ordering.methods.anchors.Anchors", "points positions following all_links n_corners"),
+    Record(
+        "anchors",
+        "_ordering.methods.anchors.Anchors",
+        "points positions progress following all_links n_corners",
+    ),
     Record(
         "chain settings",
         "_common.settings.Settings",

@@ -19,6 +19,7 @@ from skgmn._ordering.branches import Branches
 from skgmn._ordering.hints.apply import Draft, finish
 from skgmn._ordering.hints.constraints import agreement, both_ways, dictated, for_shape, keep_times
 from skgmn._ordering.hints.direction import ascends
+from skgmn._ordering.hints.phase import set_by_times
 from skgmn._ordering.methods.curve.fitting import Curve, CurveFit, fit_curve
 from skgmn._ordering.methods.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.methods.method import COMMON_HINTS, Method
@@ -37,7 +38,7 @@ class CurveChain:
     """A curve, and a transition that follows it.
 
     A row's key is its place on the curve times ``sign``, so that keys rise with time; on a loop they
-    count from ``origin``. ``keys`` and ``positions``, both ascending, turn a key into a position.
+    count from ``origin``. ``keys`` ascend, and are turned into ``positions`` and ``progress``.
     """
 
     transition: StepTransition
@@ -47,6 +48,7 @@ class CurveChain:
     origin: float
     keys: np.ndarray
     positions: np.ndarray
+    progress: np.ndarray
 
     @classmethod
     def fit(
@@ -74,12 +76,23 @@ class CurveChain:
         positions = data.positions(orders, topology)
         origin = float(sign * places[positions.argmin()]) if topology.closed else 0.0
         keys = (sign * places - origin) % 1 if topology.closed else sign * places
-        chain = cls(transition, settings, curve, sign, origin, np.sort(keys), np.sort(positions))
+        progress = _progress(sign * found.length_at(places), keys, topology)
+        progress = set_by_times(progress, [np.argsort(keys)], data.hints)
+        first = progress[keys.argmin()]
+        rising = first + np.sort(topology.wrap(progress - first))
+        chain = cls(transition, settings, curve, sign, origin, np.sort(keys), np.sort(positions), rising)
         if not topology.closed and data.hints.start.any():
             _warn_of_middle(chain.locate(data.table[data.hints.start]).positions, data.hints.start.mean())
         as_shares = curve.power is not None
         return Result.of(
-            CURVE.name, chain, data, ordered, found.history, found.converged, as_shares=as_shares
+            CURVE.name,
+            chain,
+            data,
+            ordered,
+            found.history,
+            found.converged,
+            progress=progress,
+            as_shares=as_shares,
         )
 
     def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
@@ -90,17 +103,26 @@ class CurveChain:
         if self.settings.cyclic:
             keys = (keys + 1e-12) % 1 - 1e-12  # rounding must not send the first row to the far end
             positions = np.interp(keys, np.r_[self.keys, 1], np.r_[self.positions, 1])
+            progress = np.interp(keys, np.r_[self.keys, 1], np.r_[self.progress, self.progress[0] + 1]) % 1
         else:
             positions = np.interp(keys, self.keys, self.positions)
-        return Location(positions, Branches.single(len(keys)), keys, np.full(len(keys), self.curve.variance))
+            progress = np.interp(keys, self.keys, self.progress)
+        variances = np.full(len(keys), self.curve.variance)
+        return Location(positions, progress, Branches.single(len(keys)), keys, variances)
 
 
 CURVE = Method(
     "curve",
     CurveChain.fit,
-    COMMON_HINTS | {"cyclic", "n_sequences", "gaps", "metric", "student"},
+    COMMON_HINTS | {"batches", "cyclic", "n_sequences", "gaps", "metric", "student"},
     snapshots=True,
 )
+
+
+def _progress(lengths: np.ndarray, keys: np.ndarray, topology: Topology) -> np.ndarray:
+    """``lengths`` along the curve, counted from the row with the least key. On a line, the last has 1."""
+    progress = topology.wrap(lengths - lengths[keys.argmin()])
+    return progress if topology.closed else progress / (progress.max() or 1)
 
 
 def _warn_of_middle(marked: np.ndarray, share: float) -> None:

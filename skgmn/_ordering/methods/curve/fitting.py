@@ -11,10 +11,12 @@ from skgmn._common.settings import Settings
 from skgmn._common.topology import Topology, quantiles, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
+from skgmn._geometry.arc_length import shares_of_length
 from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.neighbours import nearest_among
 from skgmn._geometry.polyline import project
 from skgmn._geometry.switches import switch_rarely, switching_columns
+from skgmn._ordering.methods.curve.clock import fit_ellipse
 from skgmn._ordering.methods.curve.hints import HintEvidence
 from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, smooth_basis
 from skgmn._ordering.methods.curve.starts import winding_orders
@@ -74,7 +76,7 @@ class CurveFit(NamedTuple):
     """A curve, its evidence bound per row after each round, and whether that converged.
 
     ``shifts`` (s, m) holds how far each of s plausible orders moves the quantile of a row at each of the m
-    ascending ``places``.
+    ascending ``places``. ``lengths`` holds the share of the curve's length that lies before each node.
     """
 
     curve: Curve
@@ -82,6 +84,12 @@ class CurveFit(NamedTuple):
     converged: bool
     places: np.ndarray = np.zeros(1)
     shifts: np.ndarray = np.zeros((1, 1))
+    lengths: np.ndarray = np.array([0.0, 1.0])
+
+    def length_at(self, places: np.ndarray) -> np.ndarray:
+        """The share of the curve's length before each place. It goes on past the ends of a line."""
+        inside = places.clip(0, 1)
+        return np.interp(inside, np.linspace(0, 1, len(self.lengths)), self.lengths) + places - inside
 
     def spread(self, places: np.ndarray, own: np.ndarray) -> np.ndarray:
         """Plausible quantiles of rows at these ``places``, whose ``own`` quantiles rise with them."""
@@ -178,11 +186,16 @@ def _fit(
         fits = em_round(scores[:, kept], fits.members, basis, fits.noise, anchor)
         history.append(float(fits.gain[0]))
         converged = history[-1] - history[-2] <= settings.get("tol", tuning.tolerance)
+    lengths = shares_of_length(np.linalg.solve(fits.whiten[0].T, fits.nodes[0].T).T, topology)
+    if hints.period is not None:
+        phases = np.interp(places - 0.5 / n_nodes, np.linspace(0, 1, n_nodes + 1), lengths)
+        if ellipse := fit_ellipse(scores[:, kept], phases, hints.phases()):
+            fits = ellipse
+            lengths = np.array([0.0, 1.0])
     whiten = fits.whiten[0]
     curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], settings.cyclic)
-    return CurveFit(
-        curve, history, converged, *_shifts(curve, scores[voters, kept] @ whiten, others, topology, rng)
-    )
+    places, shifts = _shifts(curve, scores[voters, kept] @ whiten, others, topology, rng)
+    return CurveFit(curve, history, converged, places, shifts, lengths)
 
 
 def _noise_about_a_line(table: np.ndarray, scores: np.ndarray) -> float:

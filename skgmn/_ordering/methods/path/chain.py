@@ -12,10 +12,12 @@ from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import Topology, topology_of
 from skgmn._data.table import Dataset
 from skgmn._data.validation import Rows
+from skgmn._geometry.arc_length import progress_of_paths
 from skgmn._geometry.components import supported_components
 from skgmn._ordering.hints.apply import Draft, finish
 from skgmn._ordering.hints.constraints import allowed_ways, dictated
 from skgmn._ordering.hints.direction import align, concordance
+from skgmn._ordering.hints.phase import set_by_times
 from skgmn._ordering.methods.anchors import Anchors
 from skgmn._ordering.methods.method import COMMON_HINTS, Method
 from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
@@ -94,21 +96,25 @@ class PathChain:
         orders = [found.order for found in ordered]
         likelihood = Likelihood(chain.transition, data.table)
         joined = data.join(orders)
-        chain.anchors = Anchors.of(likelihood.embedded(), data.positions(orders, topology), joined, topology)
+        positions = data.positions(orders, topology)
+        along = set_by_times(progress_of_paths(fitter.points, joined, topology), joined, data.hints)
+        chain.anchors = Anchors.of(likelihood.embedded(), positions, along, joined, topology)
         longest = max(own, key=lambda found: len(found.cloud))
         if not several and longest.history:
-            return Result.of(PATH.name, chain, data, ordered, longest.history, longest.converged)
+            return Result.of(
+                PATH.name, chain, data, ordered, longest.history, longest.converged, progress=along
+            )
         history.append(_objective(likelihood, joined, topology))
         converged = len(history) < settings.get("max_iter", tuning.rough_rounds)
         converged |= _changed_share(trained_on, orders) <= settings.get("tol", tuning.changed_share)
-        return Result.of(PATH.name, chain, data, ordered, history, converged)
+        return Result.of(PATH.name, chain, data, ordered, history, converged, progress=along)
 
     def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
         return self._order_all(data, rank_each(data, self.settings, run, many=self.many), run, TUNING)
 
     def locate(self, rows: Rows) -> Location:
         assert self.anchors is not None
-        return Location.on_a_line(self.anchors.place(Likelihood(self.transition, rows).embedded()))
+        return self.anchors.locate(Likelihood(self.transition, rows).embedded())
 
     def _order_all(
         self, data: Dataset, own: Sequence[CandidateOrders], run: Run, tuning: PathTuning
@@ -140,7 +146,9 @@ class PathChain:
         return finish(Draft.of_path(order, own.cloud.points), own.hints, own.topology, rows, own.rate, prefer)
 
 
-PATH = Method("path", PathChain.fit, COMMON_HINTS | {"cyclic", "n_sequences", "gaps", "metric", "student"})
+PATH = Method(
+    "path", PathChain.fit, COMMON_HINTS | {"batches", "cyclic", "n_sequences", "gaps", "metric", "student"}
+)
 
 
 def _are_many(data: Dataset, tuning: PathTuning) -> bool:

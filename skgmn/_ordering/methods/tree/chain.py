@@ -76,6 +76,7 @@ class TreeChain:
             ordered,
             found.history,
             found.converged,
+            progress=chain._progress(places.distances),
             as_shares=as_shares,
             branches=places.branches,
         )
@@ -87,15 +88,19 @@ class TreeChain:
     def locate(self, rows: Rows) -> Location:
         places = self.tree.locate(rows)
         positions = np.interp(places.distances, self.distances, self.positions)
-        return Location(positions, places.branches, places.distances, places.errors**2)
+        progress = self._progress(places.distances)
+        return Location(positions, progress, places.branches, places.distances, places.errors**2)
+
+    def _progress(self, distances: np.ndarray) -> np.ndarray:
+        return np.interp(distances, self.distances[[0, -1]], [0, 1])
 
 
 TREE = Method(
     "tree",
     TreeChain.fit,
-    COMMON_HINTS | {"tips", "gaps", "metric", "student"},
+    COMMON_HINTS | {"tips", "batches", "gaps", "metric", "student"},
     refusals={
-        "cyclic": "cannot be combined with cyclic=True: a tree has no loop. Drop one.",
+        "cyclic": "cannot be combined with cyclic=True or a period: a tree has no loop. Drop one.",
         "n_sequences": "cannot be combined with n_sequences: a tree is one process. "
         "Part the rows first, by labels_, and fit a tree to each part.",
     },

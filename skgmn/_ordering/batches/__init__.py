@@ -1,0 +1,1 @@
+"""Taking out what differs between batches, and is not time."""

@@ -1,0 +1,98 @@
+"""Whether the rows show how the batches stand to each other in time, and what to say if they do not."""
+
+import dataclasses
+
+import numpy as np
+
+from skgmn._common.messages import warn
+from skgmn._common.topology import Topology
+from skgmn._data.batches import Batches
+from skgmn._data.hints import Hints
+from skgmn._ordering.batches.fitting import BatchFit
+from skgmn._ordering.batches.matching import COMPONENTS
+from skgmn._ordering.result import Result
+
+APART = 0.15
+"""Batches that only meet at their ends mingle this much."""
+
+OVERLAPPING = 0.3
+"""Batches that share a third of their stretches mingle this much."""
+
+STRAIGHT = 0.8
+"""A route with this share of its variance along one line has too little shape to tell its stretches apart."""
+
+LARGE = 0.5
+"""Offsets along a route matter from this share of the rows' own variance along it."""
+
+SUSPECT = 20.0
+"""Offsets are seldom by chance so many times larger in variance along the route than across it."""
+
+STAGES = 8
+"""A route's shape is that of the means of so many stretches."""
+
+
+class ConfoundedBatchesWarning(UserWarning):
+    """What differs between the batches may be time itself."""
+
+
+def doubted(result: Result, found: BatchFit, hints: Hints, topology: Topology) -> Result:
+    """The ``result``, trusting no pair of rows whose order rests on a guess about their batches."""
+    batches = found.batches
+    names = found.correction.names
+    if len(names) < 2:
+        return result
+    _warn_of_single_times(batches, hints)
+    support = np.interp(found.mingling, [APART, OVERLAPPING], [0, 1])
+    reason = f"The rows of batch {names[support.argmin()].item()!r} hardly overlap with the others"
+    if not topology.closed and _offsets_look_like_time(found, result.progress[found.rows]):
+        support[:] = 0
+        reason = "The batches differ mostly in the way that early and late rows do"
+    support[found.dated] = 1
+    if support.min() < 0.5:
+        warn(
+            f"{reason}, so batch and time cannot be told apart, and the order across batches is a guess. "
+            "If the batches are stages, leave batches out, and pass the stages as times with "
+            "strict_times=False.",
+            ConfoundedBatchesWarning,
+        )
+    shares = np.array([len(rows) for rows in batches.members().values()]) / len(hints)
+    sound = float(shares @ np.maximum(np.minimum.outer(support, support), np.eye(len(names))) @ shares)
+    if sound > 1 - 1e-9:
+        return result
+    sides = np.array([-1, 1])
+    reach = topology.wrap(sides * (result.intervals - result.positions[:, None])) + 1 - sound
+    return dataclasses.replace(
+        result,
+        reliabilities=sound * result.reliabilities,
+        intervals=topology.bounded(result.positions, sides * reach),
+    )
+
+
+def _warn_of_single_times(batches: Batches, hints: Hints) -> None:
+    known = ~np.isnan(hints.any_times)
+    if (hints.timed or hints.dated) and known.mean() > 0.5:
+        pairs = np.unique(np.c_[batches.codes, hints.any_times][known], axis=0)
+        if len(pairs) == len(np.unique(pairs[:, 0])):
+            warn(
+                "Each batch has a single time, so taking out the batches takes out what changes between "
+                "those times too. Leave batches out.",
+                ConfoundedBatchesWarning,
+            )
+
+
+def _offsets_look_like_time(found: BatchFit, progress: np.ndarray) -> bool:
+    """Whether the offsets lie along a straight route, where any stretch fits on any other."""
+    correction = found.correction
+    points = correction.points - correction.points.mean(axis=0)
+    if len(points) < 2 * STAGES:
+        return False
+    stages = np.array([points[rows].mean(axis=0) for rows in np.array_split(np.argsort(progress), STAGES)])
+    _, lengths, directions = np.linalg.svd(stages, full_matrices=False)
+    if lengths[0] ** 2 <= STRAIGHT * (lengths**2).sum():
+        return False
+    way = directions[0]
+    offsets = correction.projection.down(correction.offsets)[correction.labels]
+    others = np.linalg.svd(points - np.outer(points @ way, way), full_matrices=False)[2]
+    across = (offsets @ others[: min(COMPONENTS, len(others) - 1)].T).var(axis=0)
+    least = max(LARGE * np.var(points @ way), SUSPECT * np.median(across) if len(across) else 0)
+    return bool(np.var(offsets @ way) > least)

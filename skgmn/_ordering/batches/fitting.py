@@ -1,0 +1,124 @@
+"""Find the offsets of batches: the broadest stays where it is, and the others join it one by one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import RidgeCV
+
+from skgmn._common.topology import even_times, topology_of
+from skgmn._data.batches import Batches
+from skgmn._data.hints import Hints
+from skgmn._data.table import distinct_rows
+from skgmn._data.validation import Rows
+from skgmn._geometry.landmarks import even_sample
+from skgmn._ordering.batches.correction import Correction, Projection, Summary
+from skgmn._ordering.batches.matching import match, thinned
+from skgmn._ordering.methods.curve.model import NODES, smooth_basis
+from skgmn._ordering.methods.curve.tuning import TUNING
+from skgmn._ordering.methods.snapshots import embed, holds_abundances
+
+COMPONENTS = 50
+"""So many are left for what the batches share. Each batch adds one for its offset, up to as many again."""
+
+KEPT_ROWS = 3000
+"""So many give the components, and stay with the model."""
+
+PENALTIES = np.logspace(-1, 3, 9)
+"""Of the regression on known times. Each component takes its own."""
+
+
+class BatchFit(NamedTuple):
+    """A ``correction`` of these ``batches``, the ``rows`` that are its points, and evidence on each batch.
+
+    That is its ``mingling`` with the others, and whether it is ``dated``, with a time on most of its rows.
+    """
+
+    correction: Correction
+    batches: Batches
+    rows: np.ndarray
+    mingling: np.ndarray
+    dated: np.ndarray
+
+
+def fit_batches(table: Rows, batches: Batches, hints: Hints, images: bool) -> BatchFit:
+    """The rows of ``table`` are ``images``, or else may be counts."""
+    members = batches.members()
+    if len(members) == len(hints) > 1:
+        raise ValueError(
+            "batches gives each row a label of its own, so nothing would be left to order. "
+            "Label what rows share, such as a donor or a camera."
+        )
+    projection = _fit_projection(table, len(members), images)
+    summaries = [Summary.of(table, rows, projection) for rows in members.values()]
+    first = int(np.argmax([_breadth(batch.points) for batch in summaries]))
+    differences = np.array([batch.mean - summaries[first].mean for batch in summaries])
+    dated, by_times = _shifts_by_times(summaries, hints, first)
+
+    shifts = np.zeros_like(by_times)
+    mingling = np.ones(len(summaries))
+    apart = projection.down(differences)
+    reference = thinned(summaries[first].points)
+    for number in np.argsort(np.linalg.norm(apart, axis=1), kind="stable"):
+        if number != first:
+            points = summaries[number].points
+            found = match(reference, points, apart[number], table.shape[1], by_times[number])
+            shifts[number], mingling[number] = found
+            reference = np.r_[reference, thinned(points) + found.shift]
+
+    labels = np.repeat(np.arange(len(summaries)), [len(batch.rows) for batch in summaries])
+    kept = even_sample(labels, max(KEPT_ROWS, len(summaries)), np.random.default_rng(0))
+    points = np.concatenate([batch.points for batch in summaries])[kept] + shifts[labels[kept]]
+    offsets = differences - projection.up(shifts)
+    names = np.array(list(members))
+    correction = Correction(projection, summaries[first].mean, names, offsets, points, labels[kept])
+    rows = np.concatenate([batch.rows for batch in summaries])[kept]
+    return BatchFit(correction, batches, rows, mingling, dated)
+
+
+def _fit_projection(table: Rows, n_batches: int, images: bool) -> Projection:
+    rng = np.random.default_rng(0)
+    rows = distinct_rows(table)[0]
+    some = table[rows[np.sort(rng.permutation(len(rows))[:KEPT_ROWS])]]
+    power = TUNING.profile_power if not images and holds_abundances(some) else None
+    _, axes, offset = embed(some, power, COMPONENTS + min(n_batches, COMPONENTS), TUNING.rarity_power, rng)
+    if not axes.shape[1]:  # all rows are alike
+        axes = np.eye(table.shape[1], 1)
+        offset = np.zeros(1)
+    return Projection(power, axes, offset, reduced=power is not None or sparse.issparse(table))
+
+
+def _breadth(points: np.ndarray) -> float:
+    """The variance of the points, less what few owe to chance."""
+    return float(points.var(axis=0).sum() * (1 - len(points) ** -0.5))
+
+
+def _shifts_by_times(summaries: list[Summary], hints: Hints, first: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which batches are dated, and how far their times put their means from that of the ``first``.
+
+    How rows change with time is learnt within the batches, where offsets cannot mislead.
+    """
+    cyclic = hints.period is not None
+    times = hints.phases() if cyclic else hints.time_quantiles().mean(axis=1)
+    known = [~np.isnan(times[batch.rows]) for batch in summaries]
+    dated = np.array([mask.mean() > 0.5 for mask in known])
+    shifts = np.zeros((len(summaries), summaries[first].points.shape[1]))
+    if not dated[first] or (not cyclic and hints.scales.any()):
+        return np.zeros_like(dated), shifts
+    basis = smooth_basis(NODES, NODES // 2, topology_of(cyclic))
+    waves = np.column_stack(
+        [np.interp(times, even_times(NODES), wave, period=cyclic or None) for wave in basis.T]
+    )
+    numbers = np.flatnonzero(dated)
+    causes = [waves[summaries[number].rows[known[number]]] for number in numbers]
+    effects = [summaries[number].points[known[number]] for number in numbers]
+    regression = RidgeCV(PENALTIES, fit_intercept=False, alpha_per_target=True)
+    regression.fit(_centred(causes), _centred(effects))
+    for number, cause, effect in zip(numbers, causes, effects, strict=True):
+        shifts[number] = regression.coef_ @ cause.mean(axis=0) - effect.mean(axis=0)
+    shifts[dated] -= shifts[first]
+    return dated, shifts
+
+
+def _centred(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([part - part.mean(axis=0) for part in parts])
