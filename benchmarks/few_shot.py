@@ -1,6 +1,6 @@
 """Few-shot accuracy, calibration and speed of GMNClassifier, beside its peers on the same episodes.
 
-python benchmarks/few_shot.py {features,paper,strangers,dinov2,omniglot,digits} [--split 1]
+python benchmarks/few_shot.py {features,paper,strangers,grocery,omniglot,digits} [--split 1]
 """
 
 import argparse
@@ -17,13 +17,15 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.semi_supervised import LabelSpreading
 
 from skgmn import GMNClassifier, ImageEncoder
 from skgmn.datasets import few_shot_episodes
 
 N_QUERIES = 500
 BINS = 15
-KMEANS_SHARPNESS, KMEANS_ROUNDS = 20, 10
+KMEANS_SHARPNESS = 20
+KMEANS_ROUNDS = 10
 
 
 def class_means(rows, labels):
@@ -45,7 +47,8 @@ def logistic(support, labels, queries):
 
 def soft_kmeans(centre, support, labels, queries):
     """Spherical soft k-means from the support rows, after SimpleShot's centring."""
-    support, queries = normalize(support - centre), normalize(queries - centre)
+    support = normalize(support - centre)
+    queries = normalize(queries - centre)
     means = totals = class_means(support, labels) * len(labels) / len(np.unique(labels))
     for _ in range(KMEANS_ROUNDS):
         members = softmax(KMEANS_SHARPNESS * queries @ normalize(means).T, axis=1)
@@ -61,7 +64,8 @@ def gmn(base, support, labels, queries, **params):
 
 def uneven_episodes(y, n_episodes, shares):
     """One-shot episodes whose queries are split among five classes by ``shares(rng)``."""
-    rng, spare = np.random.default_rng(0), np.unique(y, return_counts=True)[1].min() - 1
+    rng = np.random.default_rng(0)
+    spare = np.unique(y, return_counts=True)[1].min() - 1
     for support, pool in few_shot_episodes(y, n_query=spare, n_episodes=n_episodes, random_state=0):
         counts = rng.multinomial(N_QUERIES, shares(rng))
         chosen = [pool[y[pool] == label][:count] for label, count in zip(y[support], counts, strict=True)]
@@ -72,12 +76,15 @@ def score(methods, X, y, episodes):
     """For each method and episode: accuracy, seconds, queries, and confidence less accuracy by bin."""
     results = np.empty((len(methods), len(episodes), 3 + BINS))
     for j, (support, queries) in enumerate(episodes):
-        task, truth = (X[support], y[support], X[queries]), np.searchsorted(np.unique(y[support]), y[queries])
+        task = (X[support], y[support], X[queries])
+        known = np.isin(y[queries], y[support])
+        truth = np.searchsorted(np.unique(y[support]), y[queries][known])
         for i, method in enumerate(methods.values()):
             began = time.perf_counter()
-            scores = method(*task)
+            scores = method(*task)[known]
             seconds = time.perf_counter() - began
-            right, confidence = scores.argmax(axis=1) == truth, scores.max(axis=1)
+            right = scores.argmax(axis=1) == truth
+            confidence = scores.max(axis=1)
             gaps = np.bincount((confidence * BINS).astype(int).clip(0, BINS - 1), confidence - right, BINS)
             results[i, j] = right.mean(), seconds, len(right), *gaps
     return results
@@ -96,6 +103,9 @@ def report(title, methods, X, y, episodes, n_jobs):
             line += f"   ECE {np.abs(result[:, 3:].sum(axis=0)).sum() / result[:, 2].sum():.3f}"
         if name.startswith("GMN") and "logistic regression" in seconds:
             line += f"   {seconds[name] / seconds['logistic regression']:.1f} × its time"
+        if name.startswith("GMN") and "logistic regression" in methods:
+            gain = accuracy - 100 * results[list(methods).index("logistic regression"), :, 0]
+            line += f"   gain {gain.mean():+.2f} ± {1.96 * gain.std() / len(gain) ** 0.5:.2f}"
         lines.append(line)
     print(*lines, sep="\n", flush=True)
 
@@ -122,11 +132,13 @@ def features(args):
     centre = X_base.mean(axis=0)
     episodes = partial(few_shot_episodes, y, n_query=N_QUERIES // 5, random_state=0)
     methods = inductive_methods(base, centre)
+    if not args.logistic:
+        del methods["logistic regression"]
     for n_shot in (1, 5):
         report(f"{n_shot}-shot", methods, X, y, episodes(n_shot=n_shot, n_episodes=args.episodes), args.jobs)
     methods["soft k-means"] = partial(soft_kmeans, centre)
     methods["GMN, transductive"] = partial(gmn, base, transductive=True, device="cpu")
-    n = max(1, args.episodes // 10)
+    n = args.transductive_episodes
     for title, drawn in {
         "balanced": episodes(n_episodes=n),
         "Dirichlet(2) shares": uneven_episodes(y, n, lambda rng: rng.dirichlet([2] * 5)),
@@ -159,7 +171,8 @@ def strangers(args):
 
 
 def report_strangers(base, centre, X, y, args):
-    rng, found = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    found = {}
     for support, known in few_shot_episodes(y, n_shot=5, n_episodes=args.episodes, random_state=0):
         others = rng.choice(np.flatnonzero(~np.isin(y, y[support])), len(known), replace=False)
         task, is_known = (
@@ -181,25 +194,45 @@ def report_strangers(base, centre, X, y, args):
         print(f"  {name:28} {np.mean(values):.3f} ± {1.96 * np.std(values) / len(values) ** 0.5:.3f}")
 
 
-def dinov2(args):
-    """Every third view of COIL-20's objects through DINOv2, with no base classes."""
-    with np.load(args.data / "order" / "rot_coil20.npz") as file:
-        views = np.lexsort((file["t"], file["groups"]))[::3]
-        images, y = file["X"][views].reshape(-1, 32, 32), file["groups"][views]
-    report_without_base(ImageEncoder(model="facebook/dinov2-small").fit_transform(images), y, args)
+def photo_episodes(y, n_episodes, n_shot, sizes):
+    """20-way episodes. ``sizes(rng)`` counts the queries of each class, and those past 20 are strangers."""
+    rng = np.random.default_rng(0)
+    for _ in range(n_episodes):
+        counts = sizes(rng)
+        classes = rng.choice(np.unique(y), len(counts), replace=False)
+        groups = [rng.permutation(np.flatnonzero(y == label)) for label in classes]
+        support = np.concatenate([rows[:n_shot] for rows in groups[:20]])
+        queries = [rows[n_shot : n_shot + count] for rows, count in zip(groups, counts, strict=True)]
+        yield support, np.concatenate(queries)
 
 
-def report_without_base(X, y, args):
-    def nearest(support, labels, queries):
-        similarities = normalize(queries) @ normalize(support).T
-        return np.array([similarities[:, labels == label].max(axis=1) for label in np.unique(labels)]).T
+def spreading(support, labels, queries):
+    """Label spreading on eight neighbours."""
+    codes = np.r_[np.unique(labels, return_inverse=True)[1], np.full(len(queries), -1)]
+    model = LabelSpreading(kernel="knn", n_neighbors=8, alpha=0.9, max_iter=200)
+    return model.fit(normalize(np.r_[support, queries]), codes).label_distributions_[len(labels) :]
 
-    methods = {"cosine nearest neighbour": nearest, "GMN": partial(gmn, None)}
-    for n_shot in (1, 3, 10):
-        episodes = few_shot_episodes(
-            y, n_way=20, n_shot=n_shot, n_query=24 - n_shot, n_episodes=args.episodes, random_state=0
-        )
-        report(f"20-way {n_shot}-shot", methods, X, y, episodes, args.jobs)
+
+def grocery(args):
+    """DINOv2 features of phone photos, with no base classes, as the command has them."""
+    with np.load(args.data / "classes" / "grocery_dinov2.npz") as file:
+        chosen = file["split"] == args.split
+        X = file["X"][chosen].astype(np.float32)
+        y = file["y"][chosen]
+    methods = {
+        "logistic regression": logistic,
+        "label spreading": spreading,
+        "GMN, transductive": partial(gmn, None, transductive=True),
+    }
+    for title, n_shot, sizes in [
+        ("1 to 24 photos to a class", 1, lambda rng: rng.integers(1, 25, 20)),
+        ("the same, and 10 classes of strangers", 1, lambda rng: rng.integers(1, 25, 30)),
+        ("24 photos of one class", 1, lambda rng: [24] + [0] * 19),
+        ("one photo to a class", 1, lambda rng: [1] * 20),
+        ("1 to 20 photos to a class", 5, lambda rng: rng.integers(1, 21, 20)),
+    ]:
+        episodes = photo_episodes(y, args.episodes, n_shot, sizes)
+        report(f"20-way {n_shot}-shot, {title}", methods, X, y, episodes, args.jobs)
 
 
 def omniglot(args):
@@ -234,14 +267,16 @@ def digits(args):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (features, paper, strangers, dinov2, omniglot, digits)}
+    tasks = {task.__name__: task for task in (features, paper, strangers, grocery, omniglot, digits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks, nargs="?", default="features")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--split", type=int, choices=(1, 2), default=2, help="1 to tune, 2 to report")
-    parser.add_argument("--episodes", type=int, default=10_000, help="transductive rows take a tenth")
+    parser.add_argument("--episodes", type=int, default=1000)
+    parser.add_argument("--transductive-episodes", type=int, default=400)
     parser.add_argument("--tuned-episodes", type=int, default=200, help="for the paper's fine-tuning")
     parser.add_argument("--max-iter", type=int, help="shorten the training of the paper's network or Conv-4")
+    parser.add_argument("--logistic", action="store_true", help="add logistic regression to features")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()

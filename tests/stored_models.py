@@ -163,6 +163,7 @@ MODELS = {
     "classifier": lambda: _few_shot(GMNClassifier(hidden_layer_sizes=(4,)), transductive=True),
     "inductive": lambda: _fitted(GMNClassifier(hidden_layer_sizes=(4,), max_iter=20), (6,)),
     "transductive": _overlapping,
+    "widened": lambda: _fitted(GMNClassifier(hidden_layer_sizes=(4,), max_iter=2, transductive=True), (60,)),
     "rejecting": lambda: _fitted(GMNClassifier(hidden_layer_sizes=(4,), max_iter=2, reject=0.3), (6,)),
     "paper_classifier": lambda: _fitted(GMNClassifier(**PAPER), (6,)),
     "fine_tuned": lambda: _few_shot(GMNClassifier(**PAPER), transductive=True),

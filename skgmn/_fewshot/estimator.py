@@ -51,7 +51,7 @@ class GMNClassifier(PretrainedMixin, RejectMixin, Estimator):
     chain_length : int or "auto", default="auto"
         Steps grown from each labelled row. ``"auto"`` is 1, or 5 for the paper's fine-tuning.
     transductive : bool, default=False
-        Adapt to all the rows given to one ``predict``, so that each result depends on the others.
+        Walk among all the rows given to one ``predict``, so that each result depends on the others.
         The classes need not have equally many queries. ``"paper"`` fine-tunes a copy of its network.
     reject : float or None, default=None
         With 0.05, `predict` gives ``unknown_label`` to rows stranger, by `score_samples`, than all but 5% of

@@ -5,26 +5,23 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy import sparse, special
+from scipy import special
 from torch import Tensor
 
 from skgmn._common.device import CPU, as_tensor, at_rest, on_device, require_memory
 from skgmn._common.layers import make_generator, normal_like
 from skgmn._common.settings import Run, Settings
 from skgmn._common.training import train
-from skgmn._data.advice import SAMPLE_ROWS, warn_of_units
-from skgmn._data.hints import Hints
 from skgmn._data.labels import rows_by_class
-from skgmn._data.table import Dataset, Scaling, identify
-from skgmn._data.validation import Rows, row_blocks
-from skgmn._data.variances import column_variances, swamped
-from skgmn._fewshot.adapt import Adaptation, adapt
+from skgmn._data.validation import Rows
 from skgmn._fewshot.background import Background
+from skgmn._fewshot.coordinates import Coordinates, fit_coordinates
 from skgmn._fewshot.gaussian import EPISODE_SHOTS, N_HELD_OUT, Episode, GaussianStep, draw_episodes, fit_step
+from skgmn._fewshot.stored_adaptation import Adaptation, adapt
 from skgmn._fewshot.task import Task
-from skgmn._geometry.components import Components, fit_components
+from skgmn._fewshot.transduction import Transduction, Walk
 from skgmn._geometry.neighbours import nearest_rows
-from skgmn._transition.within_class import WithinClassTransition, soft_unit
+from skgmn._transition.within_class import WithinClassTransition
 
 # Chosen on miniImageNet's validation classes, where accuracy is flat around each.
 N_COMPONENTS = 256
@@ -41,14 +38,20 @@ LONGEST_FITTED = 3
 JITTER = 0.7
 """Training noise, as a share of the distance between neighbours. It keeps forecasts smooth."""
 
-ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS = 5, 300, 2000
-"""About 25 passes over the rows, within these limits."""
+ROWS_PER_STEP = 5
+"""Makes about 25 passes over the rows."""
+
+FEWEST_STEPS = 300
+"""What the network needs to settle, however few the rows."""
+
+MOST_STEPS = 2000
+"""Keeps a fit to seconds."""
 
 WEAKEST_DIRECTION = 0.02
 """The class means' spread is floored at this share of its largest, so that noise is not stretched."""
 
-WHITENING = 0.5
-"""The power of that spread by which forecasts are divided. At 1 the weakest directions count for too much."""
+TRAINING_WHITENING = 0.5
+"""The power of that spread by which errors are divided. At 1 the network chases the weakest directions."""
 
 FEWEST_CLASSES = 6
 """With fewer base classes none can be spared, and the step in new classes is fitted on the base classes."""
@@ -56,28 +59,14 @@ FEWEST_CLASSES = 6
 HALF_TRUST = 64
 """In new classes a forecast with this many directions has half the point's precision. Fewer say less."""
 
-HELD_CLASSES, HELD_ROWS = 4, 5
-"""One class in this many, and one row in this many of the other classes, are held out to fit the steps."""
+HELD_CLASSES = 4
+"""One class in this many is held out, to fit the step in new classes."""
+
+HELD_ROWS = 5
+"""One row in this many of the other classes is held out, to fit the step in them."""
 
 SAMPLE = 2000
 """Rows enough to measure a typical distance, or the fit of a step."""
-
-
-@dataclasses.dataclass
-class Coordinates:
-    """From rows to points: scaled, in principal components, and near unit length."""
-
-    scaling: Scaling
-    components: Components
-
-    def __call__(self, X: Rows) -> Tensor:
-        spread = self.components.spread
-        if not len(spread):
-            return torch.zeros(X.shape[0], 1, dtype=torch.float64)
-        blocks = row_blocks(X.shape[0], len(spread) if sparse.issparse(X) else X.shape[1])
-        scores = np.vstack([self.components.project(self.scaling.apply(X[block])) for block in blocks])
-        # Among many components only a row's direction is left. Among few, its length counts too.
-        return soft_unit(torch.from_numpy(scores), spread[0])
 
 
 @dataclasses.dataclass
@@ -85,13 +74,15 @@ class ClassMeans:
     """Each class's mean state over its chains, the number of chains, and the step that leaves them.
 
     ``adaptation`` is ``None`` unless the queries are to help each other. ``row_means`` leave out the chains.
+    The step's log-likelihoods are divided by ``temperature``.
     """
 
     means: np.ndarray
     counts: np.ndarray
     step: GaussianStep
-    adaptation: Adaptation | None
+    adaptation: Transduction | Adaptation | None
     row_means: np.ndarray
+    temperature: float = 1.0
 
 
 @dataclasses.dataclass
@@ -113,18 +104,35 @@ class ForecastModel:
         points = self.coordinates(X)
         groups = rows_by_class(codes)
         step = self.new_steps[: length + 1][-1] if task.new_classes else self.own_step
-        means, row_means = (
-            step.standardise(_class_means(network, points, groups, n, device)) for n in (length, 0)
+        chains = step.standardise(_chain_states(network, points, length, device))
+        rows = step.standardise(_chain_states(network, points, 0, device))
+        adaptation = None
+        if task.transductive:
+            n_added = N_COMPONENTS if self.coordinates.spans(X) else 0
+            weights = np.ones(chains.shape[1])
+            if not task.new_classes:  # a network learns nothing of a class's steps from its first row
+                weights[step.n_components :] = np.sqrt(1 - len(groups) / len(codes))
+            adaptation = Transduction(chains, codes, weights, n_added, Walk())
+        return ClassMeans(
+            _pooled(chains, groups), np.bincount(codes), step, adaptation, _pooled(rows, groups)
         )
-        adaptation = Adaptation() if task.transductive else None
-        return ClassMeans(means, np.bincount(codes), step, adaptation, row_means)
 
     def log_proba(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         """The (n_queries, n_classes) log-probabilities of the classes."""
         states = self._states(classes, X, device)
-        if classes.adaptation is not None:
-            return adapt(states, classes.means, classes.counts, classes.step, classes.adaptation)
-        return special.log_softmax(classes.step.log_likelihood(states, classes.means, classes.counts), axis=1)
+        step = classes.step
+        adaptation = classes.adaptation
+        if isinstance(adaptation, Adaptation):
+            return adapt(states, classes.means, classes.counts, step, adaptation)
+        scores = step.log_likelihood(states, classes.means, classes.counts) / classes.temperature
+        if adaptation is not None:
+            if adaptation.n_added:
+                points = self.coordinates.widened(X, adaptation.n_added)(X).numpy()
+                points *= step.point_precision**0.5
+                k = step.n_components
+                states = np.c_[points[:, :k], states[:, k:], points[:, k:]]
+            scores = adaptation.scores(states, scores)
+        return special.log_softmax(scores, axis=1)
 
     def log_odds(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         """How much likelier each row is under one of the classes than under some other."""
@@ -146,14 +154,7 @@ def _chain_states(
     return np.vstack([transition(part.to(device), length).cpu().numpy() for part in points.split(SAMPLE)])
 
 
-def _class_means(
-    transition: WithinClassTransition,
-    points: Tensor,
-    groups: Sequence[np.ndarray],
-    length: int,
-    device: torch.device,
-) -> np.ndarray:
-    states = _chain_states(transition, points, length, device)
+def _pooled(states: np.ndarray, groups: Sequence[np.ndarray]) -> np.ndarray:
     return np.array([states[rows].mean(axis=0) for rows in groups])
 
 
@@ -185,43 +186,21 @@ def learn(X: Rows, codes: np.ndarray, task: Task, settings: Settings, run: Run) 
     k = points.shape[1]
     chains = _chain_states(second, points, task.length(CHAIN_LENGTH), CPU)
     trust = transition.whiten.shape[1] / (transition.whiten.shape[1] + HALF_TRUST)
-    own_step = fit_step(_own_episodes(states, chains, kept, held, rng), k, n_held, None if n_held else trust)
+
+    def fitted_step(episodes: list[Episode], n_rows: int, trust: float | None) -> GaussianStep:
+        step = fit_step(episodes, k, second.relative_spread(), n_rows, trust)
+        return dataclasses.replace(step, relative_spread=transition.relative_spread())
+
+    own_step = fitted_step(_own_episodes(states, chains, kept, held, rng), n_held, None if n_held else trust)
     splits = list(draw_episodes(new or groups, N_HELD_OUT, EPISODE_SHOTS, rng))
     new_steps = []
     for length in range(LONGEST_FITTED + 1):
         chains = _chain_states(second, points, length, CPU)
         episodes = [Episode.of(states[queries], truth, chains, support) for support, queries, truth in splits]
-        new_steps.append(fit_step(episodes, k, n_new or len(points), trust))
-    means = _class_means(transition, points, groups, CHAIN_LENGTH, CPU)
+        new_steps.append(fitted_step(episodes, n_new or len(points), trust))
+    means = _pooled(_chain_states(transition, points, CHAIN_LENGTH, CPU), groups)
     background = Background.fit(means, np.bincount(codes), points.numpy())
     return ForecastModel(coordinates, transition, own_step, new_steps, background), n_steps
-
-
-def fit_coordinates(
-    X: Rows, codes: np.ndarray, n_components: int, rng: np.random.Generator
-) -> tuple[Coordinates, np.ndarray]:
-    """The coordinates, and an order of the rows. Neither depends on units, offsets or the order given."""
-    scaling = Scaling.fit(X, rescale=True)
-    table = scaling.apply(X, np.float32)
-    order = np.lexsort((identify(table), codes))
-    table = table[order]
-    variances = column_variances(table)
-    if swamped(variances):
-        weights = np.maximum(variances, np.finfo(np.float32).tiny) ** -0.5
-        found = fit_components(table @ sparse.diags_array(weights), n_components, rng)
-        return Coordinates(
-            scaling, Components(found.mean / weights, found.axes * weights[:, None], found.spread)
-        ), order
-    advise(X, scaling)
-    return Coordinates(scaling, fit_components(table, n_components, rng)), order
-
-
-def advise(X: Rows, scaling: Scaling) -> None:
-    """Warn of a table that needs a step in front, as the orderer does."""
-    some = X[:: max(1, X.shape[0] // SAMPLE_ROWS)]
-    warn_of_units(
-        some, Dataset.of(scaling.apply(some, np.float32), Hints.none(some.shape[0])), scaling.columns
-    )
 
 
 def _hold_out(groups: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[list[np.ndarray], ...]:
@@ -266,24 +245,24 @@ def _train(
     _, spread, axes = torch.linalg.svd((means - means.mean(0)) / len(means) ** 0.5, full_matrices=False)
     n_directions = max(1, min(len(groups) - 1, points.shape[1]))
     spread = spread[:n_directions].clamp(min=max(WEAKEST_DIRECTION * float(spread[0]), 1e-6))
-    spread = spread**WHITENING * spread.mean() ** (1 - WHITENING)
+    error_scale = spread**TRAINING_WHITENING * spread.mean() ** (1 - TRAINING_WHITENING)
     network = WithinClassTransition(points.shape[1], n_directions, hidden, settings.get("dropout", DROPOUT))
-    network.reset(axes[:n_directions], spread, make_generator(int(rng.integers(2**31))))
+    network.reset(axes[:n_directions], spread, error_scale, make_generator(int(rng.integers(2**31))))
     network.to(device, torch.float32)
 
     distances = nearest_rows(points[rng.permutation(rows)[:SAMPLE]].numpy(), 1, rng)[1]
     jitter = JITTER * float(np.median(distances)) / points.shape[1] ** 0.5 if distances.size else 0.0
     inputs = as_tensor(points[rows].numpy(), device, torch.float32)
     targets = means.to(device, torch.float32)
+    weights = (axes[:n_directions].T / error_scale).to(device, torch.float32)
     classes = torch.from_numpy(np.repeat(np.arange(len(groups)), list(map(len, groups)))).to(device)
     generator = make_generator(int(rng.integers(2**31)), device)
 
     def loss(step: int) -> Tensor:
         batch = torch.randint(len(rows), (BATCH_SIZE,), generator=generator, device=device)
         noisy = inputs[batch] + jitter * normal_like(inputs[batch], generator)
-        return (
-            ((network.location(noisy, generator) - targets[classes[batch]]) @ network.whiten).square().mean()
-        )
+        errors = network.location(noisy, generator) - targets[classes[batch]]
+        return (errors @ weights).square().mean()
 
     losses = train(
         network,

@@ -10,8 +10,14 @@ from scipy import optimize, special
 N_HELD_OUT = 100
 """Held-out episodes to fit a step on. They settle its three numbers to a few percent."""
 
-EPISODE_WAYS, EPISODE_SHOTS, EPISODE_QUERIES = 5, 5, 10
-"""The most classes in such an episode, and the most support and query rows of each."""
+EPISODE_WAYS = 5
+"""The most classes in such an episode, as in the usual benchmarks."""
+
+EPISODE_SHOTS = 5
+"""The most support rows of a class. Episodes of one row and of this many tell the correlation."""
+
+EPISODE_QUERIES = 10
+"""The most queries of a class. More say less than another episode would."""
 
 PRIOR = np.array([np.log(10.0), np.log(10.0), 0.0])
 """The log precisions and the logit of the correlation, where no row can be held out."""
@@ -26,25 +32,30 @@ class GaussianStep:
 
     After one row of a class the next is expected at ``correlation`` times its state. More rows
     pull the expectation towards their mean, as in any exchangeable Gaussian process.
+
+    Each column multiplies the odds of that correlation by its ``relative_spread`` between classes. So one
+    row is believed only where classes differ most, and with more rows all columns come to count alike.
     """
 
     n_components: int
     point_precision: float
     forecast_precision: float
     correlation: float
+    relative_spread: np.ndarray | float
 
     def standardise(self, states: np.ndarray) -> np.ndarray:
         """``states`` in units where a step has unit variance."""
-        is_point = np.arange(states.shape[1]) < self.n_components
+        is_point = np.arange(states.shape[-1]) < self.n_components
         return states * np.sqrt(np.where(is_point, self.point_precision, self.forecast_precision))
 
     def shrinkage(self, counts: np.ndarray) -> np.ndarray:
-        """The share of the mean of ``counts`` states at which the next is expected."""
-        return counts * self.correlation / (1 + (counts - 1) * self.correlation)
+        """The share of the mean of ``counts`` states at which the next is expected, with columns last."""
+        between = counts[..., None] * self.correlation * self.relative_spread
+        return between / (between + 1 - self.correlation)
 
     def log_likelihood(self, queries: np.ndarray, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """(n_queries, n_classes) log densities of standardised states, over those in a class with no rows."""
-        expected = self.shrinkage(counts)[:, None] * means
+        expected = self.shrinkage(counts) * means
         return queries @ expected.T - (expected**2).sum(axis=1) / 2
 
 
@@ -87,7 +98,11 @@ def draw_episodes(
 
 
 def fit_step(
-    episodes: Sequence[Episode], n_components: int, n_rows: int, trust: float | None
+    episodes: Sequence[Episode],
+    n_components: int,
+    relative_spread: np.ndarray,
+    n_rows: int,
+    trust: float | None,
 ) -> GaussianStep:
     """The step under which ``episodes``, drawn from ``n_rows`` rows, make their true classes likeliest.
 
@@ -97,25 +112,24 @@ def fit_step(
     def step_at(free: np.ndarray) -> GaussianStep:
         point, forecast = np.exp(free[:2])
         forecast = forecast if trust is None else trust * point
-        return GaussianStep(n_components, float(point), float(forecast), float(special.expit(free[2])))
+        correlation = float(special.expit(free[2]))
+        return GaussianStep(n_components, float(point), float(forecast), correlation, relative_spread)
 
     if not episodes:
         return step_at(PRIOR)
-    parts = slice(n_components), slice(n_components, None)
-    products = [np.vstack([t.queries[:, p] @ t.means[:, p].T for t in episodes]) for p in parts]
-    episode_of = np.repeat(np.arange(len(episodes)), [len(t.truth) for t in episodes])
-    squares = [np.array([(t.means[:, p] ** 2).sum(axis=1) for t in episodes])[episode_of] for p in parts]
-    counts = np.array([t.counts for t in episodes])[episode_of]
-    truth = np.concatenate([t.truth for t in episodes])
+    sizes = np.array([len(episode.truth) for episode in episodes])
+    present = np.arange(sizes.max()) < sizes[:, None]
+    queries = np.zeros((*present.shape, len(relative_spread)))
+    queries[present] = np.vstack([episode.queries for episode in episodes])
+    means = np.array([episode.means for episode in episodes])
+    counts = np.array([episode.counts for episode in episodes])
+    truth = np.concatenate([episode.truth for episode in episodes])
 
     def loss(free: np.ndarray) -> float:
         step = step_at(free)
-        shrinkage = step.shrinkage(counts)
-        precisions = (step.point_precision, step.forecast_precision)
-        logits = sum(
-            precision * shrinkage * (product - shrinkage * square / 2)
-            for precision, product, square in zip(precisions, products, squares, strict=True)
-        )
+        expected = step.shrinkage(counts) * means
+        slopes = expected * step.standardise(np.ones(len(relative_spread))) ** 2
+        logits = (queries @ slopes.mT - np.vecdot(slopes, expected)[:, None] / 2)[present]
         surprise = -special.log_softmax(logits, axis=1)[np.arange(len(truth)), truth].mean()
         return n_rows * surprise + ((free - PRIOR) ** 2).sum() / (2 * PRIOR_SPREAD**2)
 

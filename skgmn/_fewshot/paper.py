@@ -17,8 +17,8 @@ from skgmn._data.labels import rows_by_class
 from skgmn._data.table import Scaling, identify
 from skgmn._data.validation import Rows, check_unit_interval, row_blocks
 from skgmn._data.variances import column_variances
+from skgmn._fewshot.coordinates import Coordinates, advise, fit_coordinates
 from skgmn._fewshot.departures import Regularisation, self_train, train_on_all_orders
-from skgmn._fewshot.forecast import Coordinates, advise, fit_coordinates
 from skgmn._fewshot.gaussian import draw_episodes
 from skgmn._fewshot.task import Task
 from skgmn._transition.episodes import (
@@ -31,10 +31,13 @@ from skgmn._transition.episodes import (
 from skgmn._transition.variational import VariationalTransition
 
 # The paper's values.
-BATCH_SIZE, BATCH_OVERLAP, BATCH_STEPS = 100, 20, 10
+BATCH_SIZE = 100
+BATCH_OVERLAP = 20
+BATCH_STEPS = 10
 EPISODES = 3000
 WIDEST = 1024
-CHAIN_LENGTH, TUNED_CHAIN_LENGTH = 1, 5
+CHAIN_LENGTH = 1
+TUNED_CHAIN_LENGTH = 5
 
 EPISODES_PER_CLASS = 50
 """The paper's 3,000 episodes serve 64 classes. Fewer classes get fewer."""
@@ -42,8 +45,11 @@ EPISODES_PER_CLASS = 50
 NARROWEST = 64
 """The first layer shrinks with the rows' width, down to this."""
 
-N_COMPONENTS, HIDDEN = 128, (256,)
-"""Wider rows are projected on so many principal components, and get these layers and the `departures`."""
+N_COMPONENTS = 128
+"""Wider rows are projected on so many principal components, and get the `departures`."""
+
+HIDDEN = (256,)
+"""The layers for such rows, which are far narrower than the paper's."""
 
 PROJECTED_ROWS = 512
 """The principal components of fewer rows would leave out too much of a new class."""

@@ -153,6 +153,8 @@ CHANGED_IN_2: dict[str, Callable[[Fields], None]] = {
 # ---- Format 2 to 3
 
 ADDED_IN_3: dict[str, Fields] = {
+    "class means": {"temperature": 1.0},
+    "class step": {"relative_spread": 1.0},
     "anchors": {"all_links": 5000, "n_corners": 8},
 }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -63,11 +64,19 @@ class WithinClassTransition(nn.Module):
         self.register_buffer("whiten", zeros(n_components, n_directions))
         self.register_buffer("colour", zeros(n_directions, n_components))
 
-    def reset(self, axes: Tensor, spread: Tensor, generator: torch.Generator) -> None:
-        """Draw the starting weights, for class means with this ``spread`` along the rows of ``axes``."""
+    def reset(self, axes: Tensor, spread: Tensor, unit: Tensor, generator: torch.Generator) -> None:
+        """Draw the starting weights, for class means with this ``spread`` along the rows of ``axes``.
+
+        The network's output along each axis is in that axis's ``unit``.
+        """
         initialise(self, generator)
         self.whiten.copy_(axes.T / spread)
-        self.colour.copy_(axes * spread[:, None])
+        self.colour.copy_(axes * unit[:, None])
+
+    def relative_spread(self) -> np.ndarray:
+        """For each column of a state, the class means' spread over the average. A point's columns have 1."""
+        spread = 1 / self.whiten.norm(dim=0).numpy()
+        return np.r_[np.ones(len(self.whiten)), spread / spread.mean()]
 
     def location(self, points: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """The expected next point after each of ``points``."""

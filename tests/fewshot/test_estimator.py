@@ -14,7 +14,6 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_sp
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skgmn import GMNClassifier
-from skgmn._fewshot.adapt import Adaptation, adapt, walk
 from skgmn._fewshot.gaussian import Episode, GaussianStep, fit_step
 from skgmn.datasets import few_shot_episodes
 
@@ -116,17 +115,6 @@ def test_transduction_needs_no_balance(base, new, counts, gain):
     assert together > alone + gain
 
 
-def test_one_cluster_of_queries_is_not_shared_out_among_the_classes():
-    rng = np.random.default_rng(0)
-    means, counts, step = rng.normal(size=(5, 50)), np.ones(5), GaussianStep(50, 1.0, 1.0, 0.3)
-    queries = 0.15 * means[0] + np.r_[4.0, np.zeros(49)] + rng.normal(size=(400, 50))
-    alone = step.log_likelihood(queries, means, counts).argmax(axis=1)
-    assert (
-        np.bincount(adapt(queries, means, counts, step, Adaptation()).argmax(axis=1)).max()
-        > np.bincount(alone).max()
-    )
-
-
 def test_a_lone_query_is_classified_as_without_transduction(base, new):
     X, y = new
     alone, together = (
@@ -152,6 +140,7 @@ def test_default_scores_are_those_of_an_exchangeable_gaussian_over_chain_states(
     scaling, components = base._model.coordinates.scaling, base._model.coordinates.components
     weights = {name: value.numpy() for name, value in base.transition_.state_dict().items()}
     step = base._model.new_steps[length]
+    spread = 1 / np.linalg.norm(weights["whiten"], axis=0)
 
     def layer(name, x):
         return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
@@ -174,8 +163,13 @@ def test_default_scores_are_those_of_an_exchangeable_gaussian_over_chain_states(
     chains, scores = np.mean(list(itertools.islice(states(X[rows]), length + 1)), axis=0), []
     for label in range(3):
         seen = chains[y[rows] == label]
-        covariance = step.correlation + (1 - step.correlation) * np.eye(len(seen))
-        expected = np.full(len(seen), step.correlation) @ np.linalg.solve(covariance, seen)
+        expected = [
+            np.full(len(seen), shared)
+            @ np.linalg.solve(shared + (1 - step.correlation) * np.eye(len(seen)), column)
+            for shared, column in zip(
+                step.correlation * np.r_[np.ones(32), spread / spread.mean()], seen.T, strict=True
+            )
+        ]
         scores.append(stats.multivariate_normal(expected).logpdf(next(states(queries))))
     model = GMNClassifier(pretrained=base, chain_length=length).fit(X[rows], y[rows])
     np.testing.assert_allclose(
@@ -203,27 +197,17 @@ def test_paper_scores_are_the_log_mean_exp_of_equation_3(paper, new):
 def test_pooled_rows_give_the_mean_of_an_exchangeable_gaussian():
     values, covariance = np.array([0.3, -1.0, 2.0]), 0.4 + 0.6 * np.eye(4)
     expected = covariance[3, :3] @ np.linalg.solve(covariance[:3, :3], values)
-    assert GaussianStep(1, 1.0, 1.0, 0.4).shrinkage(np.array(3)) * values.mean() == pytest.approx(expected)
+    assert GaussianStep(1, 1.0, 1.0, 0.4, 1.0).shrinkage(np.array(3)) * values.mean() == pytest.approx(
+        expected
+    )
 
 
 def test_fit_step_recovers_the_precisions_of_simulated_steps():
     rng = np.random.default_rng(0)
     means, truth = rng.normal(scale=0.3, size=(5, 8)), rng.integers(5, size=5000)
     queries = means[truth] + rng.normal(size=(5000, 8)) / np.sqrt([4] * 4 + [16] * 4)
-    step = fit_step([Episode(queries, truth, means, np.full(5, 10**6))], 4, 5000, None)
+    step = fit_step([Episode(queries, truth, means, np.full(5, 10**6))], 4, np.ones(8), 5000, None)
     assert (step.point_precision, step.forecast_precision) == pytest.approx((4, 16), rel=0.15)
-
-
-def test_walk_matches_a_dense_one():
-    states = np.random.default_rng(0).normal(size=(40, 3))
-    links, rule = np.zeros((40, 40)), Adaptation()
-    for i, state in enumerate(states):
-        links[i, np.argsort(np.linalg.norm(states - state, axis=1))[1 : rule.n_neighbours + 1]] = 1
-    moves = rule.onward * (links + links.T) / (links + links.T).sum(axis=1, keepdims=True)
-    powers = [np.linalg.matrix_power(moves, k) for k in range(rule.n_walk_steps + 1)]
-    np.testing.assert_allclose(
-        walk(states, 1.0, rule), ((1 - rule.onward) * sum(powers[:-1]) + powers[-1]) @ states
-    )
 
 
 def test_paper_network_is_the_layer_table_for_mini_imagenet():

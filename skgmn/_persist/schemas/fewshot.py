@@ -14,18 +14,28 @@ RECORDS = [
         "coordinates transition own_step new_steps background",
     ),
     Record("background", "_fewshot.background.Background", "means counts weight longest spread"),
-    Record("class coordinates", "_fewshot.forecast.Coordinates", "scaling components"),
-    Record("class means", "_fewshot.forecast.ClassMeans", "means counts step adaptation row_means"),
+    Record("class coordinates", "_fewshot.coordinates.Coordinates", "scaling components"),
+    Record(
+        "class means", "_fewshot.forecast.ClassMeans", "means counts step adaptation row_means temperature"
+    ),
     Record(
         "class step",
         "_fewshot.gaussian.GaussianStep",
-        "n_components point_precision forecast_precision correlation",
+        "n_components point_precision forecast_precision correlation relative_spread",
     ),
     Record(
         "adaptation",
-        "_fewshot.adapt.Adaptation",
+        "_fewshot.stored_adaptation.Adaptation",
         """n_neighbours n_walk_steps n_rounds onward queries_per_class query_weight share_power share_prior
         doubt one_cluster""",
+    ),
+    Record("transduction", "_fewshot.transduction.Transduction", "labelled codes weights n_added walk"),
+    Record(
+        "class walk",
+        "_fewshot.transduction.Walk",
+        """height n_close whitening n_neighbours one_way onward n_steps stray_visits smoothing
+        n_smoothing_steps concentration query_weight share_power share_prior n_rounds queries_per_class
+        temperature""",
     ),
     Record(
         "within-class transition",

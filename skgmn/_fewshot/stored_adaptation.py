@@ -1,4 +1,4 @@
-"""Let the queries speak: a random walk among them, then class means that move towards them."""
+"""How a transductive model of format 1 or 2 answers. No fit makes one."""
 
 import dataclasses
 
@@ -11,32 +11,25 @@ from skgmn._geometry.neighbours import nearest_rows
 
 @dataclasses.dataclass(frozen=True)
 class Adaptation:
-    """Chosen on miniImageNet's validation classes: even, uneven and one-class batches of 5 to 500 queries."""
+    """The numbers that a stored model brings with it."""
 
-    n_neighbours: int = 10
-    n_walk_steps: int = 3
-    n_rounds: int = 5
-    onward: float = 0.7
-    """The chance that the walk goes on, rather than back to its query."""
-    queries_per_class: int = 20
-    """With fewer, a query's neighbours are often of other classes, and the walk shrinks in proportion."""
-    query_weight: float = 0.08
-    """What a query counts for in a class's mean, beside a support row. Its label is only a guess."""
-    share_power: float = 0.2
-    """The power of the estimated class shares, which at 1 would feed on themselves."""
-    share_prior: float = 5.0
-    """Their pseudo-count."""
-    doubt: float = 0.2
-    """The means move towards the rows that they score. This power of the gain in certainty is taken back."""
-    one_cluster: float = 5.0
-    """Queries that share an offset this many times the variance between their classes are one cluster."""
+    n_neighbours: int
+    n_walk_steps: int
+    n_rounds: int
+    onward: float
+    queries_per_class: int
+    query_weight: float
+    share_power: float
+    share_prior: float
+    doubt: float
+    one_cluster: float
 
 
 def adapt(
     queries: np.ndarray, means: np.ndarray, counts: np.ndarray, step: GaussianStep, rule: Adaptation
 ) -> np.ndarray:
     """The (n_queries, n_classes) log-probabilities of standardised states, each helped by the others."""
-    walked = walk(queries, min(1.0, (len(queries) - 1) / (rule.queries_per_class * len(means))), rule)
+    walked = _walk(queries, min(1.0, (len(queries) - 1) / (rule.queries_per_class * len(means))), rule)
     scores = unmoved = step.log_likelihood(walked, means, counts)
     for _ in range(rule.n_rounds):
         members = special.softmax(scores, axis=1)
@@ -58,7 +51,7 @@ def _one_cluster(queries: np.ndarray, members: np.ndarray, ratio: float) -> bool
     return bool(offset @ offset >= ratio * between.sum() / len(queries))
 
 
-def walk(states: np.ndarray, reach: float, rule: Adaptation) -> np.ndarray:
+def _walk(states: np.ndarray, reach: float, rule: Adaptation) -> np.ndarray:
     """The expected state after a short walk between neighbours, whose ``reach`` runs from 0 to 1."""
     n = len(states)
     if n < 2:
