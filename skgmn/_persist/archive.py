@@ -52,8 +52,13 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     """
     if type(estimator) is not FrozenEstimator and record_of(type(estimator)) not in ESTIMATORS.values():
         raise _refusal(estimator)
+    save_parts(estimator, path)
+
+
+def save_parts(parts: Any, path: str | os.PathLike[str]) -> None:
+    """`save` for estimators and arrays in a dictionary too, which `load` gives back as one."""
     arrays: list[np.ndarray] = []
-    document = json.dumps({"format": FORMAT, "model": _encode(estimator, arrays)})
+    document = json.dumps({"format": FORMAT, "model": _encode(parts, arrays)})
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {os.fspath(path)!r}: its folder does not exist.")

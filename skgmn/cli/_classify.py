@@ -3,36 +3,58 @@
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skgmn._data.rejection import threshold
 from skgmn._files.copies import write_copies
 from skgmn._files.errors import counted, listed
 from skgmn._files.folder import ImageFrames, read_folder
+from skgmn._vision.estimator import ImageEncoder
 from skgmn.cli import _outputs
-from skgmn.cli._targets import Targets
+from skgmn.cli._examples import check_classes, folder_classes, read_corrections
+from skgmn.cli._photo_classifier import PhotoClassifier
+from skgmn.cli._targets import MODEL_ENDING, Targets
 from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity
+
+POOR = 0.8
+"""Below this left-out accuracy, so many labels need checking that the summary advises a way to do better."""
+
+ADVISED_MODEL = "facebook/dinov2-small"
 
 
 def run(flags: SimpleNamespace) -> None:
     verbose = verbosity(flags.quiet)
     notes = list[str]()
-    targets = Targets(flags.output, flags.report, ("text", "workbook", "folder"), flags.force)
-    examples = _images(flags.examples, flags.skip_bad, verbose)
+    kinds = ("text", "workbook", "folder")
+    targets = Targets(flags.output, flags.report, kinds, flags.force, model=flags.save)
+    tables = [Path(name) for name in flags.labels or []]
+    targets.protect([flags.examples, *tables])
     photos = _images(flags.photos, flags.skip_bad, verbose)
-    targets.protect_pictures(examples, deep=True)
     targets.protect_pictures(photos, deep=True)
+    source: ImageFrames | PhotoClassifier
+    if flags.examples.is_file():
+        source = _saved(flags)
+        classes = source.labels
+    else:
+        source = _images(flags.examples, flags.skip_bad, verbose)
+        targets.protect_pictures(source, deep=True)
+        classes = folder_classes(source)
+        notes += source.notes
     targets.check(photos)
-    classes = _classes(examples, flags.unknown_label)
+    corrections = read_corrections(tables, photos)
+    check_classes(classes, corrections, flags.unknown_label, flags.examples)
     with noting_warnings(notes):
-        table = _classified(examples, classes, photos, flags, notes, verbose)
+        model, queries = _learn(source, classes, photos, corrections, flags, verbose)
+        table = _label(model, photos, queries, corrections, flags)
     sizes = Counter(table["label"])
     summary = [
         f"{counted(len(table), 'image')} sorted; {sizes.pop(flags.unknown_label, 0):,} fit no class.",
         "Sorted into: " + "; ".join(f"{label} ({n:,})" for label, n in sizes.most_common(20)) + ".",
-        *map(in_flags, notes + examples.notes + photos.notes),
+        *_corrected(corrections, {*classes, flags.unknown_label}),
+        *_assessment(model, flags),
+        *map(in_flags, notes + photos.notes),
     ]
     listing = _outputs.with_unreadable(table, photos)
     with targets.writing() as drafts:
@@ -40,9 +62,12 @@ def run(flags: SimpleNamespace) -> None:
             if kind == "report":
                 from skgmn.cli._report import write_class_report
 
+                examples = source if isinstance(source, ImageFrames) else None
                 write_class_report(draft, table, examples, classes, photos, summary, flags)
             elif kind == "folder":
                 write_copies(draft, photos, np.arange(len(table)), table["label"].tolist())
+            elif kind == "model":
+                model.save(draft)
             else:
                 _outputs.write_table(draft, kind, listing, summary)
     _outputs.print_table(flags.output, listing)
@@ -63,59 +88,109 @@ def _images(folder: Path, skip_bad: bool, verbose: int) -> ImageFrames:
     return images
 
 
-def _classes(examples: ImageFrames, unknown: str) -> np.ndarray:
-    if loose := [name for name in examples.names if "/" not in name]:
+def _saved(flags: SimpleNamespace) -> PhotoClassifier:
+    if flags.examples.suffix.lower() != MODEL_ENDING:
+        raise ValueError(f"{flags.examples} is neither a folder of examples nor a .skgmn file from --save.")
+    saved = PhotoClassifier.load(flags.examples)
+    encoder = saved.encoder.set_params(device=flags.device, verbose=verbosity(flags.quiet))
+    if flags.model not in (None, encoder.model) or flags.size not in (None, encoder.size):
         raise ValueError(
-            f"{examples.path} holds {listed(loose, 2)} in no class. Put each class in a subfolder."
+            f"{flags.examples} compares pictures by {encoder.model}, at a size that is fixed. "
+            "Leave out --model and --size, or give the folder of examples."
         )
-    classes = np.array([name.partition("/")[0] for name in examples.names], object)
-    if len(set(classes)) < 2:
-        raise ValueError(f"{examples.path} holds only the class {classes[0]!r}. Add a subfolder for another.")
-    if unknown in classes:
-        raise ValueError(
-            f"A class is named {unknown!r}, as strangers are. Give them another --unknown-label."
-        )
-    if {"", ".", ".."} & {unknown} or {"/", "\\"} & set(unknown):
-        raise ValueError(f"--unknown-label must be able to name a folder, which {unknown!r} cannot.")
-    return classes
+    return saved
 
 
-def _classified(
-    examples: ImageFrames,
+def _learn(
+    source: ImageFrames | PhotoClassifier,
     classes: np.ndarray,
     photos: ImageFrames,
-    flags: Any,
-    notes: list[str],
+    corrections: dict[int, str],
+    flags: SimpleNamespace,
     verbose: int,
-) -> pd.DataFrame:
-    from skgmn import GMNClassifier, ImageEncoder
-
+) -> tuple[PhotoClassifier, np.ndarray]:
+    """The classifier, and the photos' rows. A saved one is fitted again only where it must be."""
     shared = {"device": flags.device, "random_state": flags.seed, "verbose": verbose}
-    encoder = ImageEncoder(model=flags.model, size=flags.size or "auto", **shared).fit(
-        examples.files, classes
-    )
-    known = encoder.transform(examples.files)
+    if isinstance(source, PhotoClassifier):
+        encoder = source.encoder
+        rows = source.rows
+    else:
+        encoder = ImageEncoder(model=flags.model or "pixels", size=flags.size or "auto", **shared)
+        rows = encoder.fit(source.files, classes).transform(source.files)
     queries = encoder.transform(photos.files)
-    reject = flags.reject or None
-    if reject and len(set(classes)) == len(classes):
-        notes.append("With one example to a class, strangers cannot be told: every image gets a class.")
-        reject = None
-    if flags.model == "pixels":
-        notes.append(
-            "Compared by pixels, which suits things shown in one place and pose. "
-            "For other photos, give --model facebook/dinov2-small."
-        )
-    model = GMNClassifier(
-        reject=reject, unknown_label=flags.unknown_label, transductive=flags.transductive, **shared
-    ).fit(known, classes)
-    proba = model.predict_proba(queries)
+    if isinstance(source, PhotoClassifier) and not corrections:
+        fitted = source.classifier.set_params(device=flags.device)
+        if fitted.transductive == flags.transductive:
+            return source, queries
+    corrected = {queries[number].tobytes() for number in corrections}
+    kept = np.array([row.tobytes() not in corrected for row in rows])  # a correction overrules an example
+    added = {number: label for number, label in corrections.items() if label != flags.unknown_label}
+    rows = np.r_[rows[kept], queries[list(added)]]
+    labels = np.array([*classes[kept], *added.values()], object)
+    if len(set(labels)) < 2:
+        raise ValueError("--labels leaves examples of fewer than two classes. Label photos of another.")
+    parameters = {"transductive": flags.transductive, "unknown_label": flags.unknown_label, **shared}
+    return PhotoClassifier.fit(encoder, rows, labels, queries, **parameters), queries
+
+
+def _label(
+    model: PhotoClassifier,
+    photos: ImageFrames,
+    queries: np.ndarray,
+    corrections: dict[int, str],
+    flags: SimpleNamespace,
+) -> pd.DataFrame:
+    classifier = model.classifier
+    proba = classifier.predict_proba(queries)
+    nearest = classifier.classes_[proba.argmax(1)]
+    familiarity = classifier.score_samples(queries)
+    labels = nearest.copy()
+    if flags.reject and classifier._known_scores is not None:
+        labels[familiarity < threshold(classifier._known_scores, flags.reject)] = flags.unknown_label
+    labels[list(corrections)] = list(corrections.values())
     table = pd.DataFrame(
         {
             "name": photos.names,
-            "label": model.predict(queries),
-            "nearest": model.classes_[proba.argmax(1)],
+            "label": labels,
+            "nearest": nearest,
             "probability": proba.max(1).round(4),
-            "familiarity": model.score_samples(queries).round(4),
+            "familiarity": familiarity.round(4),
         }
     )
-    return table.join(pd.DataFrame(proba.round(4), columns=[f"p_{label}" for label in model.classes_]))
+    return table.join(pd.DataFrame(proba.round(4), columns=[f"p_{label}" for label in classifier.classes_]))
+
+
+def _corrected(corrections: dict[int, str], known: set[str]) -> list[str]:
+    if not corrections:
+        return []
+    new = sorted(set(corrections.values()) - known)
+    return [
+        f"Labelled by --labels: {counted(len(corrections), 'image')}."
+        + f" New classes: {listed(new)}." * bool(new)
+    ]
+
+
+def _assessment(model: PhotoClassifier, flags: SimpleNamespace) -> list[str]:
+    """How far the labels can be believed, and how to do better."""
+    right = model.left_out_right
+    if len(right):
+        lines = [
+            f"Left out in turn, {right.sum():,} of {counted(len(right), 'example')} got their own class "
+            f"({right.mean():.0%}). The probabilities are calibrated on them."
+        ]
+    else:
+        lines = [
+            "With one example to a class, the accuracy cannot be measured, nor the probabilities calibrated."
+            + " Strangers cannot be told: every image gets a class." * bool(flags.reject)
+        ]
+    if model.encoder.model == "conv4" and len(right):
+        lines.append("That flatters the classifier, since conv4 was trained on all the examples.")
+    is_poor = len(right) > 0 and right.mean() < POOR
+    if model.encoder.model == "pixels" and (is_poor or not len(right)):
+        lines.append(
+            "That is poor. " * int(is_poor) + "Pixels were compared, which suits things shown in one place "
+            f"and pose. For other photos, give --model {ADVISED_MODEL}."
+        )
+    elif is_poor:
+        lines.append("That is poor. Add examples, or try another --model.")
+    return lines

@@ -169,7 +169,10 @@ def order(
 
 @app.command(cls=_EachFlagOnce)
 def classify(
-    examples: Annotated[Path, typer.Argument(help="A folder with one subfolder of images to each class.")],
+    examples: Annotated[
+        Path,
+        typer.Argument(help="A folder with one subfolder of images to each class, or a file from --save."),
+    ],
     photos: Annotated[Path, typer.Argument(help="The folder of images to sort.")],
     output: Annotated[
         list[str] | None,
@@ -183,20 +186,35 @@ def classify(
         ),
     ] = None,
     report: Report = None,
+    save: Annotated[
+        Path | None, _flag(OUT, "Keep the classifier in a .skgmn file, for other photos.", metavar="FILE")
+    ] = None,
     force: Force = False,
     quiet: Quiet = False,
+    labels: Annotated[
+        list[str] | None,
+        _flag(
+            HINT,
+            "A CSV file with the columns name and label. Those photos become examples. May be repeated.",
+            metavar="FILE",
+        ),
+    ] = None,
     model: Annotated[
-        str,
-        _flag(MODEL, "pixels, or a Hugging Face model such as facebook/dinov2-small.", metavar="NAME"),
-    ] = "pixels",
+        str | None,
+        _flag(
+            MODEL,
+            "pixels (the default), or a Hugging Face model such as facebook/dinov2-small.",
+            metavar="NAME",
+        ),
+    ] = None,
     reject: Annotated[
         float,
         _flag(MODEL, "The share of known photos that may be called unknown; 0 for none.", min=0, max=0.99),
     ] = 0.1,
     unknown_label: Annotated[str, _flag(MODEL, "The label of strangers.", metavar="TEXT")] = "unknown",
     transductive: Annotated[
-        bool, _flag(MODEL, "Learn from the photos to sort, too.", "--transductive")
-    ] = False,
+        bool, _flag(MODEL, "Learn from the photos to sort, too, or label each on its own.")
+    ] = True,
     seed: Seed = 0,
     device: Device = "auto",
     size: Size = None,

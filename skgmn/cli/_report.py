@@ -78,14 +78,15 @@ def write_order_report(path: Path, result: Outcome, flags: SimpleNamespace) -> N
 def write_class_report(
     path: Path,
     table: pd.DataFrame,
-    examples: Frames,
+    examples: Frames | None,
     classes: np.ndarray,
     photos: Frames,
     summary: list[str],
     flags: SimpleNamespace,
 ) -> None:
     groups = []
-    for label in [*sorted(set(classes)), flags.unknown_label]:
+    for label in [*sorted({*classes, *table["label"]} - {flags.unknown_label}), flags.unknown_label]:
+        given = np.flatnonzero(classes == label)[:4].tolist()
         members = table[table["label"] == label].sort_values("familiarity")
         shown = members.head(GALLERY)
         pictures = _thumbnails(photos, shown.index.tolist())
@@ -93,7 +94,7 @@ def write_class_report(
             {
                 "label": label,
                 "n": len(members),
-                "examples": _thumbnails(examples, np.flatnonzero(classes == label)[:4].tolist()).values(),
+                "examples": [] if examples is None else _thumbnails(examples, given).values(),
                 "photos": [{**photo, "picture": pictures[row]} for row, photo in shown.iterrows()],
             }
         )

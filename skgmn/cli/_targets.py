@@ -26,6 +26,8 @@ LIBRARIES = {"workbook": "xlsxwriter", "h5ad": "anndata", "video": "av", "volume
 
 STANDARD_OUTPUT = "-"
 
+MODEL_ENDING = ".skgmn"
+
 SYSTEM_FILES = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 """What a file manager leaves in a folder. They are neither removed nor in the way."""
 
@@ -40,14 +42,23 @@ class Target:
 
 
 class Targets:
-    """What ``-o`` and ``--report`` ask for. Call `protect` with each input, and then `writing`."""
+    """What the flags ask to be written. Call `protect` with each input, and then `writing`."""
 
     def __init__(
-        self, outputs: Sequence[str] | None, report: Path | None, kinds: Collection[str], force: bool
+        self,
+        outputs: Sequence[str] | None,
+        report: Path | None,
+        kinds: Collection[str],
+        force: bool,
+        model: Path | None = None,
     ) -> None:
         named = [(name, _kind(name, kinds)) for name in outputs or [] if name != STANDARD_OUTPUT]
         if report:
             named.append((str(report), "report"))
+        if model:
+            if model.suffix.lower() != MODEL_ENDING:
+                raise ValueError(f"--save takes a name that ends with {MODEL_ENDING}, not {str(model)!r}.")
+            named.append((str(model), "model"))
         self._targets = [Target(name, kind, Path(os.path.realpath(name))) for name, kind in named]
         self.kinds = {kind for _, kind in named}
         self._force = force

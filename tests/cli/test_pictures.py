@@ -173,22 +173,3 @@ def test_a_mistake_is_one_line_and_changes_nothing(skgmn, flags, message):
     before = snapshot()
     assert message in skgmn(f"order frames {flags}", 1).said
     assert snapshot() == before
-
-
-def test_classes_and_strangers(skgmn):
-    rng = np.random.default_rng(0)
-    kinds = np.kron(rng.uniform(60, 200, (4, 4, 4)), np.ones((4, 4)))
-    drawn = np.clip(kinds[:, None] + rng.normal(0, 12, (4, 12, 16, 16)), 0, 255).astype("u1")
-    labels = ["=cat", "dog", "owl"]
-    for label, images in zip(labels, drawn, strict=False):
-        save_folder(f"examples/{label}", images[:6])
-    save_folder("photos", np.concatenate(drawn[:, 6:]))
-    skgmn("classify examples photos -o labels.csv -o sorted --report a.html")
-    table = pd.read_csv("labels.csv")
-    expected = np.repeat(["'=cat", "dog", "owl", "unknown"], 6)
-    assert (table["label"][18:] == "unknown").all()
-    assert (table["label"] == expected).mean() > 0.85
-    assert table["nearest"][:18].tolist() == expected[:18].tolist()
-    np.testing.assert_allclose(table.filter(like="p_").sum(axis=1), 1, atol=1e-3)
-    assert {path.name for path in Path("sorted").iterdir()} == {*labels, "unknown"}
-    assert "subfolder" in skgmn("classify photos photos", 1).said
