@@ -61,13 +61,9 @@ def simulated_problems(**counts):
 
 class Curve:
     rules = {  # noqa: RUF012
-        "rounds of rejoining": tuned(curve_tuning, generations=0),
         "winding starts": tuned(curve_tuning, stops=()),
         "loops as starts": replaced(vote, loop_orders=lambda *_: []),
         "routes as starts": tuned(curve_tuning, whitenings=()),
-        "half of those routes": tuned(curve_tuning, whitenings=(0.0, 0.5, 0.9)),
-        "random weights on the routes": tuned(curve_tuning, jitter=0.0),
-        "two of the three graphs": tuned(curve_tuning, graphs=((6, 4),)),
         "whitened neighbours": tuned(curve_tuning, whitening=0.0),
         "the evidence's vote": tuned(curve_tuning, gain_vote=0.0),
         "the neighbours' vote": tuned(curve_tuning, stretch_vote=0.0),
@@ -123,10 +119,8 @@ class Several:
 
 class Choice:
     rules = {  # noqa: RUF012
-        "short sequences that keep apart or recede": replaced(selection, CLIP=0),
-        "steady recession": replaced(selection, STEADY=1.0),
-        "counting recessions in very short ones": replaced(selection, SHORT=0),
-        "the odds of being several": replaced(selection, SEVERAL=0.0),
+        "the rules for short sequences": replaced(selection, CLIP=0),
+        "their count of recessions": replaced(selection, RECEDES_BY_CHANCE=1.0),
         "the odds of keeping apart": replaced(selection, APART=0.0),
     }
 
@@ -151,7 +145,7 @@ class Choice:
             length = (5, 10, 25, 70)[number % 4]
             n = min(len(case.X), 12 * length, 210)
             labels = np.arange(n) // min(length, n // 2)
-            if case.family == "noisy":
+            if case.family in ("noisy", "tables"):
                 yield origin, Several(case.name, rng.permutation(case.X)[:n], labels, False)
             else:
                 yield origin, Several(case.name, case.X[:n], labels, True)

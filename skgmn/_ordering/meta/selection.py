@@ -33,20 +33,20 @@ CLIP = 50
 Longer ones are taken for batches of snapshots, whose offsets the curve's noise can absorb.
 """
 
-SEVERAL, APART = 0.75, 2.0
-"""A path gains odds from several sequences, which mend each other, and more if long ones differ in shape."""
+APART = 2.0
+"""What longer sequences add to the odds of a path by differing in shape."""
 
-SHORT, SHORT_CHANCE = 12, 0.75
-"""Sequences of fewer rows give no odds. A path through noise recedes less often than this over two links."""
-
-STEADY = 0.95
-"""Short sequences that recede this often are paths, though each alone is too short to show it."""
+RECEDES_BY_CHANCE = 0.8
+"""A short path through noise recedes about this often over two links."""
 
 RATED = 100
 """About so many sequences give the mean odds of any number."""
 
-COMPARED_ROWS, SURPRISE = 1000, 4.0
-"""The rows on which that is counted, and the standard deviations by which the count must exceed chance."""
+COMPARED_ROWS = 1000
+"""The rows on which it is counted whether sequences keep to themselves."""
+
+SURPRISE = 4.0
+"""The standard deviations by which that count must exceed chance."""
 
 
 def path_odds(own: CandidateOrders) -> float:
@@ -75,27 +75,28 @@ def patches_are_snapshots(rows: Rows, settings: Settings) -> bool:
 
 def pooled_odds(table: Rows, sequences: np.ndarray, own: list[CandidateOrders]) -> float:
     """`path_odds` for any number of sequences. ``table`` holds them all, and has at least four rows."""
+    paths = [found.cloud.points[found.ranked[0]] for found in own]
     if all(dictated(found.hints) for found in own):
-        paths = [found.cloud.points[found.ranked[0]] for found in own]
-        one, two = (
-            np.concatenate([((p[lag:] - p[:-lag]) ** 2).sum(axis=1) for p in paths]) for lag in (1, 2)
-        )
-        return -np.inf if len(two) > 3 and np.median(two) < MEMORY * np.median(one) else np.inf
-    lengths = [len(found.cloud) for found in own]
-    length = np.median(np.repeat(lengths, lengths))  # that of a typical row's sequence
-    apart = len(own) > 1 and _keep_apart(table, sequences, centred=length > CLIP)
-    if apart and length <= CLIP:
-        return np.inf
-    if len(own) > 1 and length <= CLIP:
-        receding = np.concatenate([_recedes(found.cloud.points[found.ranked[0]]) for found in own])
-        if not len(receding) or receding.sum() > STEADY * (len(receding) + 1):
-            return np.inf
-        if length < SHORT:
-            return float((receding - SHORT_CHANCE).sum())
+        return np.inf if _remember(paths) else -np.inf
+    if len(own) == 1:
+        return path_odds(own[0])
+    lengths = [len(path) for path in paths]
+    short = np.median(np.repeat(lengths, lengths)) <= CLIP  # of a typical row's sequence
+    apart = _keep_apart(table, sequences, centred=not short)
     rated = [found for found in own if len(found.cloud) > 3]
+    if not rated or (apart and short):
+        return np.inf
     rated = rated[:: 1 + len(rated) // RATED]
     odds = np.average([path_odds(found) for found in rated], weights=[len(found.cloud) for found in rated])
-    return float(odds + SEVERAL * (len(own) > 1) + APART * apart)
+    if short:  # each alone says little, but together they can recede far more often than by chance
+        return max(odds, (np.concatenate([_recedes(path) for path in paths]) - RECEDES_BY_CHANCE).sum())
+    return odds + APART * apart
+
+
+def _remember(paths: list[np.ndarray]) -> bool:
+    """Whether rows in their true order lie farther apart at lag 2 than at lag 1, as snapshots do not."""
+    one, two = (np.concatenate([((p[lag:] - p[:-lag]) ** 2).sum(axis=1) for p in paths]) for lag in (1, 2))
+    return bool(len(two) <= 3 or np.median(two) >= MEMORY * np.median(one))
 
 
 def _recedes(path: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ def first_orders(
     X: Rows, scores: np.ndarray, topology: Topology, tuning: CurveTuning, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Starts from a table and its principal ``scores``."""
-    n, k = scores.shape
+    n = len(scores)
     spread = scores.std(axis=0)
     size = np.asarray(X.sum(axis=1), np.float64).ravel()
     size -= size.mean()
@@ -71,13 +71,14 @@ def first_orders(
         if not view.shape[1]:
             continue
         keys += [topology.key(view / view.std(axis=0))] if topology.closed else list(view.T[:2])
-        keys += [spectral_key(affinities(view[:, :used], near), topology) for used, near in tuning.graphs]
+        keys.append(
+            spectral_key(affinities(view[:, : tuning.graph_components], tuning.graph_neighbours), topology)
+        )
 
-    for number, power in enumerate(tuning.whitenings):
-        points = scores * rng.lognormal(0, tuning.jitter, k) / spread**power
+    for power in tuning.whitenings:
+        points = scores / spread**power
         keys.append(route_key(points, n if n <= tuning.few_rows else tuning.few_rows // 2, topology, rng))
-        if number % 3 != 1:
-            keys.append(spectral_key(affinities(points, 3), topology))
+        keys.append(spectral_key(affinities(points, tuning.graph_neighbours), topology))
     return keys
 
 
@@ -85,7 +86,7 @@ def loop_orders(scores: np.ndarray, tuning: CurveTuning) -> list[np.ndarray]:
     """Angles round a loop, for a line that ends near where it began."""
     return [
         LOOP.key(scores / scores.std(axis=0)),
-        spectral_key(affinities(scores, tuning.graphs[0][1]), LOOP),
+        spectral_key(affinities(scores, tuning.graph_neighbours), LOOP),
     ]
 
 
@@ -100,12 +101,3 @@ def winding_orders(
     quiet = scores * np.sqrt(1 - variance.min() / variance * 0.99)  # the weakest component is taken for noise
     counts = [n_stops for n_stops in tuning.stops if 4 * n_stops <= len(scores)]
     return [route_key(quiet, n_stops, topology, rng, 8) for n_stops in counts]
-
-
-def rejoined(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each of the (s, n) orders cut at two random places and put together differently, as EM never would."""
-    s = len(places)
-    pieces = (places[..., None] > rng.random((s, 1, 2))).sum(axis=2)
-    turned = np.take_along_axis(rng.random((s, 3)) < 0.5, pieces, axis=1)
-    slots = np.take_along_axis(rng.random((s, 3)).argsort(), pieces, axis=1)
-    return quantiles(slots + np.where(turned, 1 - places, places))

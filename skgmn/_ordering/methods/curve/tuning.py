@@ -21,21 +21,10 @@ class CurveTuning:
     rarity_power: float = 0.25
 
     # Starts
-    graphs: tuple[tuple[int, int], ...] = (
-        (3, 5),
-        (6, 3),
-        (12, 4),
-    )  # components and neighbours: coarse to fine
-    whitenings: tuple[float, ...] = (
-        0.0,
-        0.0,
-        0.3,
-        0.5,
-        0.7,
-        0.9,
-    )  # time often hides behind strong components
+    graph_components: int = 6
+    graph_neighbours: int = 4
+    whitenings: tuple[float, ...] = (0.0, 0.5, 0.9)  # time often hides behind strong components
     stops: tuple[int, ...] = (12, 18, 27, 40, 60, 90, 140, 210, 400)  # few cut corners; many thread the noise
-    jitter: float = 0.3  # the log-scale spread of the random weights that make starts differ
     few_rows: int = 40  # up to here every row is a stage of its own
 
     # The voters' curves
@@ -43,9 +32,6 @@ class CurveTuning:
     waves: int = 14  # degrees of freedom: enough for a few turns
     rounds: int = 5  # of EM for each start: they clean an order up, and many more would let it wander
     first_window: float = 0.04  # the share of the whole time by which a start may misplace a row
-    generations: int = 3  # how often the best orders are cut up and rejoined,
-    parents: int = 4  # how many of them,
-    children: int = 12  # and into how many new starts
     cuts: int = 48  # places at which to try cutting a line whose ends meet
 
     # The vote. Its weights leave a handful of orders a say, not one and not all.

@@ -13,7 +13,7 @@ from skgmn._geometry.components import principal_scores
 from skgmn._geometry.neighbours import nearest_rows
 from skgmn._ordering.methods.curve.hints import HintEvidence
 from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, series_evidence, smooth_basis
-from skgmn._ordering.methods.curve.starts import first_orders, loop_orders, rejoined
+from skgmn._ordering.methods.curve.starts import first_orders, loop_orders
 from skgmn._ordering.methods.curve.tuning import CurveTuning
 from skgmn._ordering.methods.snapshots import column_totals
 from skgmn._ordering.sequence import N_PLAUSIBLE
@@ -107,11 +107,6 @@ def vote(
     # The starts stand too, since EM spoils a curve that winds more than the waves allow.
     places = np.r_[starts, scorer.refine_by_em(starts, tuning.rounds)[0]]
     votes = scorer.votes(places)
-    for _ in range(tuning.generations):
-        parents = places[np.argsort(-votes)[np.arange(tuning.children) % tuning.parents]]
-        children = scorer.refine_by_em(rejoined(parents, rng), tuning.rounds)[0]
-        places = np.r_[places, children]
-        votes = np.r_[votes, scorer.votes(children)]
     agreed = hints.orient(_consensus(places, softmax(votes), topology)[None])[0]
     ranked = np.argsort(-votes, kind="stable")
     drawn = np.searchsorted(np.cumsum(softmax(votes[ranked] / tuning.doubt)), even_times(N_PLAUSIBLE))
