@@ -1,6 +1,6 @@
 """Few-shot accuracy, calibration and speed of GMNClassifier, beside its peers on the same episodes.
 
-python benchmarks/few_shot.py {features,paper,strangers,grocery,omniglot,digits} [--split 1]
+python benchmarks/few_shot.py {features,paper,strangers,grocery,pixels,omniglot,digits} [--split 1]
 """
 
 import argparse
@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.semi_supervised import LabelSpreading
 
 from skgmn import GMNClassifier, ImageEncoder
+from skgmn._fewshot.calibration import calibrate
 from skgmn.datasets import few_shot_episodes
 
 N_QUERIES = 500
@@ -235,6 +236,23 @@ def grocery(args):
         report(f"20-way {n_shot}-shot, {title}", methods, X, y, episodes, args.jobs)
 
 
+def calibrated(support, labels, queries):
+    model = GMNClassifier(transductive=True, random_state=0).fit(support, labels)
+    calibrate(model, support, labels, queries)
+    return model.predict_proba(queries)
+
+
+def pixels(args):
+    """MNIST's test digits as pixels, with no base classes, before and after the command's calibration."""
+    with np.load(args.data / "classes" / "mnist.npz") as file:
+        chosen = file["split"] == args.split - 1
+        X = file["X"][chosen].reshape(chosen.sum(), -1) / 255
+        y = file["y"][chosen]
+    methods = {"GMN, transductive": partial(gmn, None, transductive=True), "GMN, calibrated": calibrated}
+    episodes = few_shot_episodes(y, n_way=10, n_shot=3, n_episodes=args.episodes, random_state=0)
+    report("10-way 3-shot", methods, X, y, episodes, args.jobs)
+
+
 def omniglot(args):
     """From pixels: Conv-4, then the classifier. Each quarter turn of a character is a class."""
     with np.load(args.data / "classes" / "omniglot.npz") as file:
@@ -267,7 +285,7 @@ def digits(args):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (features, paper, strangers, grocery, omniglot, digits)}
+    tasks = {task.__name__: task for task in (features, paper, strangers, grocery, pixels, omniglot, digits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks, nargs="?", default="features")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

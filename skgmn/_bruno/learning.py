@@ -13,11 +13,11 @@ from torch import Tensor
 
 from skgmn._bruno.axes import turnable
 from skgmn._bruno.flow import plan_levels
-from skgmn._bruno.losses import Batch, class_loss, draw_sets, held_out_loss, joint_loss, pad
+from skgmn._bruno.losses import LatentSets, class_loss, draw_sets, held_out_loss, joint_loss, pad
 from skgmn._bruno.model import Model
-from skgmn._bruno.parameters import Settings
+from skgmn._bruno.parameters import Hyperparameters
 from skgmn._bruno.pixels import Pixels, white_level
-from skgmn._bruno.table import MAX_COMPONENTS, Table, column_range, fit_table
+from skgmn._bruno.table import MAX_COMPONENTS, WhitenedTable, column_range, fit_table
 from skgmn._common.device import as_tensor, at_rest, require_memory
 from skgmn._common.layers import make_generator
 from skgmn._common.training import train
@@ -87,7 +87,9 @@ Encoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
 """From row numbers to the flow's input and the log-determinant so far."""
 
 
-def learn(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> tuple[Model, int]:
+def learn(
+    X: Rows, sets: list[np.ndarray], start: Model | None, settings: Hyperparameters
+) -> tuple[Model, int]:
     """A model trained on sets of rows of ``X``, afresh or from a copy of ``start``, and the steps run."""
     _require_memory(X, sets, start, settings)
     sets = in_canonical_order(X, sets)
@@ -119,7 +121,7 @@ def in_canonical_order(X: Rows, sets: list[np.ndarray]) -> list[np.ndarray]:
     return [members[np.argsort(keys[members], kind="stable")] for members in sets]
 
 
-def _starting_model(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> Model:
+def _starting_model(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Hyperparameters) -> Model:
     if start is not None:
         model = copy.deepcopy(start)
         if isinstance(model.front, Pixels):  # densities and samples follow the unit of the new rows
@@ -141,19 +143,21 @@ def _starting_model(X: Rows, sets: list[np.ndarray], start: Model | None, settin
     return model
 
 
-def _turnable(front: Pixels | Table, sets: list[np.ndarray], settings: Settings) -> int | None:
+def _turnable(front: Pixels | WhitenedTable, sets: list[np.ndarray], settings: Hyperparameters) -> int | None:
     """A table's front already has such axes, and the likeliest would undo a discriminative fit."""
-    if isinstance(front, Table) or settings.discriminative:
+    if isinstance(front, WhitenedTable) or settings.discriminative:
         return None
     return turnable(math.prod(front.flow_shape), [len(members) for members in sets])
 
 
-def _fits_axes(model: Model, sets: list[np.ndarray], settings: Settings) -> bool:
+def _fits_axes(model: Model, sets: list[np.ndarray], settings: Hyperparameters) -> bool:
     """Whether the flow ends in axes, and these sets are enough to fit them."""
     return 0 < (model.config["n_turned"] or 0) <= (_turnable(model.front, sets, settings) or 0)
 
 
-def _fit_axes(model: Model, X: Rows, sets: list[np.ndarray], settings: Settings, n_images: int) -> None:
+def _fit_axes(
+    model: Model, X: Rows, sets: list[np.ndarray], settings: Hyperparameters, n_images: int
+) -> None:
     encode = _encoder(model, X, settings)
     rng = np.random.default_rng(settings.seed)
     several = [members for members in sets if len(members) > 1]
@@ -173,7 +177,9 @@ def determine_correlation(sets: list[np.ndarray]) -> bool:
     return len(sets) > 1 and any(len(members) > 1 for members in sets)
 
 
-def _best_length(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> tuple[int, int]:
+def _best_length(
+    X: Rows, sets: list[np.ndarray], start: Model | None, settings: Hyperparameters
+) -> tuple[int, int]:
     """The number of steps that suits rows held out of a trial run, and the steps that the trial took."""
     rng = np.random.default_rng(settings.seed)
     spare = np.concatenate([rng.permutation(members)[1:] for members in sets])  # no set is left empty
@@ -205,7 +211,7 @@ def _train(
     X: Rows,
     sets: list[np.ndarray],
     n_steps: int,
-    settings: Settings,
+    settings: Hyperparameters,
     held_out: Callable[[], float] | None = None,
 ) -> int:
     if n_steps == 0 or model.n_dims == 0:
@@ -251,14 +257,14 @@ def _parameter_groups(model: Model, rate: float) -> list[dict[str, Any]]:
     """An image flow's weights follow Muon. A table's would only be overfitted sooner."""
     process = {"params": list(model.process.parameters()), "lr": PROCESS_RATE * rate, "weight_decay": 0.0}
     flow = list(model.flow.parameters())
-    if isinstance(model.front, Table):
+    if isinstance(model.front, WhitenedTable):
         return [process, {"params": flow}]
     biases = [weight for weight in flow if weight.ndim == 1]
     matrices = [weight for weight in flow if weight.ndim > 1]
     return [process, {"params": biases}, {"params": matrices, "lr": MUON_RATE * rate, "muon": True}]
 
 
-def _encoder(model: Model, X: Rows, settings: Settings) -> Encoder:
+def _encoder(model: Model, X: Rows, settings: Hyperparameters) -> Encoder:
     """A table is whitened once. Images get fresh dequantisation noise each time they are drawn."""
     front = model.front
     device = settings.device
@@ -277,14 +283,14 @@ def _encoder(model: Model, X: Rows, settings: Settings) -> Encoder:
     return lambda rows: (whitened[rows], whitened.new_zeros(len(rows)))  # its log-determinant is constant
 
 
-def _through_flow(model: Model, encode: Encoder, rows: np.ndarray, halved: bool = False) -> Batch:
+def _through_flow(model: Model, encode: Encoder, rows: np.ndarray, halved: bool = False) -> LatentSets:
     x, log_det = encode(rows[rows >= 0])
     # Inside a caller's own autocast, the cache would keep the first step's weights for all the steps.
     with torch.autocast("cpu", torch.bfloat16, enabled=halved, cache_enabled=False):
         z, change = model.flow(x)
     present = torch.from_numpy(rows >= 0).to(z.device)
     place = (present.flatten().cumsum(0) - 1).view_as(present)  # padding repeats a row, and is masked
-    return Batch(z[place], (log_det + change)[place], present)
+    return LatentSets(z[place], (log_det + change)[place], present)
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -293,7 +299,7 @@ def _has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
-def _require_memory(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Settings) -> None:
+def _require_memory(X: Rows, sets: list[np.ndarray], start: Model | None, settings: Hyperparameters) -> None:
     if start is not None:
         n_dims = start.n_dims
         plans = start.config["levels"]

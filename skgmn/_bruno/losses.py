@@ -9,7 +9,7 @@ from torch import Tensor
 from skgmn._bruno.process import Process, Summary
 
 
-class Batch(NamedTuple):
+class LatentSets(NamedTuple):
     """Sets of latents, padded to one size."""
 
     z: Tensor  # (n_sets, set_size, n_dims)
@@ -40,13 +40,13 @@ def draw_sets(
     return pad([rng.choice(sets[i], min(set_size, len(sets[i])), replace=False) for i in chosen])
 
 
-def joint_loss(process: Process, batch: Batch) -> Tensor:
+def joint_loss(process: Process, batch: LatentSets) -> Tensor:
     """Minus the joint log-likelihood of the sets, per row and dimension."""
     z, log_det, present = batch
     return -(process(z, present) + log_det * present).sum() / (present.sum() * z.shape[-1])
 
 
-def class_loss(process: Process, batch: Batch) -> Tensor:
+def class_loss(process: Process, batch: LatentSets) -> Tensor:
     """The cross-entropy of telling each row's set from the others, by their predictive densities.
 
     The j-th rows of all sets are queries together, and the remaining rows are their support.
@@ -61,7 +61,7 @@ def class_loss(process: Process, batch: Batch) -> Tensor:
     return -(own * asked).sum() / asked.sum().clamp_min(1)
 
 
-def held_out_loss(process: Process, queries: Batch, contexts: Batch) -> tuple[Tensor, Tensor]:
+def held_out_loss(process: Process, queries: LatentSets, contexts: LatentSets) -> tuple[Tensor, Tensor]:
     """Both losses for rows that were not trained on, given other rows of their sets.
 
     The first is the mean of the losses with and without that context, since users ask for both.

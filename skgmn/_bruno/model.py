@@ -12,7 +12,7 @@ from skgmn._bruno.axes import Axes
 from skgmn._bruno.flow import MAX_LOG_SCALE, Flow, Plan
 from skgmn._bruno.pixels import Pixels
 from skgmn._bruno.process import Process, Summary
-from skgmn._bruno.table import Table
+from skgmn._bruno.table import WhitenedTable
 from skgmn._common.device import CPU, as_tensor, on_device
 from skgmn._data.validation import Rows, row_blocks
 
@@ -31,7 +31,7 @@ class Model(nn.Module):
 
     def __init__(
         self,
-        front: Pixels | Table,
+        front: Pixels | WhitenedTable,
         levels: list[Plan],
         student: bool,
         max_log_scale: float = MAX_LOG_SCALE,
@@ -50,7 +50,7 @@ class Model(nn.Module):
         self.process = Process(self.n_dims, student)
 
     @property
-    def front(self) -> Pixels | Table:
+    def front(self) -> Pixels | WhitenedTable:
         return self.config["front"]
 
     @torch.no_grad()

@@ -64,7 +64,7 @@ TABLE_RATE = 1e-3
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     """An estimator's parameters, with every ``"auto"`` settled but that of ``n_steps``, which is ``None``."""
 
     image_shape: tuple[int, int, int] | None
@@ -81,7 +81,9 @@ class Settings:
     verbose: int
 
 
-def resolve_parameters(estimator: Any, n_features: int, n_labels: int, start: Model | None) -> Settings:
+def resolve_parameters(
+    estimator: Any, n_features: int, n_labels: int, start: Model | None
+) -> Hyperparameters:
     """Check the parameters against each other, the rows and the pretrained model."""
     shape = _image_shape(estimator.image_shape, n_features)
     student = estimator.process == "student"
@@ -106,7 +108,7 @@ def resolve_parameters(estimator: Any, n_features: int, n_labels: int, start: Mo
         raise ValueError(
             "objective='discriminative' tells the sets of a batch apart: batch_size must be 2 or more."
         )
-    return Settings(
+    return Hyperparameters(
         image_shape=shape,
         student=student,
         discriminative=discriminative,

@@ -31,7 +31,7 @@ MIN_RANGE = 1e-300
 
 
 @dataclass(frozen=True)
-class Table:
+class WhitenedTable:
     """Standardises the columns, turns the principal components to the front, and whitens them.
 
     The turn is a product of Householder reflections, so there is no columns × columns matrix.
@@ -96,7 +96,7 @@ class Table:
         return torch.ormqr(reflectors, scales, x, left=False, transpose=back)
 
 
-def fit_table(X: Rows, sets: list[np.ndarray], seed: int) -> tuple[Table, np.ndarray]:
+def fit_table(X: Rows, sets: list[np.ndarray], seed: int) -> tuple[WhitenedTable, np.ndarray]:
     """The map for the rows of ``X`` in ``sets``, and each component's share of variance between the sets.
 
     The components are turned so that those shares are independent, as in probabilistic LDA.
@@ -108,7 +108,7 @@ def fit_table(X: Rows, sets: list[np.ndarray], seed: int) -> tuple[Table, np.nda
     varying = scale > 0
     d = int(varying.sum())
     if d == 0:
-        return Table(centre, scale, np.zeros((0, 0)), np.zeros(0), np.zeros((0, 0)), 1.0), np.zeros(0)
+        return WhitenedTable(centre, scale, np.zeros((0, 0)), np.zeros(0), np.zeros((0, 0)), 1.0), np.zeros(0)
     k = d if d <= MAX_COMPONENTS else min(n - 1, MAX_COMPONENTS)
     require_memory(
         5 * 8 * (d + n) * k,
@@ -140,7 +140,9 @@ def fit_table(X: Rows, sets: list[np.ndarray], seed: int) -> tuple[Table, np.nda
     signs = np.sign(np.diag(reflectors))  # the reflections reach the basis up to these
     turn, shares = _between_sets(scores * signs / spreads, [len(members) for members in sets])
     turn = turn * np.where(rng.standard_normal(k) @ turn < 0, -1, 1)  # rounding must not decide the signs
-    return Table(centre, scale, reflectors, reflector_scales, turn / spreads[:, None], rest_scale), shares
+    return WhitenedTable(
+        centre, scale, reflectors, reflector_scales, turn / spreads[:, None], rest_scale
+    ), shares
 
 
 def column_range(X: Rows) -> tuple[np.ndarray, np.ndarray]:

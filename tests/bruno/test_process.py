@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from skgmn._bruno import process as process_module
-from skgmn._bruno.losses import Batch, class_loss, draw_sets, joint_loss
+from skgmn._bruno.losses import LatentSets, class_loss, draw_sets, joint_loss
 from skgmn._bruno.process import Process, Summary
 
 N_DIMS = 3
@@ -99,7 +99,7 @@ def test_both_losses_ignore_padding(student):
     process, rng = random_process(student, 2)
     sizes = [4, 2, 1]
     z, log_det = torch.tensor(rng.normal(size=(3, 4, N_DIMS))), torch.tensor(rng.normal(size=(3, 4)))
-    batch = Batch(z, log_det, torch.arange(4) < torch.tensor(sizes)[:, None])
+    batch = LatentSets(z, log_det, torch.arange(4) < torch.tensor(sizes)[:, None])
     joint = sum(dense_log_density(process, z[k, :n]) + log_det[k, :n].sum() for k, n in enumerate(sizes))
     assert joint_loss(process, batch).item() == pytest.approx(-joint.item() / sum(sizes) / N_DIMS)
 

@@ -20,7 +20,9 @@ RECORDS = [
         process.log_variance process.logit_correlation process.log_excess_degrees""",
     ),
     Record(
-        "bruno.table", "_bruno.table.Table", "centre scale reflectors reflector_scales whitening rest_scale"
+        "bruno.table",
+        "_bruno.table.WhitenedTable",
+        "centre scale reflectors reflector_scales whitening rest_scale",
     ),
     Record("bruno.pixels", "_bruno.pixels.Pixels", "image_shape white margin mean spread"),
 ]
