@@ -9,13 +9,18 @@ from sklearn.preprocessing import SplineTransformer
 from sklearn.utils import Bunch
 
 from skgmn._data.columns import aligned
+from skgmn._data.hints import check_hints
+from skgmn._data.period import check_period
 from skgmn._data.validation import Rows, as_array, as_dense, check_rows, row_blocks
 
 GRID = 101
 """Places at which each curve is given."""
 
-MOST_KNOTS, ROWS_PER_KNOT = 20, 3
+MOST_KNOTS = 20
 """Enough for a column that lives for a tenth of the time. The penalty smooths the others."""
+
+ROWS_PER_KNOT = 3
+"""With fewer, cross-validation has too little left to judge a curve by."""
 
 PENALTIES = np.logspace(-4, 3, 15)
 """On a curve's bends, for each row that a knot has. Every column takes its own."""
@@ -24,7 +29,7 @@ CAUTION = 1.4
 """A degree of freedom counts this much in generalised cross-validation, which otherwise follows noise."""
 
 
-def trends(X: Any, position: ArrayLike, *, cyclic: bool = False) -> Bunch:
+def trends(X: Any, position: ArrayLike, *, cyclic: bool = False, period: Any = None) -> Bunch:
     """Smooth each column along an order, to see which ones change, and when.
 
     Each column gets a cubic spline, as smooth as cross-validation says. There are no p-values: an order that
@@ -35,9 +40,12 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False) -> Bunch:
     X : array-like or sparse matrix of shape (n_samples, n_features)
         NaN means not measured.
     position : array-like of shape (n_samples,)
-        Each row's place, such as ``position_``, or its time as a number. Rows with NaN are left out.
+        Each row's place, such as ``progress_``, or its time as a number. Rows with NaN are left out.
     cyclic : bool, default=False
         Whether the positions lie on a loop of length 1.
+    period : number or duration, optional
+        The length of the loop in time. ``position`` then holds times, which count modulo it, or phases from
+        0 to 1 such as ``progress_``. ``grid`` and ``peak`` are in the period's units.
 
     Returns
     -------
@@ -45,6 +53,7 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False) -> Bunch:
         ``grid`` (101,) holds even positions, and ``curves`` (101, n_features) each column's value there.
         ``explained`` is the share of a column's variance that its curve explains, less what chance would.
         ``peak`` is the position of a curve's highest point, and ``column_order`` lists the columns by it.
+        ``amplitude`` is half the way from its lowest point to its highest.
         ``names`` holds the columns' names, or their numbers.
 
     Examples
@@ -57,12 +66,17 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False) -> Bunch:
     (array([1. , 0.3]), array([1, 0]))
     """
     table = check_rows(None, X, gaps=True)
-    places = _check_position(aligned(position, X, "position"), table.shape[0], cyclic)
+    position = aligned(position, X, "position")
+    if (period := check_period(period)) is not None:
+        position = _phases(position, table.shape[0], period)
+        cyclic = True
+    places = _check_position(position, table.shape[0], cyclic)
     placed = np.flatnonzero(~np.isnan(places))
     if len(placed) < len(places):
         table = table[placed]
         places = places[placed]
-    low, high = (0.0, 1.0) if cyclic else (places.min(), places.max())
+    low = 0.0 if cyclic else places.min()
+    high = 1.0 if cyclic else places.max()
     grid = np.linspace(low, high, GRID)
     n_knots = int(np.clip(len(np.unique(places)) // ROWS_PER_KNOT + 1, 5, MOST_KNOTS))
     splines = SplineTransformer(
@@ -79,7 +93,33 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False) -> Bunch:
     peak = np.where(explained > 0, grid[np.nan_to_num(searched).argmax(axis=0)], np.nan)
     names = np.asarray(X.columns, object) if hasattr(X, "columns") else np.arange(table.shape[1])
     order = np.argsort(peak, kind="stable")
-    return Bunch(grid=grid, curves=curves, explained=explained, peak=peak, column_order=order, names=names)
+    if period is not None:
+        unit = period + np.timedelta64(0, "ms") if isinstance(period, np.timedelta64) else period
+        grid = grid * unit
+        peak = peak * unit
+    return Bunch(
+        grid=grid,
+        curves=curves,
+        explained=explained,
+        peak=peak,
+        amplitude=np.ptp(curves, axis=0) / 2,
+        column_order=order,
+        names=names,
+    )
+
+
+def _phases(position: Any, n_rows: int, period: Any) -> np.ndarray:
+    """Times in turns of the period. Numbers from 0 to 1 are turns already, unless they can be times."""
+    values = as_array(position)
+    if values.dtype.kind == "f" and not ((values < 0) | (values > 1)).any():
+        if isinstance(period, np.timedelta64) or period >= 1:
+            return values
+        if (values > period).any():
+            raise ValueError(
+                f"With period={period}, positions from 0 to 1 may be times or phases. "
+                "Pass times % period, or progress_ * period."
+            )
+    return check_hints(n_rows, times=position, period=period).phases()
 
 
 def _check_position(position: Any, n_rows: int, cyclic: bool) -> np.ndarray:
@@ -94,7 +134,7 @@ def _check_position(position: Any, n_rows: int, cyclic: bool) -> np.ndarray:
     if len(known) < 2 or np.isinf(known).any():
         raise ValueError("position must be finite, and differ between two rows at least.")
     if cyclic and (known[0] < 0 or known[-1] > 1):
-        raise ValueError("With cyclic=True, position must lie in 0..1. Divide it by the period.")
+        raise ValueError("With cyclic=True, position must lie in 0..1. For times, pass period.")
     return places
 
 

@@ -70,3 +70,33 @@ def test_the_fit_is_the_best_of_the_penalised_regressions():
 def test_bad_positions_are_refused(position):
     with pytest.raises(ValueError, match="position must"):
         trends(np.eye(3), position, cyclic=True)
+
+
+HOURS = np.arange(0, 48, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("position", "period", "hour"),
+    [
+        (HOURS, 24, 1),
+        (HOURS % 24 / 24, 24, 1),
+        (HOURS % 24 / 48, 0.5, 1 / 48),
+        (HOURS % 24 / 24, np.timedelta64(1, "D"), np.timedelta64(1, "h")),
+        (
+            pd.Timestamp("2024-03") + pd.to_timedelta(HOURS, "h"),
+            pd.Timedelta("1D"),
+            np.timedelta64(1, "h"),
+        ),
+    ],
+)
+def test_peaks_are_in_the_units_of_the_period(position, period, hour):
+    X = 5 + np.cos((HOURS[:, None] - [23, 6]) * np.pi / 12) * [2, 0.5]
+    found = trends(X, position, period=period)
+    np.testing.assert_allclose(found.peak / hour, [23, 6], atol=0.25)
+    np.testing.assert_allclose(found.amplitude, [2, 0.5], rtol=0.02)
+    assert found.grid[-1] / hour == pytest.approx(24)
+
+
+def test_positions_that_may_be_times_or_phases_are_refused():
+    with pytest.raises(ValueError, match="times or phases"):
+        trends(np.eye(32), HOURS / 48, period=0.5)
