@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.preprocessing import scale
 
 from shapes import snapshots
@@ -34,6 +35,15 @@ def test_a_short_wide_line_is_ordered_as_well_as_by_its_first_component(seed):
     X = np.outer(t, rng.normal(size=200)) + 0.2 * rng.normal(size=(20, 200))
     first = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0][:, 0]
     assert kendall_score(t, order=order_of(X, seed)) >= kendall_score(t, position=first)
+
+
+@pytest.mark.parametrize(("level", "slope", "form"), [(-1, 1.2, sparse.csr_array), (1, 0.3, np.asarray)])
+def test_few_shallow_cells_are_ordered_as_well_as_by_their_first_component(level, slope, form):
+    rng = np.random.default_rng(0)
+    t = rng.random(200)
+    X = np.log1p(rng.poisson(np.exp(level + slope * np.outer(t, rng.normal(size=300)))))
+    first = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0][:, 0]
+    assert kendall_score(t, order=order_of(form(X))) >= kendall_score(t, position=first) - 1e-3
 
 
 def test_a_noisy_spiral_with_clear_gaps_is_unwound():

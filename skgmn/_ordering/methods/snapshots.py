@@ -4,9 +4,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
+from skgmn._data.counts import are_counts, shares
 from skgmn._data.hints import Hints
 from skgmn._data.table import identify
-from skgmn._data.validation import Rows
+from skgmn._data.validation import Rows, as_dense
 from skgmn._geometry.components import fit_components
 
 FEWEST_ROWS = 4
@@ -25,37 +26,39 @@ def column_totals(X: Rows) -> np.ndarray:
 
 
 def holds_abundances(X: Rows) -> bool:
-    """Whether ``X`` is like species by site: mostly zeros, or counts with some zeros.
+    """Whether ``X`` is like species by site: mostly zeros, or counts in any unit with some zeros.
 
     The rows of such a table differ in size, and are best compared by their shares.
     """
-    values = X.data[X.data > 0] if sparse.issparse(X) else X[X > 0]
     filled = np.median(np.asarray((X > 0).sum(axis=1)))
     if X.shape[1] < 10 or X.min() < 0 or not 1 < filled < 0.9 * X.shape[1]:  # no shares, or hardly a zero
         return False
-    units = values.astype(np.float64) / values.min()
-    return bool(filled < X.shape[1] / 2 or np.abs(units - np.round(units)).max() < 0.01)
+    if filled < X.shape[1] / 2:
+        return True
+    units = as_dense(X).astype(np.float64)
+    units /= units[units > 0].min()
+    return np.allclose(units, units.round(), rtol=0, atol=0.01) and are_counts(units.round())
 
 
 def profiles(X: Rows, power: float | None) -> Rows:
     """Each row's shares, to a ``power``; with none, the rows as they are."""
+    return X if power is None else shares(X * (X > 0), power)
+
+
+def weighted_profiles(X: Rows, power: float | None, rarity_power: float) -> tuple[Rows, np.ndarray]:
+    """The `profiles`, with more weight on rare columns, and the weight of each column."""
     if power is None:
-        return X
-    X = X * (X > 0)
-    totals = np.asarray(X.sum(axis=1)).reshape(-1, 1)
-    return (X * (1 / np.where(totals > 0, totals, 1))) ** power
+        return X, np.ones(X.shape[1])
+    weights = column_totals(X.astype(np.float64)) ** -rarity_power
+    X = profiles(X, power) * weights
+    return X.tocsr() if sparse.issparse(X) else X, weights
 
 
 def embed(
     X: Rows, power: float | None, n_components: int, rarity_power: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The principal scores of the rows, and the axes and offset that give them."""
-    weights = np.ones(X.shape[1])
-    if power is not None:
-        X = X.astype(np.float64)
-        weights = column_totals(X) ** -rarity_power
-        X = profiles(X, power) * weights
-        X = X.tocsr() if sparse.issparse(X) else X
+    X, weights = weighted_profiles(X, power, rarity_power)
     components = fit_components(X, n_components, rng)
     return components.project(X), weights[:, None] * components.axes, components.mean @ components.axes
 

@@ -8,12 +8,13 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from skgmn._common.settings import Settings
-from skgmn._common.topology import Topology, quantiles, topology_of
+from skgmn._common.topology import LINE, Topology, quantiles, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.arc_length import shares_of_length
 from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.neighbours import nearest_among
+from skgmn._geometry.noise import weak_signal
 from skgmn._geometry.polyline import project
 from skgmn._geometry.switches import switch_rarely, switching_columns
 from skgmn._ordering.methods.curve.clock import fit_ellipse
@@ -22,11 +23,21 @@ from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, smo
 from skgmn._ordering.methods.curve.starts import winding_orders
 from skgmn._ordering.methods.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.methods.curve.vote import vote
-from skgmn._ordering.methods.snapshots import embed, holds_abundances, profiles, sample_rows, tame_rows
+from skgmn._ordering.methods.snapshots import (
+    embed,
+    holds_abundances,
+    profiles,
+    sample_rows,
+    tame_rows,
+    weighted_profiles,
+)
 from skgmn._ordering.sequence import N_PLAUSIBLE, SequenceOrder
 
 NOISY = 0.002
 """A curve follows the noise too, so a place varies more than the fit implies: from this variance, twice."""
+
+SAME_LINE = 0.9
+"""Two components that correlate so well measure the same thing."""
 
 
 @dataclasses.dataclass
@@ -151,17 +162,13 @@ def _fit(
         return CurveFit(
             Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), settings.cyclic), [0.0], True
         )
-    if (
-        power is None
-        and not (settings.cyclic or hints.timed or hints.dated or sparse.issparse(table))
-        and (noise := _noise_about_a_line(table, scores))
-    ):
-        points = scores[:, :1] / noise
-        curve = Curve(
-            None, axes[:, :1] / noise, offset[:1] / noise, np.quantile(points, [0, 1], axis=0), False
-        )
-        others = np.tile(quantiles(points[:, 0]), (N_PLAUSIBLE, 1))
-        return CurveFit(curve, [0.0], True, *_shifts(curve, points, others, topology, rng))
+    blind = not (settings.cyclic or hints.timed or hints.dated)
+    if blind and (signal := weak_signal(weighted_profiles(table, power, tuning.rarity_power)[0], scores)):
+        if signal.n_components == 1:
+            line = _straight(power, axes, offset, scores, signal.noise, rng)
+            return line if power is None else _plainer(table, line, rng)
+        # Among many components of noise, the vote would follow those. One shows how large the noise is.
+        scores, axes, offset = (part[..., : signal.n_components + 1] for part in (scores, axes, offset))
 
     voters = sample_rows(hints, tuning.voting_rows, rng)
     given = [key[voters] for key in winding_orders(scores, topology, tuning, rng)]
@@ -198,18 +205,27 @@ def _fit(
     return CurveFit(curve, history, converged, places, shifts, lengths)
 
 
-def _noise_about_a_line(table: np.ndarray, scores: np.ndarray) -> float:
-    """The scale of the noise, if all but the first component are no more than white noise would give; else 0.
+def _straight(
+    power: float | None,
+    axes: np.ndarray,
+    offset: np.ndarray,
+    scores: np.ndarray,
+    noise: float,
+    rng: np.random.Generator,
+) -> CurveFit:
+    """The line along the first component, where the others are ``noise`` that a curve could only follow."""
+    points = scores[:, :1] / noise
+    curve = Curve(power, axes[:, :1] / noise, offset[:1] / noise, np.quantile(points, [0, 1], axis=0), False)
+    others = np.tile(quantiles(points[:, 0]), (N_PLAUSIBLE, 1))
+    return CurveFit(curve, [0.0], True, *_shifts(curve, points, others, LINE, rng))
 
-    A curve could then only follow the noise. Marchenko and Pastur's law gives the largest variance to expect,
-    and Tracy and Widom's by how much a sample overshoots it.
-    """
-    (n, d) = table.shape
-    (first, second) = scores[:, :2].var(axis=0)
-    noise = max(table.var(axis=0, dtype=np.float64).sum() - first, 0) / (d - 1) * (n - 1) / (n - 2)
-    roots = np.sqrt([n, d])
-    edge = noise * roots.sum() * (roots.sum() + 2 * (1 / roots).sum() ** (1 / 3)) / n
-    return float(np.sqrt(noise)) if second < edge < min(first, noise * (d - 1) / 2) else 0.0
+
+def _plainer(table: Rows, line: CurveFit, rng: np.random.Generator) -> CurveFit:
+    """Shares add noise of their own. If the rows as they are show the same ``line``, theirs is the better."""
+    scores, axes, offset = embed(table, None, 2, 0.0, rng)
+    same = abs(np.corrcoef(scores[:, 0], line.curve.project(table))[0, 1]) > SAME_LINE
+    signal = weak_signal(table, scores)
+    return _straight(None, axes, offset, scores, signal.noise, rng) if same and signal else line
 
 
 def _shifts(

@@ -30,8 +30,11 @@ LEAST_SIGNAL = 0.05
 LEAST_NOISE = 1e-6
 """The noise keeps this share of any direction's variance, so that exact data stays finite."""
 
-REACHES, NOISE_SHARES = (0.1, 0.2, 0.4, 0.8), (0.003, 0.03, 0.2, 1.0)
-"""The smoothness and the noise among which `series_evidence` chooses: a coarse grid over all that occurs."""
+REACHES = (0.1, 0.2, 0.4, 0.8)
+"""The smoothness among which `series_evidence` chooses, as shares of the whole time."""
+
+NOISE_SHARES = (0.003, 0.03, 0.2, 1.0)
+"""The noise among which it chooses, against the signal: a coarse grid over all that occurs."""
 
 SERIES_COMPONENTS = np.array([3, 4, 6, 8, 12])
 """`series_evidence` averages over these numbers of components, as no one number suits every table."""
