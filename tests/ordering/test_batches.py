@@ -68,6 +68,11 @@ def test_a_mutant_stays_early_on_a_straight_route_too():
     assert kendall_score(t, order=orderer().fit(X, batches=batches).order_) > 0.8
 
 
+def test_staggered_batches_are_joined_where_they_overlap():
+    X, t, batches = study((0, 0.5), (0.25, 0.75), (0.5, 1), bend=5)
+    assert kendall_score(t, order=orderer().fit(X, batches=batches).order_) > 0.9
+
+
 def test_an_unseen_batch_is_adjusted_from_its_own_rows(fitted):
     model, X, t, batches = fitted
     assert np.abs(model.transform(X, batches=batches)[:, 0] - t).max() < 0.1
@@ -118,7 +123,7 @@ def test_known_times_place_batches_too_small_to_match():
     assert (adjusted(X, batches, times=t) - clean).std(axis=0).max() < 0.3 * clean.std(axis=0).max()
 
 
-@pytest.mark.parametrize("bend", [0.01])
+@pytest.mark.parametrize("bend", [0.01, 6.0])
 def test_batches_that_are_stages_are_not_called_right(bend):
     X, _, batches = study((0, 0.3), (0.35, 0.65), (0.7, 1), bend=bend, noise=0.05, n=40)
     with pytest.warns(ConfoundedBatchesWarning, match="cannot be told apart"):

@@ -100,6 +100,26 @@ def test_a_hint_is_honoured_or_refused(method, wrapper, hint):
         assert honoured(order[order < N])
 
 
+@pytest.mark.parametrize("wrapper", ["alone", "mixture", "chunks"])
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Column 1")
+def test_batches_are_honoured_or_refused(method, wrapper):
+    """They change the rows and constrain no order, so they need rows of their own."""
+    X = np.r_[ARC, ARC + 50 * np.eye(3)[1]] if wrapper == "mixture" else ARC
+    t = np.resize(T, len(X))
+    X = X + np.outer(t % 2, [0.5, -1, 2])
+    given = {"batches": t % 2} | dict.fromkeys(METHODS[method].needs, t == 0)
+    model = orderer(method, n_sequences=1 + (wrapper == "mixture"), max_iter=3)
+    if wrapper == "chunks":
+        X = pytest.importorskip("dask.array").from_array(X, chunks=15)
+    if not METHODS[method].accepts(frozenset(given.keys() | ({"n_sequences"} if len(t) > N else set()))):
+        with pytest.raises(ValueError, match="cannot be combined"):
+            model.fit(X, **given)
+        return
+    for order in (model.fit(X, **given).order_, model.transform(X, **given)):
+        assert kendall_score(T, order=order[order < N]) > 0.9
+
+
 def test_the_hints_above_ask_for_what_would_not_happen_anyway():
     model = orderer().fit(ARC)
     assert not any(honoured(model.order_) for _, honoured in HINTS.values())

@@ -12,11 +12,14 @@ from skgmn._ordering.batches.fitting import BatchFit
 from skgmn._ordering.batches.matching import COMPONENTS
 from skgmn._ordering.result import Result
 
-APART = 0.15
-"""Batches that only meet at their ends mingle this much."""
+APART = 0.2
+"""Batches that only meet at their ends, or cross, mingle this much."""
 
-OVERLAPPING = 0.3
-"""Batches that share a third of their stretches mingle this much."""
+OVERLAPPING = 0.4
+"""Batches that share two fifths of their stretches mingle this much."""
+
+ALIKE = 0.9
+"""Batches that mingle so well along a bent route cover the same stretch of it."""
 
 STRAIGHT = 0.8
 """A route with this share of its variance along one line has too little shape to tell its stretches apart."""
@@ -81,18 +84,20 @@ def _warn_of_single_times(batches: Batches, hints: Hints) -> None:
 
 
 def _offsets_look_like_time(found: BatchFit, progress: np.ndarray) -> bool:
-    """Whether the offsets lie along a straight route, where any stretch fits on any other."""
+    """Whether the offsets lie along the route, and its shape does not show that they are right."""
     correction = found.correction
     points = correction.points - correction.points.mean(axis=0)
     if len(points) < 2 * STAGES:
         return False
     stages = np.array([points[rows].mean(axis=0) for rows in np.array_split(np.argsort(progress), STAGES)])
     _, lengths, directions = np.linalg.svd(stages, full_matrices=False)
-    if lengths[0] ** 2 <= STRAIGHT * (lengths**2).sum():
+    straight = lengths[0] ** 2 > STRAIGHT * (lengths**2).sum()
+    if not straight and found.mingling.min() > ALIKE:
         return False
-    way = directions[0]
+    ways = directions[: 1 if straight else 2]
     offsets = correction.projection.down(correction.offsets)[correction.labels]
-    others = np.linalg.svd(points - np.outer(points @ way, way), full_matrices=False)[2]
-    across = (offsets @ others[: min(COMPONENTS, len(others) - 1)].T).var(axis=0)
-    least = max(LARGE * np.var(points @ way), SUSPECT * np.median(across) if len(across) else 0)
-    return bool(np.var(offsets @ way) > least)
+    others = np.linalg.svd(points - points @ ways.T @ ways, full_matrices=False)[2]
+    across = (offsets @ others[: min(COMPONENTS, len(others) - len(ways))].T).var(axis=0)
+    along = (offsets @ ways.T).var(axis=0).sum()
+    large = along > LARGE * (points @ ways.T).var(axis=0).sum()
+    return bool(large and len(across) and along > SUSPECT * np.median(across))

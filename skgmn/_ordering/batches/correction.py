@@ -9,10 +9,13 @@ from skgmn._data.batches import Batches
 from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.neighbours import nearest_among
-from skgmn._ordering.batches.matching import FEWEST_ROWS, match
+from skgmn._ordering.batches.matching import FEWEST_ROWS, match, thinned
 from skgmn._ordering.methods.curve.tuning import TUNING
 from skgmn._ordering.methods.snapshots import profiles, tame_rows
 from skgmn._ordering.space import Mapped
+
+KEPT_ROWS = 3000
+"""So many give the components, are matched, and stay with the model."""
 
 
 @dataclasses.dataclass
@@ -116,7 +119,12 @@ class Correction:
             if name not in names:
                 batch = Summary.of(table, rows, projection)
                 difference = batch.mean - self.centre
-                found = match(self.points, batch.points, projection.down(difference), len(projection.axes))
+                found = match(
+                    self.points,
+                    thinned(batch.points, KEPT_ROWS),
+                    projection.down(difference),
+                    len(projection.axes),
+                )
                 names.append(name)
                 offsets.append(difference - projection.up(found.shift))
         return dataclasses.replace(self, names=np.array(names), offsets=np.array(offsets))

@@ -12,17 +12,14 @@ from skgmn._data.hints import Hints
 from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows
 from skgmn._geometry.landmarks import even_sample
-from skgmn._ordering.batches.correction import Correction, Projection, Summary
-from skgmn._ordering.batches.matching import match, thinned
+from skgmn._ordering.batches.correction import KEPT_ROWS, Correction, Projection, Summary
+from skgmn._ordering.batches.matching import SETTLED, Match, match, thinned
 from skgmn._ordering.methods.curve.model import NODES, smooth_basis
 from skgmn._ordering.methods.curve.tuning import TUNING
 from skgmn._ordering.methods.snapshots import embed, holds_abundances
 
 COMPONENTS = 50
 """So many are left for what the batches share. Each batch adds one for its offset, up to as many again."""
-
-KEPT_ROWS = 3000
-"""So many give the components, and stay with the model."""
 
 PENALTIES = np.logspace(-1, 3, 9)
 """Of the regression on known times. Each component takes its own."""
@@ -31,14 +28,14 @@ PENALTIES = np.logspace(-1, 3, 9)
 class BatchFit(NamedTuple):
     """A ``correction`` of these ``batches``, the ``rows`` that are its points, and evidence on each batch.
 
-    That is its ``mingling`` with the others, and whether it is ``dated``, with a time on most of its rows.
+    That is its ``mingling`` with the others, and the numbers of those ``dated`` on most of their rows.
     """
 
     correction: Correction
     batches: Batches
     rows: np.ndarray
     mingling: np.ndarray
-    dated: np.ndarray
+    dated: list[int]
 
 
 def fit_batches(table: Rows, batches: Batches, hints: Hints, images: bool) -> BatchFit:
@@ -53,18 +50,9 @@ def fit_batches(table: Rows, batches: Batches, hints: Hints, images: bool) -> Ba
     summaries = [Summary.of(table, rows, projection) for rows in members.values()]
     first = int(np.argmax([_breadth(batch.points) for batch in summaries]))
     differences = np.array([batch.mean - summaries[first].mean for batch in summaries])
-    dated, by_times = _shifts_by_times(summaries, hints, first)
-
-    shifts = np.zeros_like(by_times)
-    mingling = np.ones(len(summaries))
-    apart = projection.down(differences)
-    reference = thinned(summaries[first].points)
-    for number in np.argsort(np.linalg.norm(apart, axis=1), kind="stable"):
-        if number != first:
-            points = summaries[number].points
-            found = match(reference, points, apart[number], table.shape[1], by_times[number])
-            shifts[number], mingling[number] = found
-            reference = np.r_[reference, thinned(points) + found.shift]
+    by_times = _shifts_by_times(summaries, hints, first)
+    matches = _match_all(summaries, first, projection.down(differences), table.shape[1], by_times)
+    shifts = np.array([found.shift for found in matches])
 
     labels = np.repeat(np.arange(len(summaries)), [len(batch.rows) for batch in summaries])
     kept = even_sample(labels, max(KEPT_ROWS, len(summaries)), np.random.default_rng(0))
@@ -73,7 +61,8 @@ def fit_batches(table: Rows, batches: Batches, hints: Hints, images: bool) -> Ba
     names = np.array(list(members))
     correction = Correction(projection, summaries[first].mean, names, offsets, points, labels[kept])
     rows = np.concatenate([batch.rows for batch in summaries])[kept]
-    return BatchFit(correction, batches, rows, mingling, dated)
+    mingling = np.array([found.mingling for found in matches])
+    return BatchFit(correction, batches, rows, mingling, list(by_times))
 
 
 def _fit_projection(table: Rows, n_batches: int, images: bool) -> Projection:
@@ -93,31 +82,53 @@ def _breadth(points: np.ndarray) -> float:
     return float(points.var(axis=0).sum() * (1 - len(points) ** -0.5))
 
 
-def _shifts_by_times(summaries: list[Summary], hints: Hints, first: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which batches are dated, and how far their times put their means from that of the ``first``.
+def _match_all(
+    summaries: list[Summary],
+    first: int,
+    differences: np.ndarray,
+    n_columns: int,
+    by_times: dict[int, np.ndarray],
+) -> list[Match]:
+    """Match each batch with the ``first``. Those that it hardly covers then try the others, best first."""
+    points = [thinned(batch.points, KEPT_ROWS) for batch in summaries]
+
+    def placed(number: int, reference: np.ndarray) -> Match:
+        return match(reference, points[number], differences[number], n_columns, by_times.get(number))
+
+    still = Match(np.zeros_like(differences[first]), 1.0)
+    matches = [still if number == first else placed(number, points[first]) for number in range(len(points))]
+    joined = [points[first]]
+    for number in sorted(set(range(len(points))) - {first}, key=lambda number: -matches[number].mingling):
+        if len(joined) > 1 and matches[number].mingling < SETTLED:
+            again = placed(number, thinned(np.concatenate(joined), KEPT_ROWS))
+            matches[number] = max(matches[number], again, key=lambda found: found.mingling)
+        joined.append(points[number] + matches[number].shift)
+    return matches
+
+
+def _shifts_by_times(summaries: list[Summary], hints: Hints, first: int) -> dict[int, np.ndarray]:
+    """For each batch with times on most rows, how far those put its mean from that of the ``first``.
 
     How rows change with time is learnt within the batches, where offsets cannot mislead.
     """
     cyclic = hints.period is not None
     times = hints.phases() if cyclic else hints.time_quantiles().mean(axis=1)
     known = [~np.isnan(times[batch.rows]) for batch in summaries]
-    dated = np.array([mask.mean() > 0.5 for mask in known])
-    shifts = np.zeros((len(summaries), summaries[first].points.shape[1]))
-    if not dated[first] or (not cyclic and hints.scales.any()):
-        return np.zeros_like(dated), shifts
+    dated = [number for number, mask in enumerate(known) if mask.mean() > 0.5]
+    if first not in dated or len(dated) < 2 or (not cyclic and hints.scales.any()):
+        return {}
     basis = smooth_basis(NODES, NODES // 2, topology_of(cyclic))
-    waves = np.column_stack(
-        [np.interp(times, even_times(NODES), wave, period=cyclic or None) for wave in basis.T]
-    )
-    numbers = np.flatnonzero(dated)
-    causes = [waves[summaries[number].rows[known[number]]] for number in numbers]
-    effects = [summaries[number].points[known[number]] for number in numbers]
+    period = 1 if cyclic else None
+    waves = np.column_stack([np.interp(times, even_times(NODES), wave, period=period) for wave in basis.T])
+    causes = [waves[summaries[number].rows[known[number]]] for number in dated]
+    effects = [summaries[number].points[known[number]] for number in dated]
     regression = RidgeCV(PENALTIES, fit_intercept=False, alpha_per_target=True)
     regression.fit(_centred(causes), _centred(effects))
-    for number, cause, effect in zip(numbers, causes, effects, strict=True):
-        shifts[number] = regression.coef_ @ cause.mean(axis=0) - effect.mean(axis=0)
-    shifts[dated] -= shifts[first]
-    return dated, shifts
+    means = {
+        number: regression.coef_ @ cause.mean(axis=0) - effect.mean(axis=0)
+        for number, cause, effect in zip(dated, causes, effects, strict=True)
+    }
+    return {number: mean - means[first] for number, mean in means.items()}
 
 
 def _centred(parts: list[np.ndarray]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 Centring lays a batch's mean on the others' mean, which is right if all cover the same stretch of time. Its
 rivals are shifts that bring mutually nearest rows together. One of them wins only if the rows then mingle
-clearly better. No order is needed for this, so it serves paths, curves, trees and mixtures alike.
+clearly better. This asks nothing of the route's form, so it serves paths, curves, trees and mixtures alike.
 """
 
 import dataclasses
@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from skgmn._geometry.vectors import TINY
+from skgmn._geometry.components import principal_scores
+from skgmn._geometry.neighbours import nearest_among
+from skgmn._geometry.vectors import TINY, unit
 
 COMPONENTS = 10
 """Rows are matched in so many leading components, as further ones add mostly noise."""
@@ -19,11 +21,14 @@ COMPONENTS = 10
 FEWEST_ROWS = 6
 """A smaller batch has no shape to match."""
 
-MOST_ROWS = 500
+MOST_ROWS = 400
 """Of each side. Matching holds all the distances among them."""
 
-NEIGHBOURS = 10
-"""A row has so many neighbours, or a quarter of a small batch."""
+PARTNERS = 10
+"""A row is matched among so many nearest rows, or a quarter of a small batch."""
+
+NEIGHBOURS = 3
+"""Mingling is counted among so few, that routes which merely cross have little of it."""
 
 ROUNDS = 8
 """Of matching. They settle a shift across the route, and are too few to let it slide along."""
@@ -36,6 +41,12 @@ UNEQUAL = 0.5
 
 On a straight route it mingles alike wherever it is put, so the shift that needs the least offset gains this.
 """
+
+SETTLED = 0.6
+"""Batches that mingle so well need no further search."""
+
+THREADED = 0.5
+"""Rows lie on a thread if a shift can bring their squared distance from it down to this share."""
 
 
 class Match(NamedTuple):
@@ -55,11 +66,8 @@ def match(
     """Place centred ``rows`` among those of the ``reference``.
 
     Before centring, their mean lay at ``difference``. The components come from a table of ``n_columns``.
-    A shift ``by_times`` that are known takes the place of centring, unless it is zero.
+    A shift ``by_times`` that are known takes the place of centring.
     """
-    reference = thinned(reference)
-    rows = thinned(rows)
-    usual = np.zeros_like(difference) if by_times is None else by_times
     pooled = np.r_[reference - reference.mean(axis=0), rows]
     variances, axes = np.linalg.eigh(pooled.T @ pooled / len(pooled))
 
@@ -68,40 +76,51 @@ def match(
         by_time = variances.clip(0) / n_draws
         return axes @ (difference @ axes * by_time / (by_time + difference @ difference / n_columns + TINY))
 
-    size = min(len(rows), len(reference))
-    if size < FEWEST_ROWS:
-        return Match(usual if usual.any() else expected(len(rows)), 1.0)
-    pair = _Pair(reference, rows, axes[:, -COMPONENTS:], int(np.clip(size // 4, 2, NEIGHBOURS)))
-    centred = pair.rate(usual)
-    refined = pair.rate(pair.refine(centred.shift))
-    least = pair.rate(pair.refine(expected(1)))
-    ratio = (np.std(rows @ axes[:, -1]) + TINY) / (np.std(reference @ axes[:, -1]) + TINY)
-    scores = [
-        centred.mingling + MARGIN / np.sqrt(size),
-        refined.mingling,
-        least.mingling + UNEQUAL * min(np.log(ratio) ** 2, 1),
-    ]
-    return (centred, refined, least)[int(np.argmax(scores))]
+    if min(len(rows), len(reference)) < FEWEST_ROWS:
+        return Match(expected(len(rows)) if by_times is None else by_times, 1.0)
+    pair = _Pair(thinned(reference, MOST_ROWS), thinned(rows, MOST_ROWS), axes[:, -COMPONENTS:])
+    found = pair.best(np.zeros(len(axes)) if by_times is None else by_times, expected(1))
+    threaded = _threaded(reference, rows, found.shift)
+    return found if threaded is None else pair.rate(threaded)
 
 
-def thinned(points: np.ndarray) -> np.ndarray:
-    if len(points) <= MOST_ROWS:
+def thinned(points: np.ndarray, size: int) -> np.ndarray:
+    if len(points) <= size:
         return points
-    return points[np.random.default_rng(0).choice(len(points), MOST_ROWS, replace=False)]
+    return points[np.random.default_rng(0).choice(len(points), size, replace=False)]
 
 
 @dataclasses.dataclass
 class _Pair:
-    """Two sets of rows, which are compared along ``axes``."""
+    """Two sets of rows, which are compared along ``axes``. The last of those is the first component."""
 
     reference: np.ndarray
     rows: np.ndarray
     axes: np.ndarray
-    n_neighbours: int
+
+    @property
+    def size(self) -> int:
+        return min(len(self.rows), len(self.reference))
+
+    def best(self, usual: np.ndarray, least: np.ndarray) -> Match:
+        """The ``usual`` shift, or a rival. One starts from the shift that needs the ``least`` offset."""
+        margin = MARGIN / np.sqrt(self.size)
+        spreads = [np.std(points @ self.axes[:, -1]) + TINY for points in (self.rows, self.reference)]
+        bonus = UNEQUAL * min(np.log(spreads[0] / spreads[1]) ** 2, 1)
+        found = [self.rate(usual)]
+        if found[0].mingling + margin > 1 + bonus:
+            return found[0]
+        found += [self.rate(self.refine(start)) for start in (usual, least)]
+        credits = [margin, 0, bonus]
+        if max(one.mingling for one in found) < SETTLED:
+            starts = [theirs - own for theirs in _halves(self.reference) for own in _halves(self.rows)]
+            found += [self.rate(self.refine(start)) for start in starts]
+            credits += [-margin] * len(starts)
+        return found[int(np.argmax(np.add([one.mingling for one in found], credits)))]
 
     def refine(self, shift: np.ndarray) -> np.ndarray:
         """Move the rows onto their mutual neighbours. A stretch that only one set covers has none."""
-        last = self.n_neighbours - 1
+        last = int(np.clip(self.size // 4, 2, PARTNERS)) - 1
         for _ in range(ROUNDS):
             squares = cdist((self.rows + shift) @ self.axes, self.reference @ self.axes, "sqeuclidean")
             pairs = squares <= np.partition(squares, last, axis=1)[:, last, None]
@@ -115,7 +134,38 @@ class _Pair:
         moved = np.arange(len(points)) >= len(self.reference)
         squares = cdist(points, points, "sqeuclidean")
         np.fill_diagonal(squares, np.inf)
-        near = np.argpartition(squares, self.n_neighbours, axis=1)[:, : self.n_neighbours]
-        foreign = moved[near] != moved[:, None]
+        foreign = moved[np.argpartition(squares, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]] != moved[:, None]
         shares = [min(foreign[own].mean() / (1 - own.mean()), 1) for own in (moved, ~moved)]
         return Match(shift, float(np.mean(shares)))
+
+
+def _halves(points: np.ndarray) -> list[np.ndarray]:
+    """The means of the two halves along the first component: where another batch may overlap."""
+    by_first = np.argsort(principal_scores(points)[:, :1].sum(axis=1), kind="stable")
+    return [points[half].mean(axis=0) for half in np.array_split(by_first, 2)]
+
+
+def _threaded(reference: np.ndarray, rows: np.ndarray, shift: np.ndarray) -> np.ndarray | None:
+    """The shift that lays the rows on the links of the reference, if that is a clean path; else ``None``.
+
+    A path needs its offsets to within a fraction of a step, which no mean of rows gives. Only distances
+    across the links count, so rows may fall between those of the reference.
+    """
+    misses = []
+    for _ in range(ROUNDS):
+        tails, heads = reference[nearest_among(reference, rows + shift, 2).T]
+        ways = unit(heads - tails)
+        away = rows + shift - tails
+        along = np.vecdot(away, ways)
+        across = away - along[:, None] * ways
+        squares = (across**2).sum(axis=1)
+        between = along >= 0  # the rest may lie beyond the reference's ends
+        if between.sum() < FEWEST_ROWS:
+            return None
+        misses.append(np.median(squares[between]))
+        if len(misses) == 3 and misses[-1] > np.sqrt(THREADED) * misses[0]:
+            return None
+        weights = between / (1 + squares / (misses[-1] + TINY))
+        stiffness = 1.01 * weights.sum() * np.eye(len(shift)) - (weights * ways.T) @ ways
+        shift = shift - np.linalg.solve(stiffness, weights @ across)
+    return shift if misses[-1] < THREADED * misses[0] else None
