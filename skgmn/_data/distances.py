@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from skgmn._common.messages import InputError
 from skgmn._data.validation import Rows, row_blocks
 
 ROUNDING = 1e-4
@@ -17,9 +18,11 @@ def check_distances(distances: Rows, source: str, rows: np.ndarray | None = None
         )
     rows = np.arange(len(distances)) if rows is None else rows
     if not (finite := np.isfinite(distances).all(axis=1)).all():
-        raise ValueError(
-            f"{source} has a distance from row {rows[finite.argmin()]} that is NaN or infinite. Many metrics "
-            "are undefined for an empty or constant row: drop it, or use another metric."
+        raise InputError(
+            "{} has a distance from {} that is NaN or infinite. Many metrics are undefined for an empty or "
+            "constant row: drop it, or use another metric.",
+            source,
+            rows[[finite.argmin()]],
         )
     least = distances.min(axis=1).astype(np.float64)
     if least.min() < -ROUNDING * float(distances.max()):
@@ -47,9 +50,14 @@ def check_square(distances: Rows, source: str, rows: np.ndarray | None = None) -
         )
     if pair := asymmetric_pair(distances, slack):
         i, j = pair
-        raise ValueError(
-            f"{source} is not symmetric: it has {distances[i, j]:g} from row {rows[i]} to row {rows[j]}, and "
-            f"{distances[j, i]:g} back. Use the mean of the two, or their sum if one triangle is empty."
+        raise InputError(
+            "{} is not symmetric: it has {:g} from {} to {}, and {:g} back. "
+            "Use the mean of the two, or their sum if one triangle is empty.",
+            source,
+            distances[i, j],
+            rows[[i]],
+            rows[[j]],
+            distances[j, i],
         )
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from skgmn._common.messages import InputError
 from skgmn._data.columns import as_column, is_missing, unmasked
-from skgmn._data.times import Units, name_rows, rank_times
+from skgmn._data.times import Units, rank_times
 from skgmn._data.tips import NO_TIP, encode_tips
 from skgmn._data.validation import as_array
 
@@ -216,15 +217,20 @@ def _checked_ends(hints: Hints, rows: np.ndarray, where: str) -> tuple[np.ndarra
     ):
         if marks.any() and not kept.any():
             rival = np.nanargmin(np.where(hints.groups == hints.groups[marks.argmax()], reach, np.nan))
-            raise ValueError(
-                f"{name} contradicts times{where}: {name} marks {name_rows(rows[marks])}, but row "
-                f"{rows[rival]} has {'an earlier' if name == 'start' else 'a later'} time. "
-                "Correct one of them, or leave it out."
+            raise InputError(
+                f"`{name}` contradicts `times`{{}}: `{name}` marks {{}}, but {{}} has {{}} time. "
+                "Correct one of them, or leave it out.",
+                where,
+                rows[marks],
+                rows[[rival]],
+                "an earlier" if name == "start" else "a later",
             )
     if len(hints) > 1 and (start & end).any() and (start | end).sum() == 1:
-        raise ValueError(
-            f"start contradicts end{where}: row {rows[start.argmax()]} cannot come both first and last. "
-            "For a loop, pass cyclic=True and start alone."
+        raise InputError(
+            "`start` contradicts `end`{}: {} cannot come both first and last. "
+            "For a loop, pass cyclic=True and `start` alone.",
+            where,
+            rows[start],
         )
     return start, end
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skgmn._common.messages import InputError
 from skgmn._data.columns import as_column, is_missing, unmasked
 
 INSET = 0.25
@@ -67,16 +68,13 @@ def _refuse_reversed(ends: np.ndarray, levels: np.ndarray) -> None:
     rows = np.flatnonzero(ends[0] > ends[1])
     if len(rows):
         earliest, latest = levels[ends[:, rows[0]].astype(np.int64)]
-        raise ValueError(
-            f"times contradicts itself at {name_rows(rows)}: the earliest time, {earliest}, is after the "
-            f"latest, {latest}. Give the earliest first, and negate times that count backwards, as BP does."
+        raise InputError(
+            "`times` contradicts itself at {}: the earliest time, {}, is after the latest, {}. "
+            "Give the earliest first, and negate times that count backwards, as BP does.",
+            rows,
+            earliest,
+            latest,
         )
-
-
-def name_rows(rows: np.ndarray, most: int = 5) -> str:
-    """The first few row numbers, for a message."""
-    more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
-    return ("row " if len(rows) == 1 else "rows ") + ", ".join(map(str, rows[:most])) + more
 
 
 def _folded(ends: np.ndarray, levels: np.ndarray, period: Any) -> tuple[np.ndarray, np.ndarray, float]:

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from skgmn._common.messages import InputError
+
 NO_TIP = -1
 
 MOST_TIPS = 40
@@ -36,8 +38,9 @@ def encode_tips(names: np.ndarray, missing: np.ndarray, start: np.ndarray) -> tu
     codes[rows] = [numbers.get(name, NO_TIP) for name in given]
     if (both := start & (codes != NO_TIP)).any():
         row = both.argmax()
-        raise ValueError(
-            f"tips contradicts start: row {row} is marked as the root and named {distinct[codes[row]]!r}. "
-            "Name only the end states, and leave the other rows None."
+        raise InputError(
+            "`tips` contradicts `start`: {} is marked as the root and named {!r}. Name only the end states.",
+            np.array([row]),
+            distinct[codes[row]],
         )
     return codes, np.array(distinct)

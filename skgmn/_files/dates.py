@@ -10,17 +10,16 @@ from pandas.tseries.api import guess_datetime_format
 
 from skgmn._common.messages import warn
 from skgmn._files.cells import as_number, is_missing
-
-CLOCK = re.compile(r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?")
+from skgmn._files.durations import as_seconds
 
 SHORT_YEAR = re.compile(r"(\d\d?[-./ ](?:\d\d?|[^\W\d]{3,9})[-./ ]|[^\W\d]{3,9} \d\d?,? )(\d\d(?:[ ,T].*)?)")
 """The day and the month, and then a year of two digits with whatever follows it."""
 
 
-def as_times(column: pd.Series, date_format: str | None = None) -> pd.Series:
+def as_times(column: pd.Series, date_format: str | None = None, durations: bool = False) -> pd.Series:
     """A column as numbers or dates, with gaps where it is blank. An ordered categorical stays as it is.
 
-    Clock times and durations become seconds.
+    Clock times and durations become seconds, unless ``durations`` are asked for.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
         if column.dtype.ordered:
@@ -34,8 +33,9 @@ def as_times(column: pd.Series, date_format: str | None = None) -> pd.Series:
     numbers = known.map(lambda cell: as_number(cell, "."))
     if date_format is None and numbers.notna().all():
         return numbers.astype(float).reindex(column.index)
-    if date_format is None and all(CLOCK.fullmatch(str(cell).strip()) for cell in known):
-        return pd.to_timedelta(known.map(str)).dt.total_seconds().reindex(column.index)
+    if date_format is None and (seconds := known.map(as_seconds)).notna().all():
+        seconds = seconds.astype(float).reindex(column.index)
+        return pd.to_timedelta(seconds, unit="s").dt.round("us") if durations else seconds
     is_date = known.map(lambda cell: isinstance(cell, datetime.date)).astype(bool)
     dates = [pd.to_datetime(known[is_date]), _parsed(known[~is_date].astype(str).str.strip(), date_format)]
     return pd.concat([part for part in dates if len(part)]).reindex(column.index).rename(column.name)

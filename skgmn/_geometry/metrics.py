@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import pairwise_distances
 
+from skgmn._common.messages import InputError
 from skgmn._common.settings import Run
 from skgmn._common.sklearn_private import BOOLEAN_METRICS
 from skgmn._data.counts import shares
@@ -30,9 +31,10 @@ class Hellinger:
 
     def coordinates(self, rows: Rows, run: Run) -> Rows:
         if rows.min() < 0:
-            raise ValueError(
-                f"metric='hellinger' compares counts or shares, but row {(rows < 0).nonzero()[0][0]} has a "
-                "negative value. Give the table before it was centred or logged, or use another metric."
+            raise InputError(
+                "metric='hellinger' compares counts or shares, but {} has a negative value. "
+                "Give the table before it was centred or logged, or use another metric.",
+                (rows < 0).nonzero()[0][:1],
             )
         return shares(rows, 0.5)
 

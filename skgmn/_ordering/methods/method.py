@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 
 from skgmn._common.estimator import PAPER_ONLY
+from skgmn._common.messages import InputError
 from skgmn._common.settings import Run, Settings
 from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows
@@ -68,7 +69,8 @@ class Method:
     def check(self, features: frozenset[str]) -> None:
         """Refuse a request that this method cannot honour."""
         for feature in sorted(features - self.supports):
-            plain = f"cannot be combined with {FEATURES[feature]}. Drop one of the two."
-            raise ValueError(f"method={self.name!r} {self.refusals.get(feature, plain)}")
+            named = f"`{feature}`" if FEATURES[feature] == feature else FEATURES[feature]
+            plain = f"cannot be combined with {named}. Drop one of the two."
+            raise InputError(f"method={self.name!r} {self.refusals.get(feature, plain)}")
         for feature in sorted(self.needs.keys() - features):
             raise ValueError(f"method={self.name!r} {self.needs[feature]}")
