@@ -9,7 +9,7 @@ from skgmn._common.messages import warn
 from skgmn._data.advice import differ_in_depth
 from skgmn._data.chunks import is_chunked
 from skgmn._data.counts import are_counts, sample_by_total
-from skgmn._data.preparation import Prepared, has_one_component, prepare_cells
+from skgmn._data.preparation import Prepared, Recipe, has_one_component, prepare_cells
 from skgmn._files.backed import backed_rows
 from skgmn._files.cells import matches
 from skgmn._files.dates import as_times
@@ -114,10 +114,11 @@ def prepare_rows(
             f"The cells' totals in {place} differ widely, but its values cannot be told from logs, and were "
             "taken as they are. If they are counts, give prepare='counts'."
         )
-    X, genes, done = prepare_cells(X, how, None if is_embedding else variable_genes(adata, place))
-    prepared = Prepared(X, [labels[gene] for gene in genes], done)
+    rows, genes, done = prepare_cells(X, how, None if is_embedding else variable_genes(adata, place))
+    recipe = Recipe.of_cells(X, labels, how, genes)
+    prepared = Prepared(rows, recipe.labels, done, recipe=recipe)
     is_open = how != "none" and params["n_components"] == "auto" and params["method"] in ("auto", "curve")
-    if is_open and len(genes) > FEW_GENES and has_one_component(X):
+    if is_open and len(genes) > FEW_GENES and has_one_component(rows):
         # A curve would follow the noise in the rest. The second component shows how large that noise is.
         prepared.params = {"n_components": 2}
         prepared.done = f"{done or ''} Only one principal component stands above the noise: kept two.".strip()

@@ -1,6 +1,7 @@
 """What a competent user does to a table before ordering it."""
 
 import dataclasses
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from skgmn._common.messages import warn
 from skgmn._data.chunks import count_rows, is_chunked, read_whole, take_rows
-from skgmn._data.counts import are_counts, row_totals, sample_by_total, shares
+from skgmn._data.counts import WIDE, are_counts, row_totals, sample_by_total, shares
 
 PREPARATIONS = ("auto", "none", "counts", "standardize")
 
@@ -32,6 +34,72 @@ ABOVE_NOISE = 1.25
 """A component is signal if its variance is this many times the largest that shuffled genes give."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How some rows were prepared, so that others can be alike. Saved files hold these fields by name."""
+
+    labels: list[str]
+    """Of the columns kept."""
+    roots: bool = False
+    """Whether each row became the square roots of its shares."""
+    total: float | None = None
+    """That to which each cell was scaled before the log."""
+    centre: np.ndarray | None = None
+    spread: np.ndarray | None = None
+
+    @classmethod
+    def of_table(cls, X: np.ndarray, labels: list[str], how: str) -> "Recipe":
+        """What `prepare_table` does."""
+        if _checked(how) == "auto":
+            how = "counts" if are_counts(X) else "standardize" if _differ_in_units(X) else "none"
+        if how != "standardize":
+            return cls(labels, roots=how == "counts")
+        centre, spread = _moments(X)
+        return cls(labels, centre=centre, spread=np.where(spread > 0, spread, 1))
+
+    @classmethod
+    def of_cells(cls, X: Any, labels: list[str], how: str, genes: np.ndarray) -> "Recipe":
+        """What `prepare_cells` does, where it keeps these ``genes``."""
+        kept = [labels[gene] for gene in genes]
+        if how != "standardize":
+            return cls(kept, total=_total(_sample(X), how))
+        X = (read_whole(X, "prepare='standardize'", "Choose another.") if is_chunked(X) else X)[:, genes]
+        return cls.of_table(X.toarray() if sparse.issparse(X) else X, kept, how)
+
+    @property
+    def words(self) -> str | None:
+        """What is done to a table."""
+        if self.roots:
+            return "Counts or shares: took the square root of each row's shares."
+        return None if self.spread is None else "Columns in different units: scaled each to the same spread."
+
+    def apply(self, X: Any, labels: list[str]) -> Any:
+        """Prepare other rows, whose columns are matched by their ``labels``. A Dask array stays one."""
+        columns = _find(self.labels, labels)
+        some = _sample(X)
+        if self.total is not None and not are_counts(some):
+            warn("The reference was made from raw counts, and these values do not look like such counts.")
+        elif self.total is None and not self.roots and _are_gene_counts(some):
+            warn("These values look like raw counts, and the reference took its own as they were.")
+        prepare = partial(self._prepare, columns)
+        if not is_chunked(X):
+            return prepare(X)
+        chunks = X.chunks[0], (len(columns),)
+        return X.rechunk({1: -1}).map_blocks(prepare, chunks=chunks, meta=prepare(some)[:0])
+
+    def _prepare(self, columns: np.ndarray, X: Any) -> Any:
+        return self.rescale(_prepare_chunk(self.total, columns, X))
+
+    def rescale(self, X: Any) -> Any:
+        """The roots or the standardised values of the columns kept."""
+        if self.roots:
+            _refuse_negatives(X)
+            return shares(X, 0.5)
+        if self.spread is None:
+            return X
+        return ((X.toarray() if sparse.issparse(X) else X) - self.centre) / self.spread
+
+
 @dataclasses.dataclass
 class Prepared:
     rows: Any
@@ -41,20 +109,13 @@ class Prepared:
     """In words."""
     params: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The orderer's parameters that these rows call for."""
+    recipe: Recipe | None = None
 
 
 def prepare_table(X: np.ndarray, how: str = "auto") -> tuple[np.ndarray, str | None]:
     """The table to order, and in words what was done to it. NaN stays NaN."""
-    if _checked(how) == "auto":
-        how = "counts" if are_counts(X) else "standardize" if _differ_in_units(X) else "none"
-    if how == "counts":
-        _refuse_negatives(X)
-        return shares(X, 0.5), "Counts or shares: took the square root of each row's shares."
-    if how == "standardize":
-        centre, spread = _moments(X)
-        done = "Columns in different units: scaled each to the same spread."
-        return (X - centre) / np.where(spread > 0, spread, 1), done
-    return X, None
+    recipe = Recipe.of_table(X, [], how)
+    return recipe.rescale(X), recipe.words
 
 
 def prepare_cells(X: Any, how: str = "auto", variable: Any = None) -> tuple[Any, np.ndarray, str | None]:
@@ -68,8 +129,8 @@ def prepare_cells(X: Any, how: str = "auto", variable: Any = None) -> tuple[Any,
     X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if _checked(how) == "none":
         return X, np.arange(X.shape[1]), None
-    if how == "counts" or (how == "auto" and are_counts(X)):
-        X = _log_counts(X, _usual_total(X))
+    if total := _total(X, how):
+        X = _log_counts(X, total)
         done.append("Raw counts: scaled each cell to the median total, and took log(1 + x).")
     genes = np.arange(X.shape[1])
     if variable is not None and np.any(variable):
@@ -92,10 +153,9 @@ def _prepare_chunks(X: Any, how: str, variable: Any) -> tuple[Any, np.ndarray, s
         return prepare_cells(whole, how, variable)
     if _checked(how) == "none":
         return X, np.arange(X.shape[1]), None
-    n = count_rows(X)
-    some = take_rows(X, np.sort(np.random.default_rng(0).choice(n, min(n, GENE_ROWS), replace=False)))
+    some = _sample(X)
     like, genes, done = prepare_cells(some, how, variable)
-    total = _usual_total(some) if how == "counts" or are_counts(some) else None
+    total = _total(some, how)
     chunks = X.chunks[0], (len(genes),)
     return (
         X.rechunk({1: -1}).map_blocks(partial(_prepare_chunk, total, genes), chunks=chunks, meta=like[:0]),
@@ -109,8 +169,43 @@ def _prepare_chunk(total: float | None, genes: np.ndarray, X: Any) -> Any:
     return (X if total is None else _log_counts(X, total))[:, genes]
 
 
-def _usual_total(X: Any) -> float:
-    """The median, over rows that hold anything."""
+def _sample(X: Any) -> Any:
+    """Some rows of a Dask array, or all of any other."""
+    if not is_chunked(X):
+        return X
+    n = count_rows(X)
+    return take_rows(X, np.sort(np.random.default_rng(0).choice(n, min(n, GENE_ROWS), replace=False)))
+
+
+def _find(wanted: list[str], labels: list[str]) -> np.ndarray:
+    """The number of each wanted column. Those that share a label are matched in turn."""
+    columns = {key: column for column, key in enumerate(_numbered(labels))}
+    keys = _numbered(wanted)
+    if absent := [key[0] for key in keys if key not in columns]:
+        raise ValueError(
+            f"The reference has {len(wanted):,} columns, and these rows lack {len(absent):,} of them, "
+            f"such as {absent[0]!r}. Add those, or make the reference from the columns that both have."
+        )
+    return np.array([columns[key] for key in keys])
+
+
+def _numbered(labels: list[str]) -> list[tuple[str, int]]:
+    seen = Counter[str]()
+    keys = []
+    for label in labels:
+        seen[label] += 1
+        keys.append((label, seen[label]))
+    return keys
+
+
+def _are_gene_counts(X: Any) -> bool:
+    return X.shape[1] >= WIDE and are_counts(X)
+
+
+def _total(X: Any, how: str) -> float | None:
+    """The median total of the rows that hold anything, if they are to be taken as counts."""
+    if how != "counts" and not (how == "auto" and are_counts(X)):
+        return None
     totals = row_totals(X)
     return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
 

@@ -1,8 +1,11 @@
+from functools import partial
+
+import dask.array
 import numpy as np
 import pytest
 from scipy import sparse
 
-from skgmn._data.preparation import are_distances, prepare_cells, prepare_table
+from skgmn._data.preparation import Recipe, are_distances, prepare_cells, prepare_table
 
 RNG = np.random.default_rng(0)
 T = np.linspace(0, 1, 60)[:, None]
@@ -49,3 +52,15 @@ def test_cells_are_scaled_to_the_median_total_and_logged(form):
 
 def test_distances_are_told_from_other_square_tables():
     assert [are_distances(X) for X in (np.abs(T - T.T), T - T.T, T @ T.T)] == [True, False, False]
+
+
+@pytest.mark.parametrize("how", ["auto", "none", "standardize"])
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix, partial(dask.array.from_array, chunks=7)])
+def test_a_recipe_prepares_other_cells_alike_and_matches_columns_by_name(how, form):
+    labels = list("abcdefgh")
+    prepared, genes, _ = prepare_cells(COUNTS, how, np.arange(8) % 2 == 0)
+    recipe = Recipe.of_cells(COUNTS, labels, how, genes)
+    again = recipe.apply(form(COUNTS[5:, ::-1]), labels[::-1])
+    np.testing.assert_allclose(again.toarray() if sparse.issparse(again) else again, prepared[5:], rtol=1e-5)
+    with pytest.raises(ValueError, match="lack 1 of them, such as 'a'"):
+        recipe.apply(COUNTS[:, 1:], labels[1:])
