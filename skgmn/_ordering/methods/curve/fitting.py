@@ -18,7 +18,8 @@ from skgmn._geometry.noise import weak_signal
 from skgmn._geometry.polyline import project
 from skgmn._geometry.switches import switch_rarely, switching_columns
 from skgmn._ordering.methods.curve.clock import fit_ellipse
-from skgmn._ordering.methods.curve.hints import HintEvidence
+from skgmn._ordering.hints.posterior import follow_dates
+from skgmn._ordering.methods.curve.hints import HintEvidence, mend
 from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, smooth_basis
 from skgmn._ordering.methods.curve.starts import winding_orders
 from skgmn._ordering.methods.curve.tuning import TUNING, CurveTuning
@@ -177,13 +178,14 @@ def _fit(
     places, lag, others = vote(
         abs(table[voters]).astype(np.float64), scores[voters], evidence, given, power is not None, tuning, rng
     )
+    places, others = follow_dates(places, others, scores[voters], hints[voters], topology, rng)
     if len(voters) < len(hints):
         leading = scores[:, : tuning.components]
         places = quantiles(places[nearest_among(leading[voters], leading, 1)[:, 0]])
 
     # Each row stays near its place in the vote. Left free, EM would go on to thread the clusters.
     n_nodes = 8 * int(np.clip(2 / lag, NODES, 8 * NODES) / 8)
-    anchor = log_window(HintEvidence(hints, topology).mend(places), 1 / n_nodes, n_nodes, topology)
+    anchor = log_window(mend(places, hints, topology), 1 / n_nodes, n_nodes, topology)
     basis = smooth_basis(n_nodes, n_nodes // 2, topology)
     kept = slice(settings.n_components or max(tuning.components, len(hints) // tuning.rows_per_component))
     fits = em_round(scores[:, kept], np.exp(anchor)[None], basis, None, anchor)

@@ -1,15 +1,13 @@
-"""How known times and marked ends propose, judge and mend orders of noisy rows."""
+"""How marked ends propose and judge orders of noisy rows, and how known times mend the one chosen."""
+
+import dataclasses
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.stats import rankdata
 
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
+from skgmn._ordering.hints.constraints import keep_times
 from skgmn._ordering.methods.curve.starts import affinities
-
-MOST_TIMES = 60
-"""Known times count as at most this many independent witnesses, so that several orders keep a vote."""
 
 END_SCALES = (0.03, 0.25)
 """How far from its end a marked row may lie: next to it, or anywhere in a stage of like rows."""
@@ -17,48 +15,19 @@ END_SCALES = (0.03, 0.25)
 HINT_VOTE = 2.5
 """The weight in the vote of a nat of evidence from the hints. They are surer than the rest of it."""
 
-RIDGES = (0.03, 0.5)
-"""Penalties of the regressions on known times: one that follows them closely, one that trusts them little."""
-
 
 class HintEvidence:
-    """The hints, in the form that the curve uses.
-
-    ``rows`` are the rows whose time says something, ``labels`` their sequences, numbered afresh, and
-    ``times`` their quantiles among the known times of their sequence. A loop has no ends, and ignores marks.
-    """
+    """The rows marked ``start`` and ``end``, as the vote uses them. A loop has no ends, and ignores marks."""
 
     def __init__(self, hints: Hints, topology: Topology) -> None:
         self.topology = topology
         self.start, self.end = (
             np.flatnonzero(marks & (not topology.closed)) for marks in (hints.start, hints.end)
         )
-        times = hints.any_times
-        self.strict = hints.timed
-        known = np.flatnonzero(~np.isnan(times))
-        self.rows = np.zeros(0, int)
-        self.labels = np.zeros(0, int)
-        self.times = np.zeros(0)
-        groups = [known[rows] for rows in hints[known].members()]
-        groups = [rows for rows in groups if len(np.unique(times[rows])) > 1 + topology.closed]
-        if groups:
-            self.rows = np.concatenate(groups)
-            self.labels = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
-            self.times = np.concatenate([(rankdata(times[rows]) - 0.5) / len(rows) for rows in groups])
 
     def first_orders(self, scores: np.ndarray) -> list[np.ndarray]:
-        """Starts: regressions on the known times, and distances from the marked rows."""
+        """Starts: distances from the marked rows."""
         keys = []
-        if len(self.rows):
-            squared = cdist(scores, scores[self.rows], "sqeuclidean")
-            kernel = np.exp(-squared / (squared.mean() + 1e-100))
-            target = self.topology.encode(self.times)
-            for ridge in RIDGES:
-                inverse = np.linalg.inv(kernel[self.rows] + ridge * np.eye(len(target)))
-                guess = kernel @ (inverse @ target)
-                # Each known row is guessed from the others, or this start would win the hints' vote by rote.
-                guess[self.rows] = target - inverse @ target / inverse.diagonal()
-                keys.append(self.topology.decode(guess))
         if len(self.start) or len(self.end):
             for power in (0, 0.5):
                 points = scores / scores.std(axis=0) ** power
@@ -86,33 +55,20 @@ class HintEvidence:
                 votes += np.log(
                     sum(np.exp(-0.5 * (away / scale) ** 2) / np.sqrt(scale) for scale in END_SCALES)
                 )
-        if len(self.rows):
-            fit = np.array([self._correlation(known) for known in places[:, self.rows]])
-            witnesses = np.clip(len(self.rows) - self.labels[-1] - 2 - self.topology.closed, 0.1, MOST_TIMES)
-            votes -= np.sign(fit) * witnesses / 2 * np.log1p(-0.98 * fit**2)
         return HINT_VOTE * votes
 
-    def _correlation(self, known: np.ndarray) -> float:
-        if self.topology.closed:
-            return float(np.abs(self._phases(known)).sum() / len(known))
-        known = known - (np.bincount(self.labels, known) / np.bincount(self.labels))[self.labels]
-        return float(known @ (self.times - 0.5) / np.linalg.norm(known) / np.linalg.norm(self.times - 0.5))
 
-    def _phases(self, known: np.ndarray) -> np.ndarray:
-        """For each sequence, the sum of unit vectors that point to where on the loop its times begin."""
-        angles = 2 * np.pi * (known - self.times)
-        return np.bincount(self.labels, np.cos(angles)) + 1j * np.bincount(self.labels, np.sin(angles))
-
-    def mend(self, places: np.ndarray) -> np.ndarray:
-        """One order's quantiles, with the rows of known time dealt their own places again, in time order."""
-        places = places.copy()
-        if len(self.rows) and self.strict:
-            known = places[self.rows]
-            origin = np.angle(self._phases(known))[self.labels] / (2 * np.pi) * self.topology.closed
-            known = (known - origin) % 1
-            dealt = known[np.lexsort((known, self.labels))]
-            places[self.rows[np.lexsort((known, self.times, self.labels))]] = (dealt + origin) % 1
+def mend(places: np.ndarray, hints: Hints, topology: Topology) -> np.ndarray:
+    """Quantiles that run with time, with the timed rows dealt their own places again, in time order."""
+    if not hints.timed:
         return places
+    scales = np.unique(hints.scales, return_inverse=True)[1]
+    origins = np.zeros(len(places))
+    if topology.closed:  # where on the loop the times of each group begin
+        turns = np.nan_to_num(topology.encode(places - hints.time_quantiles().mean(axis=1)))
+        origins = topology.decode(np.bincount(scales, turns.real) + 1j * np.bincount(scales, turns.imag))[scales]
+    dealt = keep_times(topology.wrap(places - origins)[None], dataclasses.replace(hints, groups=scales))
+    return topology.wrap(dealt[0] + origins)
 
 
 def _diffusion_map(points: np.ndarray) -> np.ndarray:
