@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skgmn._analysis.significance import order_test
+    from skgmn._analysis.suggest import suggest
     from skgmn._analysis.trends import trends
     from skgmn._bruno.classifier import BrunoClassifier
     from skgmn._bruno.estimator import Bruno
@@ -28,6 +29,7 @@ __all__ = [
     "pseudotime",
     "read",
     "save",
+    "suggest",
     "trends",
 ]
 
@@ -44,6 +46,7 @@ _HOMES = {
     "read": "_files.reading",
     "save": "_persist.archive",
     "order_test": "_analysis.significance",
+    "suggest": "_analysis.suggest",
     "trends": "_analysis.trends",
 }
 """Each public name is imported on first use, since torch takes seconds."""

@@ -21,7 +21,7 @@ from skgmn._ordering.methods.snapshots import embed, holds_abundances
 CANDIDATES = 1000
 """So many snapshots, spread along the order, stand for any number."""
 
-NOISE = 0.2
+NOISE = 0.05
 """The variance of a snapshot's time that no other row shares, beside two kernels of variance 1."""
 
 UNCHECKED = 3.0
@@ -137,7 +137,9 @@ def _ask(model: GenerativeMarkovOrderer, X: Any, places: np.ndarray) -> Iterator
     rows = model.order_[places]
     if not model._model.declared.snapshots:
         model._check_rows(_take(X, rows[:1]))
-        return _along_a_path(rows, model._dated[rows], model.confidence_[places], model.position_interval_[rows])
+        return _along_a_path(
+            rows, model._dated[rows], model.confidence_[places], model.position_interval_[rows]
+        )
     dated = model._dated[rows]
     some = np.sort(np.r_[_thinned(rows[dated], CANDIDATES // 2), _thinned(rows[~dated], CANDIDATES)])
     table = model._model.table(model._check_rows(_take(X, some)), model._run())

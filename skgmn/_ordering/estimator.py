@@ -28,6 +28,7 @@ from skgmn._data.columns import aligned, aligned_hints
 from skgmn._data.hints import Hints, check_hints
 from skgmn._data.period import check_period, is_cyclic
 from skgmn._data.validation import Rows, check_rows
+from skgmn._geometry.novelty import warn_of_strangers
 from skgmn._ordering.branches import tips_of
 from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.meta import chunked
@@ -284,7 +285,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
                 "Raise max_iter, or leave it at 'auto'.",
                 ConvergenceWarning,
             )
-        self._publish(model, result)
+        self._publish(model, result, hints)
         return self
 
     def transform(
@@ -381,13 +382,29 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         times : ndarray of shape (n_samples,)
             Numbers, dates, durations or categories. Unknown for a row of a sequence without two times.
         interval : ndarray of shape (n_samples, 2)
-            With ``return_interval``: the bounds that held 90% of the given times, when each was left out.
+            With ``return_interval``: a 90% interval. In a loop, low above high wraps round. It grows towards
+            all times for a row that is like no fitted one, of which there is a warning.
         """
         check_is_fitted(self)
         if self._dating is None:
-            raise ValueError("predict_times needs a fit with times, of which two in one sequence differ.")
-        times, interval = self._measure(X, batches, partial(self._dating.predict, chain=self._model.chain))
+            raise ValueError(
+                "predict_times needs a fit with times, of which two in one sequence differ. Among several "
+                "time_groups, it reads only the rows that have no label."
+            )
+        times, interval, strangeness = self._measure(X, batches, partial(self._model.date, self._dating))
+        warn_of_strangers(strangeness)
         return (times, interval) if return_interval else times
+
+    def score_samples(self, X: ArrayLike, *, batches: ArrayLike | None = None) -> np.ndarray:
+        """How like the fitted rows each row is: minus its distance from the nearest of them.
+
+        The unit is the greatest distance that is usual among those, so a row below -1 has no analogue.
+        """
+        check_is_fitted(self)
+        novelty = self._model.novelty
+        if novelty is None:
+            raise refit_needed("the rows to compare with")
+        return -self._measure(X, batches, lambda table: [novelty.strangeness(table)])[0]
 
     def predict_fates(self, X: ArrayLike, *, batches: ArrayLike | None = None) -> np.ndarray:
         """``fate_proba_`` for new rows, each by itself: a column for each of ``tip_names_``."""
@@ -499,8 +516,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         run = Run(resolve_device(self.device), self.n_jobs, self.verbose)
         return Request(METHODS[self.method], self.metric, self.n_sequences, settings, run)
 
-    def _publish(self, model: Model, result: Result) -> None:
+    def _publish(self, model: Model, result: Result, hints: Hints) -> None:
         self._model = model
+        self._dated = ~np.isnan(hints.any_times)
         self._dating = result.dating
         lengths = np.bincount(result.sequences)
         self._longest = int(lengths.max()) if len(lengths) > 1 and self.n_sequences == 1 else None

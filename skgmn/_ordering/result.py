@@ -12,7 +12,7 @@ from skgmn._data.table import Dataset
 from skgmn._data.validation import Rows
 from skgmn._geometry.arc_length import in_step
 from skgmn._ordering.branches import Branches
-from skgmn._ordering.hints.dating import TimeRegression
+from skgmn._ordering.hints.dating import Dating
 from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust.reliability import assess
 
@@ -74,7 +74,7 @@ class Result:
     converged: bool
     as_shares: bool = False  # whether each row was divided by its total
     tip_names: np.ndarray | None = None  # of the columns of the fates, where the user named them
-    dating: TimeRegression | None = None
+    dating: Dating | None = None
     log_likelihood: float = np.nan
 
     @classmethod

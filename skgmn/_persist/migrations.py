@@ -161,7 +161,11 @@ ADDED_IN_3: dict[str, Fields] = {
 
 def _orderer_model(fields: Fields) -> None:
     parts = {name: fields.pop(f"_{name}") for name in ("space", "scaling", "chain")}
-    fields["_model"] = record("model", method=fields["method_"], trail=None, correction=None, **parts)
+    fields["_model"] = record(
+        "model", method=fields["method_"], trail=None, correction=None, novelty=None, **parts
+    )
+    if fields.get("_calendar") is None:
+        fields["_dated"] = np.zeros(len(fields["order_"]), bool)
     parents = fields["branch_parents_"]
     fields["tip_names_"] = np.setdiff1d(np.arange(len(parents)), parents)
 

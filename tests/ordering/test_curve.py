@@ -8,7 +8,7 @@ from skgmn._common.settings import Settings
 from skgmn._common.topology import LINE, even_times, quantiles
 from skgmn._data.hints import check_hints
 from skgmn._ordering.methods.curve.fitting import Curve, fit_curve
-from skgmn._ordering.methods.curve.hints import HintEvidence
+from skgmn._ordering.methods.curve.hints import mend
 from skgmn._ordering.methods.curve.model import (
     NOISE_SHARES,
     REACHES,
@@ -217,7 +217,7 @@ def test_mending_puts_known_times_in_order_within_each_sequence(rows, seed):
     labels, times = np.array(rows).T
     before = quantiles(np.random.default_rng(seed).random(len(rows)))
     hints = check_hints(len(rows), sequences=labels, times=np.where(times < 0, np.nan, times))
-    after = HintEvidence(hints, LINE).mend(before)
+    after = mend(before, hints, LINE)
     assert np.sort(after) == pytest.approx(np.sort(before))
     assert (after == before)[times < 0].all()
     earlier = (labels[:, None] == labels) & (times[:, None] >= 0) & (times[:, None] < times)

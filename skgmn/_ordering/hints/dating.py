@@ -1,140 +1,193 @@
 """Dating rows in the units of the times that were given for some.
 
-A row's date is read off twice: from its position, by a monotone curve through the dated rows, and from the
-dated rows that are most like it. The first is sharp where the order is right, and the second is safe where it
-is not. Cross-validation on the dated rows weighs the two, and its errors give the interval.
+Each sequence has its `TimeScale`. Its intervals are widened until they hold nine in ten of the given times,
+when each is left out with all rows of that time, as a stage that was never sampled would be.
 """
 
 import dataclasses
 from typing import Any
 
 import numpy as np
-from scipy.optimize import isotonic_regression
-from scipy.spatial.distance import cdist
-from sklearn.utils import gen_batches
+from sklearn.metrics import euclidean_distances
 
+from skgmn._common.topology import Topology, topology_of
+from skgmn._data.counts import shares
+from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset
 from skgmn._data.times import Units
-from skgmn._data.validation import BLOCK, Rows
+from skgmn._data.validation import Rows
 from skgmn._geometry.landmarks import MOST_LANDMARKS, Landmarks, even_sample
 from skgmn._geometry.neighbours import nearest_among
+from skgmn._geometry.vectors import TINY
+from skgmn._ordering.hints.time_scale import COVERAGE, TimeScale
 
-NEIGHBOURS = 3
-"""The dated rows that give a date by likeness."""
+MOST_DATED = 1000
+"""Of one sequence. The regression's cost grows with the cube."""
 
-FOLDS = 10
+SHARE_POWER = 0.5
+"""Abundances are compared by Hellinger's distance."""
 
-COVERAGE = 0.9
+EVEN_TURN = 0.15
+"""Times that seem to cover a loop to within this share are taken to cover it evenly."""
 
 
 @dataclasses.dataclass
-class DatedRows:
-    """Rows of known ``times`` with their ``labels``, ``positions`` and ``points``.
+class Dating:
+    """The ``scales`` of the sequences with these ``labels``, and the ``margin`` that all intervals gain.
 
-    Times rise along the order if ``sign`` is 1, and fall if it is -1, as a categorical's numbers may.
+    A row, or its shares to a ``power``, is projected as the ``landmarks`` were and divided by ``size``.
     """
+
+    units: Units
+    power: float | None
+    landmarks: Landmarks
+    size: float
+    labels: np.ndarray
+    scales: list[TimeScale]
+    margin: float = 0.0
+
+    @classmethod
+    def fit(
+        cls, data: Dataset, sequences: np.ndarray, chain: Any, as_shares: bool, rng: np.random.Generator
+    ) -> "Dating | None":
+        """``None`` unless one of the input rows' ``sequences`` has two different times outside the groups."""
+        if np.isnan(data.hints.any_times).all():
+            return None
+        labels = np.empty(len(data.hints), np.int64)
+        labels[data.owner] = sequences
+        ranges = _closed_ranges(data.hints)
+        members = _dated_members(dataclasses.replace(data.hints, sequences=labels), ranges, rng)
+        if not members:
+            return None
+        power = SHARE_POWER if as_shares else None
+        landmarks = Landmarks.of(_profiles(data.table, power), labels, rng)
+        size = float(np.sqrt(2 * (landmarks.components.spread**2).sum())) or 1.0
+        units = Units.of(data.hints.levels)[0]
+        dating = cls(units, power, landmarks, size, labels[[rows[0] for rows in members]], [])
+
+        rows = np.union1d(np.concatenate(members), even_sample(labels, MOST_LANDMARKS, rng))
+        table = data.table[rows]
+        known = _Known(labels[rows], chain.locate(table).positions, dating._points(table), ranges[rows])
+        topology = topology_of(chain.settings.cyclic)
+        members = [np.searchsorted(rows, own) for own in members]
+        for own in members:
+            cycle = (
+                _cycle(known.positions[own], known.ranges[own], data.hints, units)
+                if topology.closed
+                else None
+            )
+            dating.scales.append(
+                TimeScale.fit(known.positions[own], known.points[own], known.ranges[own], cycle)
+            )
+        dating.margin = dating._calibrate(known, members, topology)
+        return dating
+
+    def predict(self, rows: Rows, chain: Any, strangeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The times of scaled rows and their (n, 2) intervals. At a ``strangeness`` of 2, those hold all."""
+        points = self._points(rows)
+        positions = chain.locate(rows).positions
+        labels = self.landmarks.label(points * self.size)
+        times = np.full(len(points), np.nan)
+        intervals = np.full((len(points), 2), np.nan)
+        for number in np.flatnonzero(np.isin(self.labels, labels)):
+            scale = self.scales[number]
+            own = labels == self.labels[number]
+            times[own], reach = scale.predict(positions[own], points[own])
+            intervals[own] = scale.intervals(
+                times[own], reach + self.margin, (strangeness[own] - 1).clip(0, 1)
+            )
+        return self.units.restore(times), self.units.restore(intervals)
+
+    def _points(self, rows: Rows) -> np.ndarray:
+        return self.landmarks.project(_profiles(rows, self.power)) / self.size
+
+    def _calibrate(self, known: "_Known", members: list[np.ndarray], topology: Topology) -> float:
+        """The margin by which the intervals of left-out rows must grow to hold enough of their times."""
+        excess = np.full(len(known.labels), np.nan)
+        for scale, own in zip(self.scales, members, strict=True):
+            excess[own] = scale.calibrate(*known.left_out(own, topology))
+        if len(self.scales) > 1:  # a row that lies nearest to another sequence is dated by that one
+            dated = np.concatenate(members)
+            beside = nearest_among(known.points, known.points[dated], 2)[:, 1]
+            astray = known.labels[beside] != known.labels[dated]
+            for number in np.flatnonzero(np.isin(self.labels, known.labels[beside[astray]])):
+                taken = astray & (known.labels[beside] == self.labels[number])
+                own = dated[taken]
+                times, reach = self.scales[number].predict(known.positions[beside[taken]], known.points[own])
+                excess[own] = self.scales[number].errors(times, known.ranges[own]) - reach
+        excess = excess[~np.isnan(excess)]
+        share = min(COVERAGE * (1 + 1 / len(excess)), 1)
+        return max(float(np.quantile(excess, share, method="higher")), 0.0)
+
+
+@dataclasses.dataclass
+class _Known:
+    """The dated rows and some others: their sequences, positions, points and ranges."""
 
     labels: np.ndarray
     positions: np.ndarray
     points: np.ndarray
-    times: np.ndarray
-    sign: int
-    n_neighbours: int = NEIGHBOURS
+    ranges: np.ndarray
 
-    def only(self, kept: np.ndarray) -> "DatedRows":
-        columns = {name: getattr(self, name)[kept] for name in ("labels", "positions", "points", "times")}
-        return dataclasses.replace(self, **columns)
+    def left_out(self, dated: np.ndarray, topology: Topology) -> tuple[np.ndarray, np.ndarray]:
+        """Where these rows of one sequence would lie if left out, and which of them are left out together.
 
-    def readings(self, labels: np.ndarray, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """The (n, 2) dates by position and by likeness; NaN in a sequence that has no dated row."""
-        dates = np.full((len(labels), 2), np.nan)
-        for label in np.intersect1d(labels, self.labels):
-            rows = np.flatnonzero(labels == label)
-            own = self.only(self.labels == label)
-            dates[rows, 0] = self.sign * _rising(own.positions, self.sign * own.times, positions[rows])
-            for block in gen_batches(len(rows), max(1, BLOCK // len(own.times))):
-                dates[rows[block], 1] = own._by_likeness(points[rows[block]])
-        return dates
-
-    def _by_likeness(self, points: np.ndarray) -> np.ndarray:
-        """The mean time of the nearest dated rows, weighted by their inverse squared distances."""
-        squares = cdist(points, self.points, "sqeuclidean") + 1e-100
-        k = min(self.n_neighbours, len(self.times))
-        near = np.argpartition(squares, k - 1, axis=1)[:, :k]
-        return np.average(self.times[near], axis=1, weights=1 / np.take_along_axis(squares, near, axis=1))
+        Their own positions were bent to their times. Left out, each lies by its two nearest remaining rows.
+        """
+        rows = np.flatnonzero(self.labels == self.labels[dated[0]])
+        exact = np.where(self.ranges[:, 0] == self.ranges[:, 1], self.ranges[:, 0], np.nan)
+        together = (exact[dated, None] == exact[rows]) | (dated[:, None] == rows)
+        distances = np.where(together, np.inf, euclidean_distances(self.points[dated], self.points[rows]))
+        near = np.argpartition(distances, 1, axis=1)[:, :2]
+        weights = 1 / (np.take_along_axis(distances, near, axis=1) + TINY)
+        means = np.average(topology.encode(self.positions[rows[near]]), axis=1, weights=weights)
+        return topology.decode(means), together[:, np.searchsorted(rows, dated)]
 
 
-def _rising(positions: np.ndarray, times: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Centred isotonic regression: a line through the middle of each step, continued at the mean pace."""
-    places, which, counts = np.unique(positions, return_inverse=True, return_counts=True)
-    fit = isotonic_regression(np.bincount(which, times) / counts, weights=counts)
-    knots = np.add.reduceat(places * counts, fit.blocks[:-1]) / fit.weights
-    values = fit.x[fit.blocks[:-1]]
-    pace = np.ptp(values) / np.ptp(knots) if len(knots) > 1 else 0.0
-    return np.interp(at, knots, values) + pace * (at - at.clip(places[0], places[-1]))
+def _profiles(rows: Rows, power: float | None) -> Rows:
+    return rows if power is None else shares(rows * (rows > 0), power, np.float32)
 
 
-@dataclasses.dataclass
-class TimeRegression:
-    """The ``dated`` rows, the ``weights`` of their two readings, and half the width of an interval."""
-
-    units: Units
-    landmarks: Landmarks
-    dated: DatedRows
-    weights: np.ndarray
-    margin: float
-
-    @classmethod
-    def fit(
-        cls, data: Dataset, sequences: np.ndarray, chain: Any, rng: np.random.Generator
-    ) -> "TimeRegression | None":
-        """``None`` unless one of the input rows' ``sequences`` has two different finite times."""
-        if np.isnan(data.hints.any_times).all():
-            return None
-        units, numbers = Units.of(data.hints.levels)
-        ranks = data.hints.any_times
-        labels = np.empty(len(ranks), np.int64)
-        labels[data.owner] = sequences
-        values = np.where(data.hints.groups == 0, data.hints.time_ranges().mean(axis=1), np.nan)
-        members = dataclasses.replace(data.hints, sequences=labels).members()
-        groups = [rows[np.isfinite(values[rows])] for rows in members]
-        groups = [rows for rows in groups if len(np.unique(values[rows])) > 1]
-        if not groups:
-            return None
-        rows = np.concatenate(groups)
-        rows = rows[even_sample(labels[rows], MOST_LANDMARKS, rng)]
-        landmarks = Landmarks.of(data.table, labels, rng)
-        table = data.table[rows]
-        sign = 1 if numbers[0] <= numbers[-1] else -1
-        dated = DatedRows(
-            labels[rows], chain.locate(table).positions, landmarks.project(table), values[rows], sign
-        )
-        # A dated row's own position was bent to its time. Left out, it lies between its two nearest rows.
-        others = data.table[even_sample(labels, MOST_LANDMARKS, rng)]
-        near = nearest_among(landmarks.project(others), dated.points, min(3, others.shape[0]))[:, 1:]
-        taken_for = landmarks.label(dated.points, skip=1)
-        errors = _held_out_errors(dated, taken_for, chain.locate(others).positions[near].mean(axis=1))
-        squares = np.abs(errors).mean(axis=0) ** 2 + 1e-100
-        weights = squares[::-1] / squares.sum()
-        share = min(COVERAGE * (1 + 1 / len(errors)), 1)
-        margin = float(np.quantile(np.abs(errors @ weights), share, method="higher"))
-        return cls(units, landmarks, dated, weights, margin)
-
-    def predict(self, rows: Rows, chain: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The times of scaled rows, and their (n, 2) intervals."""
-        points = self.landmarks.project(rows)
-        positions = chain.locate(rows).positions
-        times = self.dated.readings(self.landmarks.label(points), positions, points) @ self.weights
-        return self.units.restore(times), self.units.restore(times[:, None] + [-self.margin, self.margin])
+def _closed_ranges(hints: Hints) -> np.ndarray:
+    """The ascending (n, 2) times of rows outside the labelled groups. An open end reaches as far as any."""
+    ranges = hints.time_ranges()
+    ranges[hints.groups != 0] = np.nan
+    known = ~np.isnan(ranges).all(axis=1)
+    if not known.any():
+        return ranges
+    numbers = Units.of(hints.levels)[1]
+    outermost = np.array([np.nanmin(ranges), np.nanmax(ranges)])[:: 1 if numbers[0] <= numbers[-1] else -1]
+    return np.sort(np.where(np.isnan(ranges) & known[:, None], outermost, ranges), axis=1)
 
 
-def _held_out_errors(dated: DatedRows, taken_for: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """The (n, 2) errors of both readings of each row, left out, and given this sequence and position."""
-    folds = np.argsort(np.lexsort((dated.positions, dated.labels))) % FOLDS
-    labels = np.where(np.isin(taken_for, dated.labels), taken_for, dated.labels)
-    errors = []
-    for fold in np.unique(folds):
-        test = folds == fold
-        dates = dated.only(~test).readings(labels[test], positions[test], dated.points[test])
-        errors.append(dates - dated.times[test, None])
-    return np.concatenate(errors)
+def _dated_members(hints: Hints, ranges: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """The dated rows of each sequence that has two different times. Of many, some of each time in turn."""
+    times = ranges.mean(axis=1)
+    members = [rows[~np.isnan(times[rows])] for rows in hints.members()]
+    stages = [np.unique(times[rows], return_inverse=True)[1] for rows in members]
+    return [
+        rows[_spread_sample(stage, rng)] for rows, stage in zip(members, stages, strict=True) if stage.any()
+    ]
+
+
+def _spread_sample(stages: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Up to `MOST_DATED` rows, from the first stage to the last."""
+    if stages.max() >= MOST_DATED:
+        stages = np.ceil(stages * (MOST_DATED - 1) / stages.max())
+    return even_sample(stages, MOST_DATED, rng)
+
+
+def _cycle(positions: np.ndarray, ranges: np.ndarray, hints: Hints, units: Units) -> np.ndarray:
+    """The times at which a loop begins and ends. With no period, the pace of the dated rows tells it."""
+    if hints.period is not None:
+        return np.array([0, hints.period])
+    if units.names is not None:
+        return np.array([0, len(units.names)]) - 0.5
+    times, stages = np.unique(ranges.mean(axis=1), return_inverse=True)
+    turns = np.bincount(stages, np.cos(2 * np.pi * positions)) + 1j * np.bincount(
+        stages, np.sin(2 * np.pi * positions)
+    )
+    steps = (np.diff(np.angle(turns)) / (2 * np.pi) + 0.25) % 1 - 0.25
+    pace = np.polyfit(times - times[0], np.r_[0, steps.cumsum()], 1)[0]
+    even = np.ptp(times) * len(times) / (len(times) - 1)
+    return times[0] + np.array([0, 1 / pace if 0 < pace * even < 1 - EVEN_TURN else even])

@@ -23,6 +23,9 @@ CORRELATIONS = np.array([0.0, 0.6, 0.85, 0.95, 0.99])
 OWN_SHARE = 0.2
 """The share of what the order misses that is a row's own, and says nothing of other rows."""
 
+ROUGH_SHARES = (0.2, 0.8, 0.98)
+"""The same for rough dates, whose own errors may be nearly all that the order misses."""
+
 OPPOSED = -0.5
 """Orders that correlate less than this with the best one are its reverse, and would only cancel it."""
 
@@ -85,33 +88,40 @@ def follow_dates(
     if not len(dates.rows):
         return places, rivals
     kernels = scores @ scores.T, by_likeness(scores), by_place(places, places, topology)
-    kernel = (1 - OWN_SHARE) * np.mean([standardised(part) for part in kernels], axis=0)
-    among = kernel[np.ix_(dates.rows, dates.rows)] + OWN_SHARE * np.eye(len(dates.rows))
+    kernel = np.mean([standardised(part)[dates.rows] for part in kernels], axis=0)
+    grid = np.meshgrid(CORRELATIONS, ROUGH_SHARES if hints.dated else OWN_SHARE)
+    rho, own_share = (values.ravel() for values in grid)
+    shared = (1 - rho**2) * (1 - own_share)
+    covariances = shared[:, None, None] * kernel[:, dates.rows]
+    covariances += ((1 - rho**2) * own_share)[:, None, None] * np.eye(len(kernel))
     orders = np.r_[places[None], rivals]
     orders = np.r_[orders, 1 - orders]
-    means, misses, noise, log_odds = (_on_a_loop if topology.closed else _on_a_line)(orders, dates, among)
+    if topology.closed:
+        means, misses, noise, log_odds = _on_a_loop(orders, dates, rho)
+    else:
+        means, misses, noise, log_odds = _on_a_line(orders, dates, rho, covariances)
 
-    shares = 1 - CORRELATIONS**2
-    roots = np.linalg.cholesky(shares[:, None, None] * among + noise)
     pulls = np.empty_like(misses)
-    for number, root in enumerate(roots):
-        white = solve_triangular(root, misses[number].T, lower=True)
-        pulls[number] = shares[number] * solve_triangular(root.T, white).T
+    for level, root in enumerate(np.linalg.cholesky(covariances + noise)):
+        white = solve_triangular(root, misses[level].T, lower=True)
+        pulls[level] = shared[level] * solve_triangular(root.T, white).T
         volume = (1 + topology.closed) * np.log(root.diagonal()).sum()
-        log_odds[number] -= (np.abs(white) ** 2).sum(axis=0) / 2 + volume
-    weights = _weights(log_odds, means, hints, topology)
-    mean = CORRELATIONS @ weights @ means + kernel[:, dates.rows] @ np.tensordot(weights, pulls)
+        log_odds[level] -= (np.abs(white) ** 2).sum(axis=0) / 2 + volume
+    weights = _weights(log_odds, means, rho, hints, topology)
+    mean = rho @ weights @ means + np.tensordot(weights, pulls) @ kernel
 
     odds = weights.sum(axis=0)
     odds[:: len(rivals) + 1] *= TINY  # a plausible order is a rival, as it is without dates
     drawn = np.searchsorted(odds.cumsum() / odds.sum(), even_times(len(rivals)))
     given = weights[:, drawn] / weights[:, drawn].sum(axis=0)
-    others = (CORRELATIONS @ given)[:, None] * means[drawn]
-    others += np.einsum("ls,lsm->sm", given, pulls[:, drawn]) @ kernel[dates.rows]
+    others = (rho @ given)[:, None] * means[drawn]
+    others += np.einsum("ls,lsm->sm", given, pulls[:, drawn]) @ kernel
     return quantiles(topology.decode(mean)), quantiles(topology.decode(others))
 
 
-def _on_a_line(orders: np.ndarray, dates: _Dates, among: np.ndarray) -> tuple[np.ndarray, ...]:
+def _on_a_line(
+    orders: np.ndarray, dates: _Dates, rho: np.ndarray, covariances: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """The orders with variance 1, what each hypothesis misses of the dates, their noise, and its log odds.
 
     Only the dates' ranks count, and a group may cover any stretch of time. So each hypothesis shifts and
@@ -129,16 +139,15 @@ def _on_a_line(orders: np.ndarray, dates: _Dates, among: np.ndarray) -> tuple[np
     count = sizes[group]
     ranks = 0.5 + (dates.times - 0.5) * count / (count + 1)
     targets = centred(np.sqrt(12) * ranks)
-    expected = CORRELATIONS[:, None, None] * centred(means[:, dates.rows])
-    residual = (1 - CORRELATIONS**2)[:, None, None] * (centred(centred(among).T).diagonal() @ average)
+    expected = rho[:, None, None] * centred(means[:, dates.rows])
+    residual = centred(centred(covariances).mT).diagonal(axis1=1, axis2=2)[:, None] @ average
     stretch = np.sqrt((expected**2 @ average + residual) / (targets**2 @ average)).clip(max=1)
-    # The true quantiles of a few rows scatter about their ranks as a Brownian bridge does.
-    bridge = 12 * (np.minimum.outer(ranks, ranks) - np.outer(ranks, ranks)) / (count + 2)
-    noise = same * (bridge + 1) + np.diag(dates.widths**2)
+    # The true quantiles of a few rows scatter about their ranks. Each group's offset is as good as free.
+    noise = same + np.diag(1 / (count + 2) + dates.widths**2)
     return means, stretch[..., group] * targets - expected, noise, np.log(stretch) @ (sizes - 1)
 
 
-def _on_a_loop(orders: np.ndarray, dates: _Dates, among: np.ndarray) -> tuple[np.ndarray, ...]:
+def _on_a_loop(orders: np.ndarray, dates: _Dates, rho: np.ndarray) -> tuple[np.ndarray, ...]:
     """As `_on_a_line`, for points on a circle. Each order is turned to suit the dates."""
     means = np.sqrt(2) * np.exp(2j * np.pi * orders)
     targets = np.sqrt(2) * np.exp(2j * np.pi * dates.times)
@@ -157,11 +166,13 @@ def _on_a_loop(orders: np.ndarray, dates: _Dates, among: np.ndarray) -> tuple[np
             expected[:, members] = np.sqrt(2) * np.exp(2j * np.pi * quantiles(orders[:, dates.rows[members]]))
     expected = expected * np.exp(1j * np.angle(turns(expected, targets)))[:, group]
     noise = np.diag(np.pi**2 / 3 * dates.widths**2)
-    misses = targets - CORRELATIONS[:, None, None] * expected
+    misses = targets - rho[:, None, None] * expected
     return means, misses, noise, np.zeros(misses.shape[:2])
 
 
-def _weights(log_odds: np.ndarray, means: np.ndarray, hints: Hints, topology: Topology) -> np.ndarray:
+def _weights(
+    log_odds: np.ndarray, means: np.ndarray, rho: np.ndarray, hints: Hints, topology: Topology
+) -> np.ndarray:
     """The posterior of each correlation and order. The vote's order is as likely as all its rivals.
 
     Marked ends, and failing them the dates, choose one direction.
@@ -171,7 +182,7 @@ def _weights(log_odds: np.ndarray, means: np.ndarray, hints: Hints, topology: To
     if not topology.closed:
         forward = means[:, hints.end].sum(axis=1) - means[:, hints.start].sum(axis=1)
         log_odds += np.sign(forward)
-    best = means[softmax(log_odds)[1:].sum(axis=0).argmax()]
+    best = means[(rho @ softmax(log_odds)).argmax()]
     if topology.closed:
         opposed = np.abs(means @ best) > np.abs(means @ best.conj()) - OPPOSED * np.vdot(best, best).real
     else:

@@ -19,13 +19,15 @@ from skgmn._data.batches import Batches
 from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows, check_unit_interval, has_gaps
+from skgmn._geometry.novelty import Novelty
 from skgmn._geometry.pictures import Shape, shorter_side
 from skgmn._ordering.batches.confounding import doubted
 from skgmn._ordering.batches.correction import Correction
 from skgmn._ordering.batches.fitting import BatchFit, fit_batches
 from skgmn._ordering.branches import Branches, links_along
 from skgmn._ordering.dynamics import Dynamics
-from skgmn._ordering.hints.dating import TimeRegression
+from skgmn._ordering.hints.dating import Dating
+from skgmn._ordering.hints.stored_dating import TimeRegression
 from skgmn._ordering.meta.auto import AUTO, narrowed
 from skgmn._ordering.meta.methods import METHODS, fit_method
 from skgmn._ordering.meta.mixture import fit_mixture, with_sequences
@@ -74,6 +76,7 @@ class Model:
     chain: Chain
     trail: Trail | None = None
     correction: Correction | None = None
+    novelty: Novelty | None = None
 
     @property
     def declared(self) -> Method:
@@ -112,6 +115,11 @@ class Model:
         if n_sequences != 1:
             data = with_sequences(data, n_sequences, self.chain.settings.seed, self.chain)
         return data.expand([found.order for found in self.chain.order(data, run)]), data.given.sequences
+
+    def date(self, dating: Dating | TimeRegression, table: Rows) -> list[np.ndarray]:
+        """The time of each scaled row, its interval, and how strange the row is."""
+        strangeness = np.zeros(table.shape[0]) if self.novelty is None else self.novelty.strangeness(table)
+        return [*dating.predict(table, self.chain, strangeness), strangeness]
 
     def dynamics(self, device: torch.device) -> Dynamics:
         transition = on_device(self.chain.transition, device)
@@ -156,7 +164,8 @@ def fit_model(
     model = Model(result.method, space, scaling, result.chain, correction=correction)
     if offsets is not None:
         result = doubted(result, offsets, hints, model.topology)
-    result.dating = TimeRegression.fit(data, result.sequences, result.chain, settings.rng("calendar"))
+    result.dating = Dating.fit(data, result.sequences, result.chain, result.as_shares, settings.rng("dating"))
+    model.novelty = Novelty.fit(data.table, result.as_shares, settings.rng("novelty"))
     if space.leads_back:
         frames = space.metric is None and shorter_side(shape) >= SMALLEST_FRAME
         pixels = frames or settings.distribution == "bernoulli"

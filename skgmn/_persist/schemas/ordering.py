@@ -9,9 +9,9 @@ RECORDS = [
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
         order_ position_ progress_ confidence_
         reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_ tip_names_
-        metric_ _model _longest _calendar=_dating""",
+        metric_ _model _longest _dated _calendar=_dating""",
     ),
-    Record("model", "_ordering.meta.model.Model", "method space scaling chain trail correction"),
+    Record("model", "_ordering.meta.model.Model", "method space scaling chain trail correction novelty"),
     Record("trail", "_transition.trail.Trail", "components points previous low high gap pixels"),
     Record(
         "batch correction",
@@ -56,10 +56,24 @@ RECORDS = [
     ),
     Record("mixture chain", "_ordering.meta.mixture.MixtureChain", "chains landmarks settings"),
     Record("landmarks", "_geometry.landmarks.Landmarks", "components points labels"),
-    Record("calendar", "_ordering.hints.dating.TimeRegression", "units landmarks dated weights margin"),
+    Record("novelty", "_geometry.novelty.Novelty", "as_shares buckets signs points limit"),
+    Record("dating", "_ordering.hints.dating.Dating", "units power landmarks size labels scales margin"),
+    Record(
+        "time scale",
+        "_ordering.hints.time_scale.TimeScale",
+        "process closed centre spread ranges limits quantile mix miss n_analogues sharpness",
+    ),
+    Record(
+        "time process", "_ordering.hints.regression.Process", "places points targets blur weights slow fast"
+    ),
+    Record(
+        "calendar", "_ordering.hints.stored_dating.TimeRegression", "units landmarks dated weights margin"
+    ),
     Record("time units", "_data.times.Units", "dtype names"),
     Record(
-        "dated rows", "_ordering.hints.dating.DatedRows", "labels positions points times sign n_neighbours"
+        "dated rows",
+        "_ordering.hints.stored_dating.DatedRows",
+        "labels positions points times sign n_neighbours",
     ),
     Record("curve", "_ordering.methods.curve.fitting.Curve", "power axes offset nodes cyclic overshoot"),
     Record(

@@ -17,8 +17,9 @@ from skgmn._geometry.neighbours import nearest_among
 from skgmn._geometry.noise import weak_signal
 from skgmn._geometry.polyline import project
 from skgmn._geometry.switches import switch_rarely, switching_columns
-from skgmn._ordering.methods.curve.clock import fit_ellipse
+from skgmn._geometry.vectors import TINY
 from skgmn._ordering.hints.posterior import follow_dates
+from skgmn._ordering.methods.curve.clock import fit_ellipse
 from skgmn._ordering.methods.curve.hints import HintEvidence, mend
 from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, smooth_basis
 from skgmn._ordering.methods.curve.starts import winding_orders
@@ -33,9 +34,6 @@ from skgmn._ordering.methods.snapshots import (
     weighted_profiles,
 )
 from skgmn._ordering.sequence import N_PLAUSIBLE, SequenceOrder
-
-NOISY = 0.002
-"""A curve follows the noise too, so a place varies more than the fit implies: from this variance, twice."""
 
 SAME_LINE = 0.9
 """Two components that correlate so well measure the same thing."""
@@ -58,10 +56,18 @@ class Curve:
 
     @property
     def variance(self) -> float:
-        """That of a row's place. The noise is a unit sphere, so it falls as the curve moves faster."""
-        steps = topology_of(self.cyclic).steps(self.nodes, np.arange(len(self.nodes)))
-        variance = (len(steps) * np.median(np.linalg.norm(steps, axis=1)) + 1e-20) ** -2
-        return float(variance * (1 + variance / NOISY))
+        """That of a row's place: the noise of a typical component, over the curve's speed.
+
+        The noise along the curve itself would understate it, since the curve was chosen to make that small.
+        """
+        if not self.axes.shape[1]:
+            return 1.0
+        precisions, directions = np.linalg.eigh(self.axes.T @ self.axes)
+        noise = 1 / np.maximum(precisions, TINY)
+        nodes = self.nodes @ directions * np.sqrt(noise)
+        stride = max(len(nodes) // 4, 1)  # shorter steps follow the noise
+        step = np.median(np.linalg.norm(nodes[stride:] - nodes[:-stride], axis=1)) / stride
+        return float(np.median(noise) / ((step * (len(nodes) - 1)) ** 2 + TINY))
 
     def project(self, X: Rows) -> np.ndarray:
         """Each row's expected place: about 0 to 1 along a line, and in [0, 1) on a loop."""
@@ -178,7 +184,9 @@ def _fit(
     places, lag, others = vote(
         abs(table[voters]).astype(np.float64), scores[voters], evidence, given, power is not None, tuning, rng
     )
-    places, others = follow_dates(places, others, scores[voters], hints[voters], topology, rng)
+    voted = places
+    places, others = follow_dates(voted, others, scores[voters], hints[voters], topology, rng)
+    lag += 2 * topology.moved(voted, places).std()  # the places are no finer than what the dates changed
     if len(voters) < len(hints):
         leading = scores[:, : tuning.components]
         places = quantiles(places[nearest_among(leading[voters], leading, 1)[:, 0]])

@@ -66,7 +66,9 @@ def mend(places: np.ndarray, hints: Hints, topology: Topology) -> np.ndarray:
     origins = np.zeros(len(places))
     if topology.closed:  # where on the loop the times of each group begin
         turns = np.nan_to_num(topology.encode(places - hints.time_quantiles().mean(axis=1)))
-        origins = topology.decode(np.bincount(scales, turns.real) + 1j * np.bincount(scales, turns.imag))[scales]
+        origins = topology.decode(np.bincount(scales, turns.real) + 1j * np.bincount(scales, turns.imag))[
+            scales
+        ]
     dealt = keep_times(topology.wrap(places - origins)[None], dataclasses.replace(hints, groups=scales))
     return topology.wrap(dealt[0] + origins)
 
