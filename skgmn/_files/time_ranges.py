@@ -101,18 +101,19 @@ def read_times(
     *,
     date_format: str | None = None,
     decimal: str | None = None,
-    durations: bool = False,
+    periodic: bool = False,
 ) -> pd.Series | pd.DataFrame:
     """`as_times`, or two columns with the earliest and the latest time if there are ranges.
 
-    Those are in the cells of ``first``, or reach from them to the cells of ``last``.
+    Those are in the cells of ``first``, or reach from them to the cells of ``last``. If they are ``periodic``,
+    clock times become durations, and a range such as 22-2 goes round.
     """
     if last is not None:
         both = pd.concat([first, last], ignore_index=True).rename(f"{first.name}..{last.name}")
-        read = pd.DataFrame(read_times(both, date_format=date_format, decimal=decimal, durations=durations))
+        read = pd.DataFrame(read_times(both, date_format=date_format, decimal=decimal, periodic=periodic))
         return _ranges(read.iloc[: len(first), 0], read.iloc[len(first) :, -1], first.index)
     if first.dtype.kind in "iufMm" or getattr(first.dtype, "ordered", False):
-        return as_times(first, date_format, durations)
+        return as_times(first, date_format, durations=periodic)
     column = first.astype(object)
     if date_format:  # it may have a link of its own, as %d-%m has
         with contextlib.suppress(ValueError):
@@ -121,16 +122,16 @@ def read_times(
     is_year = [Year.of(end) is not None for limits in cells.values() for end in limits.ends]
     is_exact = all(limits.ends == [_plain(cell)] * 2 for cell, limits in cells.items())
     if is_exact and (not any(is_year) or all(map(_is_number_or_date, cells))):
-        return as_times(column, date_format, durations)
+        return as_times(column, date_format, durations=periodic)
     if any(is_year) and not date_format:
-        numbers = _as_numbers(cells, f"Column {column.name!r}", decimal)
+        numbers = _as_numbers(cells, f"Column {column.name!r}", decimal, periodic)
         ends = [column.map({cell: pair[side] for cell, pair in numbers.items()}) for side in (0, 1)]
         times = pd.concat(ends).astype(float)
     else:
         _refuse_margins(cells, column.name)
         ends = [column.map({c: getattr(cells[c], side) for c in cells}) for side in ("first", "last")]
         texts = pd.concat(ends, ignore_index=True).astype(object).map(str.upper, na_action="ignore")
-        times = as_times(texts, date_format, durations)
+        times = as_times(texts, date_format, durations=periodic)
     if rough := [cell for cell, limits in cells.items() if limits.is_rough]:
         warn(
             f"Column {column.name!r} has rough times, such as {rough[0]!r}, which were taken as exact. "
@@ -174,7 +175,7 @@ def _refuse_margins(cells: dict[Any, Limits], label: Any) -> None:
 
 
 def _as_numbers(
-    cells: dict[Any, Limits], subject: str, decimal: str | None
+    cells: dict[Any, Limits], subject: str, decimal: str | None, periodic: bool
 ) -> dict[Any, tuple[float, float]]:
     """The earliest and the latest number of each cell. Years BC and BP are negative."""
     years = {cell: [Year.of(end) for end in limits.ends] for cell, limits in cells.items()}
@@ -189,6 +190,11 @@ def _as_numbers(
                 raise ValueError("may be negative, or open at its start. Write 'before', or 'BC'.")
             first, last = _completed(limits)
             numbers[cell] = _numbers(limits, first, last, decimal if isinstance(cell, str) else ".")
+            if numbers[cell][0] > numbers[cell][1] and not periodic:
+                raise ValueError(
+                    "ends before it begins. Put the earliest first, and mark years that count backwards "
+                    "with BC, BP or a minus."
+                )
         except ValueError as fault:
             raise ValueError(f"{subject} holds {cell!r}, which {fault}") from None
         if not first.digits.startswith("-"):
@@ -222,11 +228,6 @@ def _numbers(limits: Limits, first: Year, last: Year, decimal: str) -> tuple[flo
     margin = Year(limits.margin, "", False).limits(decimal)[0]
     earliest = first.limits(decimal)[0] - margin
     latest = last.limits(decimal)[1] + margin
-    if earliest > latest:
-        raise ValueError(
-            "ends before it begins. Put the earliest first, and mark years that count backwards with BC, "
-            "BP or a minus."
-        )
     return np.nan if limits.first is None else earliest, np.nan if limits.last is None else latest
 
 

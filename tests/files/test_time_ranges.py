@@ -79,8 +79,9 @@ def test_ranges_of_dates_and_of_clock_times():
     found = read("2020-01-05 – 2020-02-01", "after 2020-03-01", "2020-04-01/2020-05-01", "2020-06-01")
     assert found["earliest"].dt.month.tolist() == [1, 3, 4, 6]
     assert found["latest"].dt.month.fillna(0).tolist() == [2, 0, 5, 6]
-    found = read("22:00-1:30", "8 pm", datetime.time(6), "90 min", durations=True) / pd.Timedelta(hours=1)
+    found = read("22:00-1:30", "8 pm", datetime.time(6), "90 min", periodic=True) / pd.Timedelta(hours=1)
     assert found.to_numpy().tolist() == [[22, 1.5], [20, 20], [6, 6], [1.5, 1.5]]
+    assert read("22-2", periodic=True).to_numpy().tolist() == [[22, 2]]
 
 
 def test_two_columns_give_the_two_ends():
