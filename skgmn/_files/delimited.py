@@ -65,6 +65,17 @@ def read_rows(path: Path, delimiter: str | None, encoding: str | None) -> tuple[
         ) from None
 
 
+def read_texts(path: Path) -> pd.DataFrame:
+    """A plain table under one line of labels, such as a report saves, with every cell as text."""
+    try:
+        table = pd.read_csv(
+            path, sep=None, engine="python", dtype=str, keep_default_na=False, encoding="utf-8-sig"
+        )
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{path} cannot be read as a table ({error}). Save it as 'CSV UTF-8'.") from None
+    return table.fillna("")
+
+
 def settle_comments(rows: list[list[str]], delimiter: str, header: int | None) -> list[str]:
     """Empty the lines at the top that start with #, unless the last is the header. Returns notes."""
     filled = [line for line, row in enumerate(rows[:MOST_COMMENTS]) if any(row)]

@@ -1,12 +1,11 @@
 """The labels that ``skgmn classify`` learns from: subfolders of examples, and tables of labelled photos."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from skgmn._files.delimited import FORMULA
+from skgmn._files.delimited import FORMULA, read_texts
 from skgmn._files.errors import listed
 from skgmn._files.folder import ImageFrames
 
@@ -35,9 +34,9 @@ def check_classes(classes: np.ndarray, corrections: dict[int, str], unknown: str
 def read_corrections(paths: list[Path], photos: ImageFrames) -> dict[int, str]:
     """The label that these tables give to each photo, by its number. A later table overrules an earlier."""
     numbers = {name: number for number, name in enumerate(photos.names)}
-    corrections = {}
+    corrections: dict[int, str] = {}
     for path in paths:
-        table = _read_labels(path)
+        table = _read_labels(path, photos.names)
         table = table[~table["name"].isin(list(photos.unreadable))]
         if absent := [name for name in table["name"] if name not in numbers]:
             raise ValueError(
@@ -52,22 +51,17 @@ def read_corrections(paths: list[Path], photos: ImageFrames) -> dict[int, str]:
     return corrections
 
 
-def _read_labels(path: Path) -> pd.DataFrame:
+def _read_labels(path: Path, known: list[str]) -> pd.DataFrame:
     """The distinct lines that have a label."""
     if not path.is_file():
         raise ValueError(f"--labels {path} is no file.")
-    try:
-        table = pd.read_csv(
-            path, sep=None, engine="python", dtype=str, keep_default_na=False, encoding="utf-8-sig"
-        )
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path} cannot be read as a table ({error}). Save it as 'CSV UTF-8'.") from None
+    table = read_texts(path)
     if not {"name", "label"} <= set(table.columns):
         raise ValueError(
             f"{path} must have the columns 'name' and 'label', but it has {listed(table.columns)}."
         )
-    names = table["name"].fillna("").map(_unescaped)
-    labels = table["label"].fillna("").map(_unescaped).map(str.strip)
+    names = table["name"].where(table["name"].isin(known), table["name"].map(_unescaped))
+    labels = table["label"].map(_unescaped).map(str.strip)
     return pd.DataFrame({"name": names, "label": labels})[labels != ""].drop_duplicates()
 
 

@@ -81,6 +81,9 @@ def order(
     force: Force = False,
     quiet: Quiet = False,
     reverse: Annotated[bool, _flag(OUT, "Write the order found from its other end.", "--reverse")] = False,
+    split: Annotated[
+        bool, _flag(OUT, "Write each sequence to its own video or stack: NAME_0, NAME_1.", "--split")
+    ] = False,
     fps: Annotated[
         float | None, _flag(OUT, "Frames a second. By default the input's, or 25.", min=0.01, max=1000)
     ] = None,
@@ -114,6 +117,9 @@ def order(
     hints: Annotated[
         Path | None,
         _flag(HINT, "A table of further columns; its first holds the rows' names.", metavar="FILE"),
+    ] = None,
+    corrections: Annotated[
+        Path | None, _flag(HINT, "The corrections that were saved from a report.", metavar="FILE")
     ] = None,
     method: Annotated[
         Literal["auto", "path", "curve", "tree", "paper"],

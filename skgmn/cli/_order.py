@@ -5,12 +5,16 @@ import re
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from skgmn._data.preparation import Prepared, are_distances, prepare_table
 from skgmn._files.errors import counted, listed
 from skgmn._files.reading import open_source
 from skgmn._files.samples import Layout, Samples
 from skgmn._files.source import Frames
 from skgmn.cli import _hints, _outputs, _scope
+from skgmn.cli._corrections import Corrections
+from skgmn.cli._dropping import without_dropped
 from skgmn.cli._metadata import metadata_notes
 from skgmn.cli._reverse import TREES_HAVE_NO_REVERSE, reversed_view
 from skgmn.cli._targets import Targets
@@ -29,19 +33,23 @@ def run(flags: SimpleNamespace) -> None:
     warned = list[str]()
     params = _parameters(flags, verbose)
     targets = Targets(flags.output, flags.report, FOR_FRAMES + FOR_SAMPLES, flags.force)
-    targets.protect([flags.path, *([flags.hints] if flags.hints else [])])
+    targets.protect([path for path in (flags.path, flags.hints, flags.corrections) if path])
     _scope.check_companions(flags, targets.kinds)
     with noting_warnings(warned, lambda warning: _reworded(warning, result)):
         source = _open(flags, verbose)
         hints_file_options = _scope.check_input(flags, source)
         writer = Writer(targets, source, flags, verbose)
         hints = _hints.gather(flags, source, hints_file_options)  # a mistake shows before the long read
+        corrections = Corrections.read(flags.corrections, source)
+        hints = corrections.amend(hints, flags)
+        source = without_dropped(source, corrections.kept, flags.metric)
         if isinstance(source, Frames):
             prepared = Prepared(source.shrink(flags.size, verbose), [])
             hints = _hints.of_rows(hints, source.kept)
         else:
             prepared = _prepared(source, flags, params)
-        result = _fit(source, prepared, hints, params | prepared.params, flags)
+            hints = _hints.of_rows(hints, np.flatnonzero(corrections.kept))
+        result = _fit(source, prepared, hints, corrections, params | prepared.params, flags)
     unused = (
         metadata_notes(source, result.model, _hints.number_hints(flags)) if isinstance(source, Frames) else []
     )
@@ -107,6 +115,7 @@ def _fit(
     source: Frames | Samples,
     prepared: Prepared,
     hints: dict[str, Any],
+    corrections: Corrections,
     params: dict[str, Any],
     flags: SimpleNamespace,
 ) -> "Outcome":
@@ -117,14 +126,18 @@ def _fit(
         say(f"Ordering {X.shape[0]:,} rows. The first run after installing also compiles the search.")
     from skgmn import GenerativeMarkovOrderer
     from skgmn._pseudotime import placement, row_results
+    from skgmn.cli._corrected import corrected_view
     from skgmn.cli._result import Outcome
 
     model = GenerativeMarkovOrderer(**params).fit(X, **hints)
     rows = row_results(model, X, hints, cells=isinstance(source, Samples) and source.kind == "cells")
+    model = corrected_view(model, corrections.of(source), hints)
     if flags.reverse:
         model = reversed_view(model)
-        rows = rows.assign(**placement(model))
-    return Outcome(source, X, prepared.labels, prepared.done, model, hints, rows)
+    rows = rows.assign(**placement(model))
+    if "sequence" in rows or model.labels_.any():
+        rows["sequence"] = model.labels_
+    return Outcome(source, X, prepared.labels, prepared.done, model, hints, rows, corrections)
 
 
 def _reworded(warning: UserWarning, result: "Outcome") -> str | None:

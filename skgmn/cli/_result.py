@@ -10,16 +10,10 @@ import pandas as pd
 from skgmn._files.errors import counted
 from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
+from skgmn.cli._corrections import Corrections
 from skgmn.cli._outputs import with_unreadable
+from skgmn.cli._verdicts import Verdict, verdict_on
 from skgmn.plot._canvas import links
-
-VERDICTS = (
-    (0.9, "good", "This order is very likely right."),
-    (0.7, "fair", "This order is probably right in outline, but not in every detail."),
-    (0.45, "weak", "This order is a rough trend at best. Check it against what you know."),
-    (0.0, "bad", "Do not rely on this order unless you have checked it."),
-)
-"""From which reliability on, the grade, and the words."""
 
 METHODS = {
     "path": "as a path, in which each follows from the one before",
@@ -53,6 +47,7 @@ class Outcome:
     hints: dict[str, Any]
     rows: pd.DataFrame
     """The results for each row of ``X``."""
+    corrections: Corrections
     notes: list[str] = dataclasses.field(default_factory=list)
 
     @cached_property
@@ -84,7 +79,8 @@ class Outcome:
         if isinstance(source, Samples):
             return source.places, source.columns.drop(columns=source.earlier_results), source.left_out
         own = pd.DataFrame(source.columns, index=source.kept).convert_dtypes()
-        return source.kept, own, {}
+        dropped = self.corrections.table["name"][~self.corrections.kept]
+        return source.kept, own.reindex(own.index.union(dropped.index)), dropped.to_dict()
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -113,9 +109,9 @@ class Outcome:
             return "picture"
         return "row" if self.source.adata is None else "cell"
 
-    def verdict(self) -> tuple[str, str]:
-        """A grade, and how far to believe the order."""
-        return next((grade, words) for floor, grade, words in VERDICTS if self.model.reliability_ >= floor)
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_on(self.model.reliability_)
 
     def findings(self) -> list[str]:
         model = self.model
@@ -138,7 +134,9 @@ class Outcome:
         if model.method_ == "tree":
             tips = counted(model.fate_proba_.shape[1], "tip")
             lines.append(f"The tree has {tips}, and {len(model.branch_parents_)} branches in all.")
-        if all(self.hints[name] is None for name in ("start", "end", "times")):
+        lines += self.corrections.summary()
+        is_directed = any(self.hints[name] is not None for name in ("start", "end", "times"))
+        if not (is_directed or self.corrections.has_places):
             lines.append(
                 "It may run backwards: --reverse turns it, and --start, --end or --times fixes the direction."
             )
@@ -166,7 +164,7 @@ class Outcome:
             f"{join.where}: {join.confidence:.0%} sure"
             for join in (doubtful[:5] if 2 * len(doubtful) <= len(self.joins) else [])
         ]
-        return [self.verdict()[1], *self.findings(), self.on_joins(), *pairs, *self.notes]
+        return [self.verdict.sentence, *self.findings(), self.on_joins(), *pairs, *self.notes]
 
 
 def _free(label: str, taken: set[str]) -> str:

@@ -8,6 +8,7 @@ from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
 from skgmn.cli._flags import order
 from skgmn.cli._hints import label_hints, number_hints
+from skgmn.cli._targets import SPLIT_KINDS
 
 OUTPUTS = {"fps": "video", "key_added": "h5ad"}
 """The kind of output that a flag needs."""
@@ -22,8 +23,10 @@ def check_companions(flags: SimpleNamespace, outputs: set[str]) -> None:
     for name, kind in OUTPUTS.items():
         if name in given and kind not in outputs:
             raise ValueError(f"{_spelt(name)} needs {kind} output. Add that with -o, or leave the flag out.")
+    if flags.split and not outputs & set(SPLIT_KINDS):
+        raise ValueError("--split needs a video, stack or volume. Add one with -o, or leave the flag out.")
     for name in ("date_format", "strict_times"):
-        if name in given and not number_hints(flags):
+        if name in given and not (number_hints(flags) or flags.corrections):
             raise ValueError(f"{_spelt(name)} needs --times. Add that, or leave the flag out.")
     if flags.hints and not (number_hints(flags) or label_hints(flags)):
         raise ValueError("No flag uses a column of --hints. Name one, as in --times COLUMN.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -24,6 +25,9 @@ KINDS = {
 
 LIBRARIES = {"workbook": "xlsxwriter", "h5ad": "anndata", "video": "av", "volume": "nibabel"}
 
+SPLIT_KINDS = ("video", "stack", "volume")
+"""The kinds that ``--split`` writes once for each sequence."""
+
 STANDARD_OUTPUT = "-"
 
 MODEL_ENDING = ".skgmn"
@@ -39,6 +43,8 @@ class Target:
     kind: str
     place: Path
     """With links and ``..`` resolved once, so that the path that is checked is the one written."""
+    part: str | None = None
+    """The one sequence that it is to hold."""
 
 
 class Targets:
@@ -60,6 +66,7 @@ class Targets:
                 raise ValueError(f"--save takes a name that ends with {MODEL_ENDING}, not {str(model)!r}.")
             named.append((str(model), "model"))
         self._targets = [Target(name, kind, Path(os.path.realpath(name))) for name, kind in named]
+        self._asked = self._targets
         self.kinds = {kind for _, kind in named}
         self._force = force
         self._provenance: Provenance | None = None
@@ -78,6 +85,22 @@ class Targets:
         for target in self:
             if target.kind != "report":
                 _kind(target.name, kinds)
+
+    def split(self, parts: Sequence[str] | None = None) -> None:
+        """Make each video or stack one file to a part, as ``clips_0.mp4``.
+
+        Before the fit, the parts are those of any file that exists, so that the checks cover all that may be.
+        """
+        self._targets = []
+        for target in self._asked:
+            if target.kind in SPLIT_KINDS:
+                self._targets += _parts_of(target, parts)
+            else:
+                self._targets.append(target)
+        if len({target.place for target in self}) < len(self._targets):
+            raise ValueError("With --split, two outputs have the same name. Give each its own.")
+        for target in self:
+            self._check_place(target)
 
     def protect(self, inputs: Sequence[Path]) -> None:
         """Refuse a target that is one of these files or folders, or holds one, under whatever name."""
@@ -175,6 +198,17 @@ def _kind(name: str, allowed: Collection[str]) -> str:
             f"This input cannot be written as {name!r}. End the name with one of {endings}{folder}."
         )
     return kind
+
+
+def _parts_of(target: Target, parts: Sequence[str] | None) -> list[Target]:
+    n_letters = next(len(ending) for ending in KINDS if target.name.lower().endswith(ending))
+    before = target.name[:-n_letters] + "_"
+    ending = target.name[-n_letters:]
+    if parts is None:
+        held = (file[len(before) : -n_letters] for file in glob.glob(f"{glob.escape(before)}*{ending}"))
+        parts = [part for part in held if part.isdecimal() or part == "strays"] or ["0"]
+    names = {part: before + part + ending for part in parts}
+    return [Target(name, target.kind, Path(os.path.realpath(name)), part) for part, name in names.items()]
 
 
 def _files_in(folder: Path, skipped: set[Path]) -> Iterator[Path]:

@@ -1,12 +1,14 @@
 """Each kind of output of ``skgmn order``."""
 
+import copy
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from skgmn._common.progress import progress
 from skgmn._files import h5ad, nifti, tiff, video, workbook
@@ -14,7 +16,8 @@ from skgmn._files.copies import write_copies
 from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
 from skgmn.cli import _outputs
-from skgmn.cli._targets import Targets
+from skgmn.cli._corrections import input_places
+from skgmn.cli._targets import Target, Targets
 from skgmn.cli._terminal import in_flags
 
 if TYPE_CHECKING:
@@ -34,10 +37,13 @@ class Writer:
         self, targets: Targets, source: Frames | Samples, flags: SimpleNamespace, verbose: int
     ) -> None:
         self.targets = targets
+        self.source = source
         self.flags = flags
         self.verbose = verbose
         if isinstance(source, Frames):
             targets.allow(FOR_FRAMES)
+            if flags.split:
+                targets.split()
             targets.protect_pictures(source)
             targets.check(source)
             return
@@ -51,30 +57,48 @@ class Writer:
             self.cells = h5ad.CellWriter(source)
 
     def write(self, result: "Outcome") -> None:
+        if self.flags.split:
+            self.targets.split(list(_sequences(result.model)))
         with self.targets.writing() as drafts:
             # A workbook and the report come last, so that they can say what the others dropped.
-            for path, kind in sorted(drafts, key=lambda draft: draft[1] in ("workbook", "report")):
+            jobs = [(path, target) for (path, _), target in zip(drafts, self.targets, strict=True)]
+            for path, target in sorted(jobs, key=lambda job: job[1].kind in ("workbook", "report")):
+                kind = target.kind
                 if kind in ("text", "workbook"):
                     _outputs.write_table(path, kind, result.table, result.summary())
                 elif kind == "report":
                     from skgmn.cli._report import write_order_report
 
                     write_order_report(path, result, self.flags)
-                elif isinstance(result.source, Samples):
-                    self._write_cells(path, result.source, result)
+                elif isinstance(self.source, Samples):
+                    self._write_cells(path, self.source, result)
                 else:
-                    result.notes += map(in_flags, self._write_pictures(path, kind, result.source, result))
+                    result.notes += map(in_flags, self._write_pictures(path, target, self.source, result))
 
     def _write_cells(self, path: Path, source: Samples, result: "Outcome") -> None:
         from skgmn._pseudotime import annotate
 
         about = {"use_rep": source.place, "prepared": result.prepared or "nothing"}
-        annotate(self.cells.adata, result.model, result.rows, self.flags.key_added, about)
+        model = result.model
+        rows = result.rows
+        if not result.corrections.kept.all():  # the file keeps a dropped row, with blank results
+            whole = rows.astype({name: "Int64" for name in ("sequence", "branch") if name in rows})
+            rows = self._for_all_rows(whole, result)
+            model = copy.copy(model)
+            model.fate_proba_ = self._for_all_rows(pd.DataFrame(model.fate_proba_), result).to_numpy()
+        annotate(self.cells.adata, model, rows, self.flags.key_added, about)
         self.cells.write(path, self.flags.key_added)
 
-    def _write_pictures(self, path: Path, kind: str, source: Frames, result: "Outcome") -> list[str]:
-        """Returns notes on what the output lacks."""
-        order = result.model.order_
+    def _for_all_rows(self, table: pd.DataFrame, result: "Outcome") -> pd.DataFrame:
+        table = table.set_axis(input_places(result.source))
+        return table.reindex(input_places(self.source)).reset_index(drop=True)
+
+    def _write_pictures(self, path: Path, target: Target, source: Frames, result: "Outcome") -> list[str]:
+        """Returns notes on what the output lacks. ``source`` still has the pictures that were dropped."""
+        kind = target.kind
+        rows = np.searchsorted(source.kept, input_places(result.source))
+        model = result.model
+        order = rows[model.order_ if target.part is None else _sequences(model)[target.part]]
         source.scratch = path.parent
         track = partial(progress, label="writing", verbose=self.verbose, total=len(order))
         if kind == "video":
@@ -83,12 +107,24 @@ class Writer:
             return video.write_video(path, source, order, result.extent, track)
         notes = []
         if kind == "folder":
-            write_copies(path, source, order, _subfolders(result.model.labels_), track)
+            labels = np.zeros(len(source.names), int)
+            labels[rows] = model.labels_
+            write_copies(path, source, order, _subfolders(labels), track)
         else:
             notes = (tiff.write_stack if kind == "stack" else nifti.write_nifti)(path, source, order, track)
         if "sound" in getattr(source, "dropped", ()):
             notes.append(f"{path.name} does not keep the sound.")
         return notes
+
+
+def _sequences(model: Any) -> dict[str, np.ndarray]:
+    """The rows of each sequence in order, by the ending of its file's name."""
+    labels = model.labels_[model.order_]
+    digits = len(str(labels.max()))
+    return {
+        "strays" if label < 0 else f"{label:0{digits}}": model.order_[labels == label]
+        for label in dict.fromkeys(labels.tolist())
+    }
 
 
 def _subfolders(labels: np.ndarray) -> list[str]:

@@ -1,0 +1,89 @@
+"""What the page's scripts know. An *item* is a row's number among those shown, in the order found."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from skgmn._data.period import is_cyclic
+from skgmn._files.source import Frames
+from skgmn.cli._report.columns import evenly
+from skgmn.cli._report.rerun import command_again
+from skgmn.cli._result import DOUBTFUL, Outcome
+from skgmn.plot._canvas import links
+
+JOINS = 6
+"""So many of the weakest joins are worth a look, unless they are `SURE`."""
+
+SURE = 0.9
+
+MOST_ROWS = 100_000
+"""Of a larger table, the page holds so many rows at even steps along the order."""
+
+
+def shown_places(result: Outcome, wanted: list[int]) -> np.ndarray:
+    """The places in ``order_`` of the rows that the page holds. They include all that were corrected."""
+    order = result.model.order_
+    if isinstance(result.source, Frames):
+        return np.arange(len(order))
+    corrections = result.corrections.of(result.source)
+    needed = corrections["fixed"].to_numpy() | corrections["first"] | (corrections["time"] != "")
+    places = np.argsort(order)[[*wanted, *np.flatnonzero(needed)]]
+    return np.union1d(evenly(np.arange(len(order)), MOST_ROWS), places)
+
+
+def has_joins(result: Outcome) -> bool:
+    """Whether single links mean something. Among snapshots, noise swaps all close neighbours."""
+    return result.model.method_ in ("path", "paper")
+
+
+def joins_to_check(result: Outcome) -> list[int]:
+    """The places that doubtful links leave, the most doubtful first."""
+    confidence = links(result.model)[1]
+    places = np.flatnonzero(confidence < SURE) if has_joins(result) else np.zeros(0, int)
+    places = places[np.argsort(confidence[places], kind="stable")]
+    return places[: max(JOINS, np.count_nonzero(confidence < DOUBTFUL))].tolist()
+
+
+def player_data(result: Outcome, places: np.ndarray, flags: SimpleNamespace) -> dict[str, Any]:
+    model = result.model
+    source = result.source
+    rows = model.order_[places]
+    corrections = result.corrections.of(source).iloc[rows].reset_index(drop=True)
+    confidence = np.nan_to_num(links(model)[1][places], nan=-0.01)
+    low, high = model.position_interval_[rows].T
+    fixed = corrections["fixed"].to_numpy()
+    is_tree = len(model.branch_parents_) > 1
+    dropped = result.corrections.table[~result.corrections.kept]
+    return {
+        "noun": result.noun,
+        "names": corrections["name"].tolist(),
+        "rows": corrections["row"].tolist(),
+        "sequences": model.labels_[rows].tolist(),
+        "confidence": _percent(confidence) if has_joins(result) else None,
+        "widths": None if has_joins(result) else _percent(high - low + (low > high)),
+        "dips": np.flatnonzero(np.isin(places, joins_to_check(result))).tolist(),
+        "gaps": {},
+        "copies": {},
+        "loop": is_cyclic(model),
+        "canTurn": not is_tree,
+        "canMove": not is_tree and len(places) == len(model.order_) and _has_stretches(result),
+        "earlier": {
+            "turned": bool(flags.reverse) or result.corrections.has_places,
+            "fixed": np.flatnonzero(fixed).tolist(),
+            "joined": np.flatnonzero(fixed[:-1] & fixed[1:] & (confidence[:-1] == 1)).tolist(),
+            "first": np.flatnonzero(corrections["first"]).tolist(),
+            "times": corrections["time"][corrections["time"] != ""].to_dict(),
+            "dropped": dropped[["name", "row"]].to_dict("records"),
+        },
+        "command": command_again("order", flags, without=("corrections", "reverse")) + " --corrections",
+    }
+
+
+def _has_stretches(result: Outcome) -> bool:
+    was_moved = bool(result.corrections.table["fixed"].any())
+    return isinstance(result.source, Frames) or has_joins(result) or was_moved
+
+
+def _percent(shares: np.ndarray) -> list[int]:
+    return np.rint(100 * shares).astype(int).tolist()
