@@ -56,12 +56,17 @@ def write_order_report(path: Path, result: Outcome, flags: SimpleNamespace) -> N
         notes=result.notes,
         suggestions=[],
         intervals=figure(lambda ax: plot.intervals(model, ax=ax), 3),
+        confidence=figure(lambda ax: plot.confidence(model, ax=ax), 2.6) if _has_links(data) else None,
         labels=list(excerpt.columns),
         lines=[list(map(columns.cell_text, line)) for line in excerpt.itertuples(index=False, name=None)],
         n_rows=len(result.table),
         used={"method used": model.method_, "metric used": model.metric_},
         **page,
     )
+
+
+def _has_links(data: dict[str, Any]) -> bool:
+    return max(data["confidence"] or [-1]) >= 0
 
 
 def _on_frames(result: Outcome, source: Frames, data: dict[str, Any]) -> dict[str, Any]:

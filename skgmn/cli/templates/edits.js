@@ -83,7 +83,9 @@ function relabelled(state, items, sequence) {
 function reverseAll(state) {
   const strays = state.order.filter((item) => state.sequenceOf[item] === STRAY);
   const order = state.order.slice(0, state.order.length - strays.length).reverse().concat(strays);
-  return withoutStaleMarks({ ...state, order, turned: true });
+  const isDated = Object.values(state.times).some(Boolean); // dates would turn it back, unless a row is fixed
+  const fixed = isDated ? new Set(state.fixed).add(order[0]) : state.fixed;
+  return withoutStaleMarks({ ...state, order, fixed, turned: true });
 }
 
 function reverseStretch(state, { from, to }) {
