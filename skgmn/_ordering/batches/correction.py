@@ -9,7 +9,7 @@ from skgmn._data.batches import Batches
 from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.neighbours import nearest_among
-from skgmn._ordering.batches.matching import FEWEST_ROWS, match, thinned
+from skgmn._ordering.batches.matching import FEWEST_ROWS, Matcher, thinned
 from skgmn._ordering.methods.curve.tuning import TUNING
 from skgmn._ordering.methods.snapshots import profiles, tame_rows
 from skgmn._ordering.space import Mapped
@@ -119,12 +119,9 @@ class Correction:
             if name not in names:
                 batch = Summary.of(table, rows, projection)
                 difference = batch.mean - self.centre
-                found = match(
-                    self.points,
-                    thinned(batch.points, KEPT_ROWS),
-                    projection.down(difference),
-                    len(projection.axes),
-                )
+                points = thinned(batch.points, KEPT_ROWS)
+                matcher = Matcher.of([self.points, points], len(projection.axes))
+                found = matcher.match(self.points, points, projection.down(difference))
                 names.append(name)
                 offsets.append(difference - projection.up(found.shift))
         return dataclasses.replace(self, names=np.array(names), offsets=np.array(offsets))

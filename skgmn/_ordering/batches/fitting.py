@@ -13,7 +13,7 @@ from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows
 from skgmn._geometry.landmarks import even_sample
 from skgmn._ordering.batches.correction import KEPT_ROWS, Correction, Projection, Summary
-from skgmn._ordering.batches.matching import SETTLED, Match, match, thinned
+from skgmn._ordering.batches.matching import SETTLED, Match, Matcher, thinned
 from skgmn._ordering.methods.curve.model import NODES, smooth_basis
 from skgmn._ordering.methods.curve.tuning import TUNING
 from skgmn._ordering.methods.snapshots import embed, holds_abundances
@@ -91,9 +91,10 @@ def _match_all(
 ) -> list[Match]:
     """Match each batch with the ``first``. Those that it hardly covers then try the others, best first."""
     points = [thinned(batch.points, KEPT_ROWS) for batch in summaries]
+    matcher = Matcher.of(points, n_columns)
 
     def placed(number: int, reference: np.ndarray) -> Match:
-        return match(reference, points[number], differences[number], n_columns, by_times.get(number))
+        return matcher.match(reference, points[number], differences[number], by_times.get(number))
 
     still = Match(np.zeros_like(differences[first]), 1.0)
     matches = [still if number == first else placed(number, points[first]) for number in range(len(points))]

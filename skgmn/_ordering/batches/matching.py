@@ -6,7 +6,8 @@ clearly better. This asks nothing of the route's form, so it serves paths, curve
 """
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -42,11 +43,17 @@ UNEQUAL = 0.5
 On a straight route it mingles alike wherever it is put, so the shift that needs the least offset gains this.
 """
 
+CREDIBLE = 0.3
+"""Batches that also differ in shape mingle this much under some wrong shift, so none is taken for less."""
+
 SETTLED = 0.6
 """Batches that mingle so well need no further search."""
 
 THREADED = 0.5
 """Rows lie on a thread if a shift can bring their squared distance from it down to this share."""
+
+MEDIAN_SQUARE = 0.455
+"""That of a standard normal number."""
 
 
 class Match(NamedTuple):
@@ -56,32 +63,61 @@ class Match(NamedTuple):
     mingling: float
 
 
-def match(
-    reference: np.ndarray,
-    rows: np.ndarray,
-    difference: np.ndarray,
-    n_columns: int,
-    by_times: np.ndarray | None = None,
-) -> Match:
-    """Place centred ``rows`` among those of the ``reference``.
+@dataclasses.dataclass
+class Matcher:
+    """The ``axes`` along which rows vary within their batches, and the ascending ``variances`` along them.
 
-    Before centring, their mean lay at ``difference``. The components come from a table of ``n_columns``.
-    A shift ``by_times`` that are known takes the place of centring.
+    They are in the components of a table of ``n_columns``.
     """
-    pooled = np.r_[reference - reference.mean(axis=0), rows]
-    variances, axes = np.linalg.eigh(pooled.T @ pooled / len(pooled))
 
-    def expected(n_draws: int) -> np.ndarray:
-        """Time moves the mean of ``n_draws`` rows where rows vary. An offset has no favourite direction."""
-        by_time = variances.clip(0) / n_draws
-        return axes @ (difference @ axes * by_time / (by_time + difference @ difference / n_columns + TINY))
+    variances: np.ndarray
+    axes: np.ndarray
+    n_columns: int
 
-    if min(len(rows), len(reference)) < FEWEST_ROWS:
-        return Match(expected(len(rows)) if by_times is None else by_times, 1.0)
-    pair = _Pair(thinned(reference, MOST_ROWS), thinned(rows, MOST_ROWS), axes[:, -COMPONENTS:])
-    found = pair.best(np.zeros(len(axes)) if by_times is None else by_times, expected(1))
-    threaded = _threaded(reference, rows, found.shift)
-    return found if threaded is None else pair.rate(threaded)
+    @classmethod
+    def of(cls, parts: Sequence[np.ndarray], n_columns: int) -> "Matcher":
+        """From the points of each batch."""
+        centred = np.concatenate([part - part.mean(axis=0) for part in parts])
+        variances, axes = np.linalg.eigh(centred.T @ centred / max(len(centred) - len(parts), 1))
+        return cls(variances.clip(0), axes, n_columns)
+
+    def match(
+        self,
+        reference: np.ndarray,
+        rows: np.ndarray,
+        difference: np.ndarray,
+        by_times: np.ndarray | None = None,
+    ) -> Match:
+        """Place centred ``rows`` among those of the ``reference``. Their mean came with this ``difference``.
+
+        A shift ``by_times`` that are known takes the place of centring.
+        """
+        if min(len(rows), len(reference)) < FEWEST_ROWS:
+            return Match(self._by_chance(difference, len(rows)) if by_times is None else by_times, 1.0)
+        pair = _Pair(thinned(reference, MOST_ROWS), thinned(rows, MOST_ROWS), self.axes[:, -COMPONENTS:])
+        usual = pair.rate(np.zeros_like(difference) if by_times is None else by_times)
+        found = pair.best(usual, self._by_time(difference, self.variances, self._even_offset(difference)))
+        if (threaded := _threaded(reference, rows, found.shift)) is not None:
+            return pair.rate(threaded)
+        return found if found.mingling > CREDIBLE else usual
+
+    def _by_chance(self, difference: np.ndarray, n_rows: int) -> np.ndarray:
+        """How far so few rows lie from the others' mean by the luck of their times.
+
+        Real offsets are larger where rows vary more, and the typical leading axis shows by how much.
+        """
+        leading = slice(-2 * COMPONENTS, None)
+        typical = np.median((difference @ self.axes[:, leading]) ** 2 / (self.variances[leading] + TINY))
+        offsets = np.maximum(self._even_offset(difference), typical / MEDIAN_SQUARE * self.variances)
+        return self._by_time(difference, self.variances / n_rows, offsets)
+
+    def _even_offset(self, difference: np.ndarray) -> float:
+        """The variance of an offset that has no favourite direction."""
+        return float(difference @ difference / self.n_columns)
+
+    def _by_time(self, difference: np.ndarray, of_time: np.ndarray, of_offset: Any) -> np.ndarray:
+        """The expected part of a ``difference`` that is time, given both variances along each axis."""
+        return self.axes @ (difference @ self.axes * of_time / (of_time + of_offset + TINY))
 
 
 def thinned(points: np.ndarray, size: int) -> np.ndarray:
@@ -102,15 +138,14 @@ class _Pair:
     def size(self) -> int:
         return min(len(self.rows), len(self.reference))
 
-    def best(self, usual: np.ndarray, least: np.ndarray) -> Match:
+    def best(self, usual: Match, least: np.ndarray) -> Match:
         """The ``usual`` shift, or a rival. One starts from the shift that needs the ``least`` offset."""
         margin = MARGIN / np.sqrt(self.size)
         spreads = [np.std(points @ self.axes[:, -1]) + TINY for points in (self.rows, self.reference)]
         bonus = UNEQUAL * min(np.log(spreads[0] / spreads[1]) ** 2, 1)
-        found = [self.rate(usual)]
-        if found[0].mingling + margin > 1 + bonus:
-            return found[0]
-        found += [self.rate(self.refine(start)) for start in (usual, least)]
+        if usual.mingling + margin > 1 + bonus:
+            return usual
+        found = [usual, *(self.rate(self.refine(start)) for start in (usual.shift, least))]
         credits = [margin, 0, bonus]
         if max(one.mingling for one in found) < SETTLED:
             starts = [theirs - own for theirs in _halves(self.reference) for own in _halves(self.rows)]

@@ -7,6 +7,7 @@ ellipse has two degrees of freedom, and its angle is the phase however unevenly 
 import numpy as np
 
 from skgmn._common.topology import LOOP, even_times
+from skgmn._geometry.vectors import TINY
 from skgmn._ordering.methods.curve.model import NODES, Fits, em_round, log_window, smooth_basis
 
 N_PHASES = 48
@@ -20,6 +21,15 @@ WINDOW = 0.04
 
 NO_ELLIPSE = 0.75
 """A free curve that gains so many more nats for each row shows that the columns are no cosines."""
+
+WARP = 0.033
+"""Columns that are only roughly cosines warp the ellipse's phases by about this share of the period."""
+
+ROUGH = 0.15
+"""They are so if the ellipse leaves this share of the leading components' variance."""
+
+LEADING = 4
+"""Components in which that is measured: those of the first two harmonics."""
 
 
 def fit_ellipse(scores: np.ndarray, phases: np.ndarray, known: np.ndarray) -> Fits | None:
@@ -44,6 +54,27 @@ def fit_ellipse(scores: np.ndarray, phases: np.ndarray, known: np.ndarray) -> Fi
     free = em_round(scores, near, smooth_basis(NODES, NODES // 2, LOOP))
     blind = em_round(scores, fits.members, basis, fits.noise)
     return None if free.gain[0] > blind.gain[0] + NO_ELLIPSE and not dated.all() else fits
+
+
+def node_phases(scores: np.ndarray, ellipse: Fits, known: np.ndarray) -> np.ndarray:
+    """The phase of each node, from 0 at the first to 1 at the first again.
+
+    Most studies sample evenly. A crowding so slight that the ellipse's own warp explains it is evened out,
+    unless ``known`` phases are there to set the clock.
+    """
+    nodes = np.linspace(0, 1, N_PHASES + 1)
+    if not np.isnan(known).all():
+        return nodes
+    turns = LOOP.encode(LOOP.decode(ellipse.members[0] @ LOOP.encode(nodes[:-1])))
+    waves = np.c_[np.ones(len(turns)), turns.real, turns.imag]
+    leading = scores[:, :LEADING]
+    misfit = ((leading - waves @ np.linalg.lstsq(waves, leading)[0]) ** 2).sum() / (leading**2).sum()
+    # The first two harmonics of the share of the rows that lie before each node, less its phase.
+    harmonics = np.array([[1], [2]])
+    moments = (turns**-harmonics).mean(axis=1, keepdims=True)
+    crowding = ((LOOP.encode(harmonics * nodes) * moments).imag / (np.pi * harmonics)).sum(axis=0)
+    share = np.clip(2 - np.abs(crowding).mean() / (WARP * min(misfit / ROUGH, 1) + TINY), 0, 1)
+    return np.maximum.accumulate(nodes + share * (crowding - crowding[0])).clip(0, 1)
 
 
 def _turned(phases: np.ndarray, known: np.ndarray, dated: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from skgmn._geometry.polyline import project
 from skgmn._geometry.switches import switch_rarely, switching_columns
 from skgmn._geometry.vectors import TINY
 from skgmn._ordering.hints.posterior import follow_dates
-from skgmn._ordering.methods.curve.clock import fit_ellipse
+from skgmn._ordering.methods.curve.clock import fit_ellipse, node_phases
 from skgmn._ordering.methods.curve.hints import HintEvidence, mend
 from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, smooth_basis
 from skgmn._ordering.methods.curve.starts import winding_orders
@@ -208,7 +208,7 @@ def _fit(
         phases = np.interp(places - 0.5 / n_nodes, np.linspace(0, 1, n_nodes + 1), lengths)
         if ellipse := fit_ellipse(scores[:, kept], phases, hints.phases()):
             fits = ellipse
-            lengths = np.array([0.0, 1.0])
+            lengths = node_phases(scores, ellipse, hints.phases())
     whiten = fits.whiten[0]
     curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], settings.cyclic)
     places, shifts = _shifts(curve, scores[voters, kept] @ whiten, others, topology, rng)
