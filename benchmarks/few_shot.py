@@ -15,6 +15,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.semi_supervised import LabelSpreading
@@ -208,9 +209,14 @@ def photo_episodes(y, n_episodes, n_shot, sizes):
 
 
 def spreading(support, labels, queries):
-    """Label spreading on eight neighbours."""
+    """Label spreading on eight neighbours, with links in both directions."""
+
+    def links(rows, _):
+        nearest = kneighbors_graph(rows, 8).toarray()
+        return nearest + nearest.T
+
     codes = np.r_[np.unique(labels, return_inverse=True)[1], np.full(len(queries), -1)]
-    model = LabelSpreading(kernel="knn", n_neighbors=8, alpha=0.9, max_iter=200)
+    model = LabelSpreading(kernel=links, alpha=0.9, max_iter=200)
     return model.fit(normalize(np.r_[support, queries]), codes).label_distributions_[len(labels) :]
 
 

@@ -1,6 +1,4 @@
-"""Cross-validate a classifier on its labelled rows, for its accuracy and its temperatures."""
-
-import dataclasses
+"""Cross-validate a classifier on its labelled rows, for its accuracy and its temperature."""
 
 import numpy as np
 from scipy import optimize, special
@@ -34,8 +32,7 @@ def calibrate(model: GMNClassifier, X: np.ndarray, y: np.ndarray, unlabelled: np
     folds = np.concatenate([np.arange(len(group)) % N_FOLDS if len(group) > 1 else [-1] for group in groups])
     others = unlabelled[:: 1 + len(unlabelled) // MOST_UNLABELLED]
     truth: list[int] = []
-    as_given: list[np.ndarray] = []
-    alone: list[np.ndarray] = []
+    scores: list[np.ndarray] = []
     for fold in range(folds.max() + 1):
         if len(truth) >= ENOUGH:
             break
@@ -43,18 +40,11 @@ def calibrate(model: GMNClassifier, X: np.ndarray, y: np.ndarray, unlabelled: np
         held = rows[folds == fold]
         trial = clone(model).set_params(reject=None, verbose=0).fit(X[kept], codes[kept])
         truth.extend(codes[held])
-        as_given.extend(trial.predict_log_proba(np.r_[X[held], others])[: len(held)])
-        trial._chains.adaptation = None
-        alone.extend(trial.predict_log_proba(X[held]))
+        scores.extend(trial.predict_log_proba(np.r_[X[held], others])[: len(held)])
     if not truth:
         return np.zeros(0, bool)
-    chains = model._chains
-    chains.temperature *= fit_temperature(np.array(alone), np.array(truth))
-    if chains.adaptation is not None:
-        walk = chains.adaptation.walk
-        temperature = walk.temperature * fit_temperature(np.array(as_given), np.array(truth))
-        chains.adaptation.walk = dataclasses.replace(walk, temperature=temperature)
-    return np.argmax(as_given, axis=1) == truth
+    model._chains.temperature *= fit_temperature(np.array(scores), np.array(truth))
+    return np.argmax(scores, axis=1) == truth
 
 
 def fit_temperature(scores: np.ndarray, truth: np.ndarray) -> float:

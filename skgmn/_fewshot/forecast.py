@@ -74,7 +74,7 @@ class ClassMeans:
     """Each class's mean state over its chains, the number of chains, and the step that leaves them.
 
     ``adaptation`` is ``None`` unless the queries are to help each other. ``row_means`` leave out the chains.
-    The step's log-likelihoods are divided by ``temperature``.
+    The classes' scores are divided by ``temperature``.
     """
 
     means: np.ndarray
@@ -124,7 +124,7 @@ class ForecastModel:
         adaptation = classes.adaptation
         if isinstance(adaptation, Adaptation):
             return adapt(states, classes.means, classes.counts, step, adaptation)
-        scores = step.log_likelihood(states, classes.means, classes.counts) / classes.temperature
+        scores = step.log_likelihood(states, classes.means, classes.counts)
         if adaptation is not None:
             if adaptation.n_added:
                 points = self.coordinates.widened(X, adaptation.n_added)(X).numpy()
@@ -132,7 +132,7 @@ class ForecastModel:
                 k = step.n_components
                 states = np.c_[points[:, :k], states[:, k:], points[:, k:]]
             scores = adaptation.scores(states, scores)
-        return special.log_softmax(scores, axis=1)
+        return special.log_softmax(scores / classes.temperature, axis=1)
 
     def log_odds(self, classes: ClassMeans, X: Rows, device: torch.device) -> np.ndarray:
         """How much likelier each row is under one of the classes than under some other."""

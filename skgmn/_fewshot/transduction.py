@@ -3,7 +3,7 @@
 import dataclasses
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import linalg, optimize, sparse, special
 from sklearn.preprocessing import normalize
 
 from skgmn._geometry.neighbours import nearest_rows
@@ -44,9 +44,9 @@ class Walk:
     n_rounds: int = 10
     """By then the means have all but settled."""
     queries_per_class: float = 5.0
-    """With fewer, neighbours are often of other classes, and the walk's say shrinks in proportion."""
-    temperature: float = 2.5
-    """The means move towards the rows that they score, which makes the scores too sure."""
+    """With fewer, neighbours are often of other classes, and the walk's say shrinks with the square."""
+    mended: float = 0.1
+    """The share of errors that the walk mends. It is that much surer than the queries are on their own."""
 
 
 @dataclasses.dataclass
@@ -70,7 +70,7 @@ class Transduction:
         """
         walk = self.walk
         n_labelled, n_columns = self.labelled.shape
-        say = min(1.0, (len(queries) - 1) / (walk.queries_per_class * alone.shape[1]))
+        say = min(1.0, (len(queries) - 1) / (walk.queries_per_class * alone.shape[1])) ** 2
         states = np.vstack([np.pad(self.labelled, [(0, 0), (0, queries.shape[1] - n_columns)]), queries])
         states[:, :n_columns] *= self.weights
         points = _directions(states, walk.height)
@@ -82,7 +82,8 @@ class Transduction:
         evidence = np.log(visits(links, members, walk)[n_labelled:] + walk.stray_visits)
         smoothed = _smooth(points, links, walk)[n_labelled:]
         together = _follow(smoothed, members.T @ points[:n_labelled], evidence, walk)
-        return say * together / walk.temperature + (1 - say) * alone
+        confidence = 1 - (1 - walk.mended) * (1 - _confidence(alone))
+        return say * _tempered(together, confidence) + (1 - say) * alone
 
 
 def _directions(states: np.ndarray, height: float) -> np.ndarray:
@@ -147,3 +148,14 @@ def _follow(queries: np.ndarray, totals: np.ndarray, evidence: np.ndarray, walk:
         shares = walk.share_power * np.log(members.sum(axis=0) + walk.share_prior)
         scores = evidence + walk.concentration * queries @ means.T + shares
     return scores
+
+
+def _confidence(scores: np.ndarray) -> float:
+    return float(special.softmax(scores, axis=1).max(axis=1).mean())
+
+
+def _tempered(scores: np.ndarray, confidence: float) -> np.ndarray:
+    """Lowered to this mean ``confidence``: means that follow the rows they score make them too sure."""
+    if not _confidence(0 * scores) < confidence < _confidence(scores):
+        return scores
+    return scores * optimize.brentq(lambda factor: _confidence(factor * scores) - confidence, 0, 1)
