@@ -30,7 +30,7 @@ def corrected_view(model: Any, corrections: pd.DataFrame, hints: dict[str, Any])
             raise ValueError("A tree has no stretches to keep. With these corrections, give --method curve.")
         return model
     topology = topology_of(is_cyclic(model))
-    rows = _completed(corrections, model)
+    rows = _completed(corrections, model, hints["times"])
     order = _arranged(model.order_, rows, topology)
     labels = rows["label"].to_numpy()
     sequences = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
@@ -46,7 +46,7 @@ def corrected_view(model: Any, corrections: pd.DataFrame, hints: dict[str, Any])
     return view
 
 
-def _completed(corrections: pd.DataFrame, model: Any) -> pd.DataFrame:
+def _completed(corrections: pd.DataFrame, model: Any, times: Any) -> pd.DataFrame:
     """A row that the table does not place goes beside its neighbour in the order found."""
     rows = corrections.assign(sequence=corrections["sequence"].fillna(0).where(corrections["place"].notna()))
     rows = rows.iloc[model.order_].copy()
@@ -59,8 +59,11 @@ def _completed(corrections: pd.DataFrame, model: Any) -> pd.DataFrame:
     rows = rows.assign(stray=is_stray, later=~rows["first"]).sort_values(["stray", "label", "later", "place"])
     begins = rows["fixed"] | rows["fixed"].shift(fill_value=True) | (rows["label"].diff() != 0)
     rows["stretch"] = begins.cumsum()
-    has_dates = (rows["time"] != "").groupby(rows["label"]).transform("sum") > 1
-    rows["directed"] = has_dates & ~rows["fixed"].groupby(rows["label"]).transform("any")
+    rows["dated"] = False if times is None else pd.DataFrame(times).notna().any(axis=1)
+    counts = (
+        rows.assign(typed=rows["time"] != "").groupby("label")[["dated", "typed", "fixed"]].transform("sum")
+    )
+    rows["directed"] = (counts["typed"] > 0) & (counts["dated"] > 1) & (counts["fixed"] == 0)  # by new dates
     return rows.sort_index()
 
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skgmn._files.dates import as_times
 from skgmn._files.delimited import read_texts
 from skgmn._files.errors import counted, listed
 from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
+from skgmn._files.time_ranges import read_times
 
 NUMBERS = ("row", "sequence", "place")
 MARKS = ("fixed", "joined", "first", "drop")
@@ -68,7 +68,7 @@ class Corrections:
         for name, mask in ends.items():
             hints[name] = mask if (mask & self.kept).any() else None
         if (table["time"] != "").any():
-            typed = as_times(table["time"].reset_index(drop=True), flags.date_format)
+            typed = read_times(table["time"].reset_index(drop=True), date_format=flags.date_format)
             hints["times"] = typed if hints["times"] is None else _overlaid(hints["times"], typed)
         return hints
 
@@ -146,13 +146,16 @@ def _mask(marks: np.ndarray | None, n_rows: int) -> np.ndarray:
     return np.zeros(n_rows, bool) if marks is None else marks
 
 
-def _overlaid(given: pd.Series | pd.DataFrame, typed: pd.Series) -> pd.Series | pd.DataFrame:
+def _overlaid(given: pd.Series | pd.DataFrame, typed: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
     """The times of ``--times``, with those that were typed into the report in their place."""
-    if isinstance(given, pd.DataFrame):
-        return given.apply(_overlaid, typed=typed)
-    if isinstance(given.dtype, pd.CategoricalDtype) or (given.dtype.kind == "M") != (typed.dtype.kind == "M"):
+    old, new = (
+        pd.DataFrame(times).iloc[:, [0, -1]].set_axis(["from", "to"], axis=1) for times in (given, typed)
+    )
+    kinds = {dtype.kind.translate(str.maketrans("iu", "ff")) for dtype in (*old.dtypes, *new.dtypes)}
+    if len(kinds) > 1:
         raise ValueError(
-            f"The corrections date a row as {typed.dropna().iloc[0]}, which does not compare with the times "
-            f"in column {given.name!r}. Give numbers in both, or dates in both."
+            "The dates in the corrections do not compare with those of --times. "
+            "Give numbers in both, or dates in both."
         )
-    return typed.fillna(given)
+    both = new.where(new.notna().any(axis=1), old, axis=0)
+    return both["from"] if given.ndim == typed.ndim == 1 else both
