@@ -1,7 +1,5 @@
 """Find the order hidden in an unordered data set."""
 
-import gc
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -56,17 +54,7 @@ def __getattr__(name: str) -> Any:
     """Import a public name. Pickles call this to find their class."""
     if name not in _HOMES:
         raise AttributeError(f"module 'skgmn' has no attribute {name!r}")
-    home = f"skgmn.{_HOMES[name]}"
-    if home not in sys.modules and gc.isenabled() and not gc.get_freeze_count():
-        # A first import makes a million lasting objects. Searching them for cycles takes a fifth of its time.
-        gc.disable()
-        try:
-            import_module(home)
-        finally:
-            gc.freeze()
-            gc.unfreeze()  # which leaves them in the oldest generation
-            gc.enable()
-    return getattr(import_module(home), name)
+    return getattr(import_module(f"skgmn.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,8 @@
 """A call written against a release keeps its meaning."""
 
-import gc
 import inspect
 import json
 import pkgutil
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -34,16 +32,3 @@ def test_a_released_signature_gains_only_optional_keywords(name):
 @pytest.mark.parametrize("name", [name for name in skgmn.__all__ if name[0].isupper()])
 def test_the_source_of_an_estimator_can_be_shown(name):
     assert "def fit" in inspect.getsource(getattr(skgmn, name))
-
-
-@pytest.mark.parametrize("enabled", [True, False])
-def test_a_first_import_leaves_the_garbage_collector_as_it_was_even_if_it_fails(monkeypatch, enabled):
-    monkeypatch.setitem(skgmn._HOMES, "absent", "_absent")
-    monkeypatch.setattr(gc, "get_freeze_count", lambda: 0)
-    calls = []
-    for name in ("enable", "disable", "freeze", "unfreeze"):
-        monkeypatch.setattr(gc, name, partial(calls.append, name))
-    monkeypatch.setattr(gc, "isenabled", lambda: enabled)
-    with pytest.raises(ModuleNotFoundError):
-        _ = skgmn.absent
-    assert calls == ["disable", "freeze", "unfreeze", "enable"] * enabled
