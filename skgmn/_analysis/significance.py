@@ -25,8 +25,11 @@ from skgmn._ordering.estimator import GenerativeMarkovOrderer
 from skgmn._ordering.space import EUCLIDEAN
 from skgmn._search.symmetric import shortest_path
 
-MOST_ROWS, MOST_COLUMNS = 500, 2000
-"""The test looks at random rows, and the most variable columns. No shuffle changes which those are."""
+MOST_ROWS = 500
+"""The test looks at so many random rows."""
+
+MOST_COLUMNS = 2000
+"""It looks at so many of the most variable columns. No shuffle changes which those are."""
 
 
 @dataclasses.dataclass(frozen=True)

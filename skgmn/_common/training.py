@@ -14,9 +14,11 @@ from skgmn._common.muon import Muon
 from skgmn._common.precision import full_precision
 from skgmn._common.progress import progress
 
-FLUSH_EVERY, NEGLIGIBLE = 100, 1e-30
-"""Adam's moments of a dead unit decay into subnormal numbers, which slow some CPUs threefold. Every so many
-steps, those that could get there before the next time become 0."""
+FLUSH_EVERY = 100
+"""Steps between flushes: Adam's moments of a dead unit decay into subnormals, which slow CPUs threefold."""
+
+NEGLIGIBLE = 1e-30
+"""A moment below this could get there before the next flush, and becomes 0."""
 
 
 @full_precision()

@@ -15,8 +15,14 @@ from skgmn._data.table import Scaling
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._data.variances import swamped
 
-MOST_ROWS, MOST_VALUES, FEWEST_PER_CLASS = 4000, 2**21, 3
-"""Large classes are thinned to keep about so many rows, or so many values."""
+MOST_ROWS = 4000
+"""Large classes are thinned to keep about so many rows."""
+
+MOST_VALUES = 2**21
+"""Wide ones are thinned to keep about so many values."""
+
+FEWEST_PER_CLASS = 3
+"""No class is thinned below this."""
 
 # Chosen on digits, and on Omniglot's, MNIST's and miniImageNet's pixels or features. Both are flat.
 HEIGHT = 0.5

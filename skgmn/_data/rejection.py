@@ -17,8 +17,11 @@ REJECT_CONSTRAINTS: dict[str, Any] = {
     "unknown_label": [None, str, Real],
 }
 
-N_FOLDS, ENOUGH = 10, 2000
-"""Each class is held out a tenth at a time, until so many rows have a score."""
+N_FOLDS = 10
+"""Each class is held out in so many parts."""
+
+ENOUGH = 2000
+"""No more are held out once so many rows have a score."""
 
 
 def held_out_scores(

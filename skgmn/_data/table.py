@@ -14,8 +14,11 @@ from skgmn._data.validation import BLOCK, Rows, as_dense, row_blocks
 LARGEST: dict[type, float] = {np.float32: 1e15, np.float64: 1e100}
 """Scaled values stay below this, so that their squares fit the type."""
 
-WILD, TAMED = 1000, 100
-"""Values beyond the first many times the range of the rest are, for ordering, brought in to the second."""
+WILD = 1000
+"""A value is wild beyond this many times the range of the rest."""
+
+TAMED = 100
+"""For ordering, it is brought in to this many times that range."""
 
 
 @dataclasses.dataclass

@@ -6,8 +6,11 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from skgmn._data.validation import Rows
 
-SWAMPING_COLUMNS, SWAMPING_RATIO = 3, 20
-"""Columns are standardised where about this few hold the variance, at this many times the median spread."""
+SWAMPING_COLUMNS = 3
+"""Columns are standardised where about this few hold the variance."""
+
+SWAMPING_RATIO = 20
+"""Those few must also have this many times the median spread."""
 
 
 def column_variances(table: Rows) -> np.ndarray:

@@ -14,8 +14,11 @@ EXACT_SIDE = 1200
 SAMPLE_ROWS = 10_000
 """More rows than this no longer move the leading axes."""
 
-STEP_COMPONENTS, ROWS_PER_COMPONENT = 30, 3
-"""In more, noise outvotes the motion; with fewer rows, a scatter matrix fits any order."""
+STEP_COMPONENTS = 30
+"""In more components, noise outvotes the motion."""
+
+ROWS_PER_COMPONENT = 3
+"""With fewer rows to a component, a scatter matrix fits any order."""
 
 WEAKEST = 1e-6
 """Axes with less spread than this share of the first are float32 rounding."""

@@ -8,7 +8,11 @@ from skgmn._data.validation import Rows
 from skgmn._geometry.components import Components, fit_components
 from skgmn._geometry.neighbours import nearest_among
 
-MOST_LANDMARKS, COMPONENTS = 5000, 50
+MOST_LANDMARKS = 5000
+"""More rows would only make a stored model larger."""
+
+COMPONENTS = 50
+"""Enough to tell groups apart."""
 
 
 @dataclasses.dataclass

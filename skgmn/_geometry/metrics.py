@@ -126,8 +126,8 @@ def _options(metric: Any, rows: Rows) -> dict[str, np.ndarray]:
     """What scikit-learn would estimate afresh from the rows of each call."""
     if metric not in ("seuclidean", "mahalanobis"):
         return {}
-    rows, lost = _dense(rows), int(rows.shape[0] > 1)
-    variances = np.where(np.ptp(rows, axis=0) > 0, rows.var(axis=0, ddof=lost), np.inf)
+    rows = _dense(rows)
+    variances = np.where(np.ptp(rows, axis=0) > 0, rows.var(axis=0, ddof=int(len(rows) > 1)), np.inf)
     if metric == "seuclidean":
         return {"V": variances}
     if len(rows) <= rows.shape[1] + 1:

@@ -22,8 +22,11 @@ from skgmn._persist.state import record_of
 
 DOCUMENT = "skgmn.json"
 
-SPARE_BYTES, MOST_GROWTH = 2**26, 20
-"""A file may unpack to 64 MiB plus this many times its size. `save` compresses only the document."""
+SPARE_BYTES = 2**26
+"""Any file may unpack to this much."""
+
+MOST_GROWTH = 20
+"""It may add this many times its size, as `save` compresses only the document."""
 
 ESTIMATORS = {name: record for name, record in RECORDS.items() if name[0].isupper()}
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")

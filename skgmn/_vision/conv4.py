@@ -18,7 +18,11 @@ SHORTEST = 16
 BATCH_SIZE = 128
 LEARNING_RATE = 0.003
 WEIGHT_DECAY = 0.05
-EPOCHS, FEWEST_STEPS = 10, 200
+EPOCHS = 10
+"""The default length of training."""
+
+FEWEST_STEPS = 200
+"""Few images still get so many steps."""
 
 SHIFT = 0.08
 """Training images move by up to this share of their sides."""

@@ -119,7 +119,8 @@ class ImageEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         self._checksum: str | None = None  # of that model's weights
         self._own_processor = self._own_size = False  # whether its processor prepares, and resizes, images
         if self.model == "pixels":
-            self._network, self.image_shape_ = None, self._sized(shrunk(typical, PIXELS_SIDE))
+            self._network = None
+            self.image_shape_ = self._sized(shrunk(typical, PIXELS_SIDE))
         elif self.model == "conv4":
             self.image_shape_ = self._sized(shrunk(typical, conv4.SIDE, conv4.SHORTEST), conv4.SHORTEST)
             self._network = self._train(images, y, device)
