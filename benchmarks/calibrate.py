@@ -1,196 +1,244 @@
-"""Fit the numbers in skgmn/_ordering/weights.py, and print them.
+"""Fit the orderer's logistic models, and write them to skgmn/_ordering/trust/weights.json.
 
-    python benchmarks/calibrate.py [--data FOLDER] [--jobs N]
+    python benchmarks/calibrate.py [--data FOLDER] [--jobs N] [--cache FOLDER]
 
-They are fitted on simulated problems, on the corpus's tuning sets and on excerpts of those. The sets that are
-set aside take no part, nor do simulations from `simulate.FRESH` on.
+Each model keeps the features that the file lists for it, and predicts:
+
+    true link          that a link joins true neighbours
+    jump               that a link skips more than three rows and a twenty-fifth of the sequence
+    join               that two ends of stretches are neighbours, or one row apart
+    path over curve    that the best path is a better order than the curve's
+    ... reliability    tau itself, by least squares
+    widening           (no model) the share of the mean reach by which intervals must grow to cover 90%
+
+The features' values on a few small problems go to tests/ordering/features.json, where a test notices if they
+drift. A cache keeps each problem's orders between runs: empty it when the search or the space changes.
 """
 
 import argparse
 import dataclasses
+import json
+import warnings
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Memory, Parallel, delayed
 from scipy.optimize import minimize
 from scipy.special import expit
+from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 
 import simulate
 import suite
+from problems import problems
 from skgmn._common.settings import Run, Settings
-from skgmn._common.topology import LINE
+from skgmn._common.topology import LINE, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset, Scaling
-from skgmn._ordering.meta.selection import contest_features
+from skgmn._geometry.cloud import Cloud
 from skgmn._ordering.methods.curve.fitting import fit_curve
-from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
-from skgmn._ordering.trust import reliability as trust
-from skgmn._ordering.trust import weights
-from skgmn._ordering.trust.evidence import log_odds
+from skgmn._ordering.methods.path.ranking import rank_orders
+from skgmn._ordering.sequence import SequenceOrder
+from skgmn._ordering.space import fit_space
+from skgmn._ordering.trust import reliability
+from skgmn._ordering.trust.confidence import link_confidence, rate_links
+from skgmn._ordering.trust.evidence import weigh_links
+from skgmn._ordering.trust.joins import Jumps, Stretches
+from skgmn._ordering.trust.weights import FILE, WEIGHTS, log_odds
 from skgmn.metrics import kendall_score
 
-SIMULATED = {"shapes": 450, "motion": 120, "snapshots": 150, "none": 45, "plane": 120, "crossing": 60}
-EXCERPTS = {"frames": 4, "motion": 10, "noisy": 5}
-SHARES = {"whole": 3.0, "excerpt": 1.0, "simulated": 0.5}
+FEATURES_FILE = Path(__file__).parents[1] / "tests" / "ordering" / "features.json"
 
+SHARES = {"whole": 3.0, "excerpt": 1.0, "lost rows": 1.0, "damaged": 1.0, "simulated": 0.5}
+"""How much a problem of each origin weighs."""
 
-def with_strays(case, others, seed):
-    """The start of a clip, with a few frames of other clips, or of noise. Those have no time."""
-    rng, clip = np.random.default_rng([seed, len(case.X)]), case.X[:90]
-    strays = [np.resize(rng.choice(other.X), clip.shape[1]) for other in others if other is not case]
-    strays = rng.permutation([*strays, *rng.random((len(strays) * seed, clip.shape[1]))])[
-        : rng.integers(1, 7)
-    ]
-    times = np.r_[case.times[:90], np.full(len(strays), np.nan)]
-    return suite.Case(f"{case.name}/strays {seed}", case.family, np.r_[clip, strays], times)
-
-
-def problems(data):
-    """Each problem, with where it comes from."""
-    tuned = [case for case in suite.load_corpus(data) if case.variant == "tuned"]
-    frames = [case for case in tuned if case.family == "frames"]
-    for case in tuned:
-        if case.family in EXCERPTS:
-            yield "whole", case
-            sequences = suite.load_sequences(case.name, case.family, data)
-            for seed in range(EXCERPTS[case.family]):
-                yield "excerpt", suite.excerpt(sequences[seed % len(sequences)], seed)
-            if case.family == "frames":
-                yield from (("excerpt", with_strays(case, frames, seed)) for seed in range(2))
-    for kind, count in SIMULATED.items():
-        yield from (("simulated", simulate.KINDS[kind](seed)) for seed in range(count))
+MOST_FALSE_LINKS = 12
+"""A path with more is beyond rejoining, and teaches nothing about joins."""
 
 
 @dataclasses.dataclass
-class Result:
-    """A problem, its candidate paths, and each method's order."""
+class Problem:
+    """The true ``times`` of a problem's distinct rows, their components, and each method's order."""
 
-    case: suite.Case
+    name: str
+    family: str
     origin: str
-    own: CandidateOrders
-    ordered: dict
+    cyclic: bool
+    times: np.ndarray
+    points: np.ndarray
+    path: np.ndarray
+    curve: SequenceOrder
 
-    def tau(self, method):
-        return kendall_score(self.case.times, order=self.ordered[method].order, cyclic=self.case.cyclic)
+    def __post_init__(self):
+        self.topology = topology_of(self.cyclic)
+        self.share = SHARES[self.origin]
+        cloud = Cloud(self.points.astype(float), 0)
+        self.cloud = cloud
+        self.evidence = weigh_links(cloud, self.topology, self.path)
+        self.lags = self.lag(*self.topology.links(self.path))
+        self.far = max(3, len(self.times) / 25)
+        confidence = link_confidence(cloud, self.topology, self.path, self.evidence)
+        self.jumps = Jumps.of(cloud, self.topology, self.path, self.evidence, confidence)
 
-    def moved(self, method):
-        return trust.deviations(self.ordered[method], self.own.topology)
+    def lag(self, these, those):
+        """How many true steps lie between rows; NaN for a stray."""
+        ranks = rankdata(self.times, "dense", nan_policy="omit")
+        return self.topology.apart(ranks[these] - ranks[those], np.nanmax(ranks))
+
+    def tau(self, order):
+        return kendall_score(self.times, order=order, cyclic=self.cyclic)
+
+    def rated_path(self):
+        return rate_links(self.cloud, self.topology, Hints.none(len(self.path)), self.path, self.evidence)
 
 
-def measure(origin, case):
-    """Both methods' orders of one problem, with all that the weights are fitted to."""
-    case, settings = suite.shuffled(case), Settings(case.cyclic, "student", 0)
-    data = Dataset.of(case.X, Scaling.fit(case.X, rescale=True), Hints.none(len(case.X)))
+def solve(origin, case):
+    """The fields of a `Problem`, or ``None`` if it is too small."""
+    case = suite.shuffled(case)
+    settings = Settings(bool(case.cyclic), "student", 0)
+    metric = "auto" if origin in ("whole", "damaged") else "euclidean"
+    with warnings.catch_warnings(action="ignore"):
+        table = fit_space(metric, case.X, case.shape, Run())[1].table
+    data = Dataset.of(Scaling.fit(table, rescale=True).apply(table, np.float32), Hints.none(len(table)))
     times = np.zeros(len(data.hints))
     times[data.owner] = case.times
     if len(times) < 8 or np.ptp(times) == 0:
         return None
-    own = rank_orders(data.table, data.hints, settings, Run())
-    found = fit_curve(data.table, data.hints, settings, own.ranked[0])
-    case = dataclasses.replace(case, X=None, times=times)
-    return Result(case, origin, own, {"curve": found.ordered(data.table)})
+    found = rank_orders(data.table, data.hints, settings, Run())
+    curve = fit_curve(data.table, data.hints, settings, found.ranked[0]).ordered(data.table)
+    points = found.cloud.points.astype(np.float32)
+    return case.name, case.family, origin, settings.cyclic, times, points, found.ranked[0], curve
 
 
-def fit_logistic(names, features, labels, sample_weight):
-    """Fit on standardised columns, so that the penalty treats all alike. The first name is the constant's."""
-    table = np.array(
-        [
-            np.concatenate(
-                [np.broadcast_to(one[name], len(y)) for one, y in zip(features, labels, strict=True)]
-            )
-            for name in list(names)[1:]
-        ],
-        np.float64,
+def fit_logistic(model, examples):
+    """From (features, labels, weights). Columns are standardised, so that the penalty treats all alike."""
+    names = [name for name in WEIGHTS[model] if name != "constant"]
+    table = np.concatenate(
+        [[np.broadcast_to(one[name], len(y)) for name in names] for one, y, _ in examples], 1
     ).T
-    mean, spread = table.mean(axis=0), table.std(axis=0)
-    model = LogisticRegression(C=2, solver="newton-cholesky")
-    model.fit(
-        (table - mean) / spread, np.concatenate(labels), np.repeat(sample_weight, list(map(len, labels)))
-    )
-    slopes = model.coef_[0] / spread
-    return dict(zip(names, np.r_[model.intercept_ - slopes @ mean, slopes].round(2).tolist(), strict=True))
+    labels = np.concatenate([y for _, y, _ in examples])
+    weights = np.concatenate([np.broadcast_to(weight, len(y)) for _, y, weight in examples])
+    mean = table.mean(axis=0)
+    spread = table.std(axis=0)
+    fitted = LogisticRegression(C=2, solver="newton-cholesky").fit((table - mean) / spread, labels, weights)
+    slopes = fitted.coef_[0] / spread
+    values = np.r_[fitted.intercept_ - slopes @ mean, slopes].round(2).tolist()
+    WEIGHTS[model] = dict(zip(["constant", *names], values, strict=True))
 
 
-def fit_links(results):
-    """Real snapshots are left out: their times tie, or say little of which rows are neighbours."""
-    results = [one for one in results if one.case.family != "noisy" or one.origin == "simulated"]
-    features, gaps = [one.own.evidence.features for one in results], []
-    for one in results:
-        ranks, topology = np.unique(one.case.times, return_inverse=True)[1], one.own.topology
-        stray = np.isnan(topology.steps(one.case.times, one.own.ranked[0]))
-        gaps.append(
-            np.where(stray, np.nan, topology.apart(topology.steps(ranks, one.own.ranked[0]), ranks.max() + 1))
-        )
-    shares = [SHARES[one.origin] * 100 / (50 + len(one.case.times)) for one in results]
-    weights.TRUE_LINK = fit_logistic(weights.TRUE_LINK, features, [gap <= 1 for gap in gaps], shares)
-    weights.JUMP = fit_logistic(weights.JUMP, features, [gap > max(3, len(gap) / 25) for gap in gaps], shares)
+def link_examples(paths):
+    return [(one.evidence.features, one.lags <= 1, one.share * 100 / (50 + len(one.path))) for one in paths]
 
 
-def fit_choice(results):
-    """Each problem weighs as much as a wrong choice would lose on it. Returns the method chosen for each."""
-    features = [contest_features(one.own, one.ordered["path"], one.ordered["curve"]) for one in results]
-    leads = np.array([[one.tau("path") - one.tau("curve")] for one in results])
-    shares = 3 * np.abs(leads[:, 0]) * [SHARES[one.origin] for one in results]
-    weights.PATH_OVER_CURVE = fit_logistic(weights.PATH_OVER_CURVE, features, leads > 0, shares)
-    weights.CONTEST = fit_logistic(weights.CONTEST, features, leads > 0, shares)
-    return ["path" if log_odds(one, weights.CONTEST) > 0 else "curve" for one in features]
+def jump_examples(paths):
+    """A path with many false links weighs less: the hard case is a few among many true ones."""
+    return [
+        (one.jumps.features, ~(one.lags <= one.far), one.share / (1 + (one.lags > one.far).sum() / 4))
+        for one in paths
+    ]
 
 
-def fit_reliability(results, method):
-    """Least squares, so that the reliability is τ's expectation."""
-    names = list(weights.RELIABILITY[method])
+def join_examples(paths):
+    examples = []
+    for one in paths:
+        if (one.lags > one.far).sum() <= MOST_FALSE_LINKS:
+            stretches = Stretches.of(one.path, one.jumps, one.topology)
+            ends = np.array([piece[[0, -1]] for piece in stretches.pieces]).ravel()
+            lags = one.lag(*ends[np.array(stretches.pairs)])
+            clear = (lags <= 2) | (lags > one.far)
+            examples.append(
+                (stretches.features, lags <= 2, clear * one.share * (2 / len(stretches.pieces)) ** 1.5)
+            )
+    return examples
+
+
+def choice_examples(solved):
+    """Each problem weighs as much as a wrong choice would lose on it."""
+    leads = [one.tau(one.path) - one.tau(one.curve.order) for one in solved]
+    return [
+        (one.evidence.features, np.array([lead > 0]), 3 * abs(lead) * one.share)
+        for one, lead in zip(solved, leads, strict=True)
+    ]
+
+
+def fit_reliability(method, rated):
+    """From (problem, its order). Least squares, so that the reliability is τ's expectation."""
+    names = list(WEIGHTS[f"{method} reliability"])
     signs = [
-        trust.signs_of_trust(one.ordered[method], one.moved(method), one.own.topology) for one in results
+        reliability.signs_of_trust(found, reliability.deviations(found, one.topology), one.topology)
+        for one, found in rated
     ]
-    table = np.array([[one[name] for name in names] for one in signs])
-    taus, shares = np.array([[one.tau(method), SHARES[one.origin]] for one in results]).T
+    table = np.array([[sign[name] for name in names] for sign in signs])
+    taus = np.array([one.tau(found.order) for one, found in rated])
+    shares = np.array([one.share for one, _ in rated])
     fitted = minimize(lambda slopes: shares @ (expit(table @ slopes) - taus) ** 2, np.zeros(len(names))).x
-    return dict(zip(names, fitted.round(2).tolist(), strict=True))
+    WEIGHTS[f"{method} reliability"] = dict(zip(names, fitted.round(2).tolist(), strict=True))
 
 
-def fit_widening(results, method):
+def fit_widening(method, rated):
     """The narrowest widening that covers nine true positions in ten, on simulations."""
-    moved, scores = [one.moved(method) for one in results], []
-    places = [
-        LINE.positions(np.arange(len(one.case.times)))[np.argsort(one.ordered[method].order)]
-        for one in results
+    rated = [
+        (
+            one.times,
+            LINE.positions(np.arange(len(one.times)))[np.argsort(found.order)],
+            reliability.deviations(found, LINE),
+        )
+        for one, found in rated
+        if one.origin == "simulated"
     ]
-    for weights.WIDENING[method] in (0.0, 0.125, 0.25, 0.375, 0.5, 0.75, 1.0):
+    for widening in np.arange(0, 1.1, 0.125).tolist():
+        WEIGHTS["widening"][method] = widening
         covered = [
-            suite.coverage(one.case.times, positions, trust.intervals(positions, shifts, LINE, method), False)
-            for one, positions, shifts in zip(results, places, moved, strict=True)
+            suite.coverage(times, positions, reliability.intervals(positions, moved, LINE, method), False)[0]
+            for times, positions, moved in rated
         ]
-        share, width, _ = np.mean(covered, axis=0)
-        scores.append((max(0.9 - share, 0), width, weights.WIDENING[method]))
-    return min(scores)[2]
+        if np.mean(covered) >= 0.9:
+            return
 
 
-def fit_all(results):
-    fit_links(results)
-    for one in results:
-        one.ordered["path"] = one.own.rate(one.own.ranked[0])
-    chosen = fit_choice(results)
-    for method in ("path", "curve"):
-        own = [
-            one
-            for one, name in zip(results, chosen, strict=True)
-            if name == method or one.case.family == "none"
-        ]
-        weights.RELIABILITY[method] = fit_reliability(own, method)
-        weights.WIDENING[method] = fit_widening([one for one in own if one.origin == "simulated"], method)
-    for name, value in vars(weights).items():
-        if name.isupper():
-            print(name, "=", value)
+def fit_all(solved):
+    """Each model reads those before it. The times of real snapshots say little of which are neighbours."""
+    paths = [one for one in solved if one.family != "noisy" or one.origin == "simulated"]
+    fit_logistic("true link", link_examples(paths))
+    fit_logistic("jump", jump_examples(paths))
+    fit_logistic("join", join_examples(paths))
+    fit_logistic("path over curve", choice_examples(solved))
+    rated = {"path": [], "curve": []}
+    for one in solved:
+        is_path = log_odds(one.evidence.features, WEIGHTS["path over curve"]) > 0
+        if is_path or one.family == "none":
+            rated["path"].append((one, one.rated_path()))
+        if not is_path or one.family == "none":
+            rated["curve"].append((one, one.curve))
+    for method, own in rated.items():
+        fit_reliability(method, own)
+        fit_widening(method, own)
+    return rated
+
+
+def feature_means():
+    """The mean of each feature that a model reads, along fixed orders of fixed rows. No search takes part."""
+    rows = simulate.motion_problem(0).X[:60]
+    order = np.r_[0:20, 59:39:-1, 20:40]
+    cloud = Cloud.of(rows, None, 0)
+    evidence = weigh_links(cloud, LINE, order)
+    jumps = Jumps.of(cloud, LINE, order, evidence, np.ones(len(order) - 1))
+    features = evidence.features | jumps.features
+    read = {name for weights in WEIGHTS.values() for name in weights}
+    return {name: round(float(np.mean(features[name])), 5) for name in sorted(read & features.keys())}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, default=suite.DATA)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
-    results = Parallel(options.jobs)(delayed(measure)(*problem) for problem in problems(options.data))
-    fit_all([one for one in results if one])
+    cached = Memory(options.cache, verbose=0).cache(solve)
+    solved = Parallel(options.jobs)(delayed(cached)(*problem) for problem in problems(options.data))
+    fit_all([Problem(*fields) for fields in solved if fields])
+    Path(str(FILE)).write_text(json.dumps(WEIGHTS, indent=2) + "\n")
+    FEATURES_FILE.write_text(json.dumps(feature_means(), indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from sklearn.cluster import HDBSCAN, AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from skgmn import GenerativeMarkovOrderer
-from skgmn._data.table import Scaling
-from skgmn._ordering.meta.mixture import find_sequences
+from skgmn._data.hints import Hints
+from skgmn._data.table import Dataset, Scaling
+from skgmn._ordering.meta.mixture import with_sequences
 from skgmn.metrics import kendall_score
 from suite import DATA, load_corpus
 
@@ -57,11 +58,12 @@ def shuffled(parts, strays, rng):
 def separations(X, n_true):
     """Each way's labels. skgmn's are those that `fit` finds in pixels."""
     X = X.reshape(len(X), -1)
-    scaling, apart = Scaling.fit(X, rescale=True), euclidean_distances(X).astype(np.float64)
-    yield '"auto"', find_sequences(X, scaling, "auto", 0)
+    data = Dataset.of(Scaling.fit(X, rescale=True).apply(X, np.float32), Hints.none(len(X)))
+    apart = euclidean_distances(X).astype(np.float64)
+    yield '"auto"', with_sequences(data, "auto", 0).given.sequences
     yield "HDBSCAN", HDBSCAN(metric="precomputed", allow_single_cluster=True, copy=True).fit_predict(apart)
     if n_true > 1:
-        yield "told the number", find_sequences(X, scaling, n_true, 0)
+        yield "told the number", with_sequences(data, n_true, 0).given.sequences
         linkage = AgglomerativeClustering(n_true, metric="precomputed", linkage="single")
         yield "single linkage, told the number", linkage.fit_predict(apart)
 

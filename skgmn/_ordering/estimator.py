@@ -120,7 +120,10 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         A 90% interval about each ``position_``, given the direction. In a loop, low above high wraps round.
     reliability_ : float
         An estimate of the absolute Kendall τ between ``order_`` and the true order, from 0 to 1. With several
-        sequences, their mean.
+        sequences, the mean of ``sequence_reliability_``.
+    sequence_reliability_ : ndarray of shape (n_sequences,)
+        The same for each sequence of ``labels_``, and NaN for one of a single distinct row. Under
+        ``n_sequences`` it counts the doubt about which rows belong together.
     confidence_ : ndarray of shape (n_samples,)
         The probability that the link leaving ``order_[i]`` joins true neighbours. A sequence's last entry
         is its closing link in a loop, else 0. In a tree, the link leads to the next row on a way to a tip.
@@ -531,6 +534,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.position_interval_ = result.intervals
         self.confidence_ = result.confidence
         self.reliability_ = result.reliability
+        self.sequence_reliability_ = result.sequence_reliability
+        self._breaks = result.breaks
         self.branch_, self.branch_parents_, self.fate_proba_ = result.branches
         self.tip_names_ = tips_of(self.branch_parents_) if result.tip_names is None else result.tip_names
         self.log_likelihood_ = result.log_likelihood

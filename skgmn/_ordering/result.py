@@ -13,7 +13,7 @@ from skgmn._data.validation import Rows
 from skgmn._geometry.arc_length import in_step
 from skgmn._ordering.branches import Branches
 from skgmn._ordering.hints.dating import Dating
-from skgmn._ordering.sequence import SequenceOrder
+from skgmn._ordering.sequence import Breaks, SequenceOrder
 from skgmn._ordering.trust.reliability import assess
 
 
@@ -70,6 +70,7 @@ class Result:
     intervals: np.ndarray
     branches: Branches
     reliabilities: np.ndarray
+    breaks: Breaks
     history: list[float]
     converged: bool
     as_shares: bool = False  # whether each row was divided by its total
@@ -112,6 +113,7 @@ class Result:
             intervals=intervals[data.owner],
             branches=Branches.single(len(order)) if branches is None else branches.only(data.owner),
             reliabilities=reliabilities,
+            breaks=_among_copies(found, data, order),
             history=history,
             converged=converged,
             as_shares=as_shares,
@@ -122,7 +124,26 @@ class Result:
         return np.where(self.strays, -1, self.sequences) if self.strays.any() else self.sequences
 
     @property
+    def sequence_reliability(self) -> np.ndarray:
+        """Without the strays, which come last."""
+        return self.reliabilities[: self.labels.max() + 1]
+
+    @property
     def reliability(self) -> float:
         """The mean over the sequences that have an order."""
         rated = self.reliabilities[~np.isnan(self.reliabilities)]
         return float(rated.mean()) if len(rated) else 0.0
+
+
+def _among_copies(found: Sequence[SequenceOrder], data: Dataset, order: np.ndarray) -> Breaks:
+    """The breaks of all sequences, each between those copies of its rows that are adjacent in ``order``."""
+    spans = (np.arange(span.start, span.stop) for span in data.spans)
+    breaks = Breaks.joined(one.breaks.renumbered(rows) for one, rows in zip(found, spans, strict=True))
+    if not len(breaks.rows):
+        return breaks
+    _, first, counts = np.unique(data.owner[order], return_index=True, return_counts=True)
+    early, late = np.sort(first[breaks.rows], axis=1).T
+    after_early, after_late = np.sort((first + counts)[breaks.rows], axis=1).T
+    closing = after_early != late
+    places = np.where(closing, [after_late - 1, early], [after_early - 1, late])
+    return dataclasses.replace(breaks, rows=order[places.T])

@@ -9,9 +9,11 @@ from scipy.stats import kendalltau, rankdata
 from shapes import fork, helix, ring, snapshots, strokes
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.topology import LINE, LOOP, even_times
+from skgmn._geometry.cloud import Cloud
 from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust import reliability as trust
-from skgmn._ordering.trust.joins import rejoinings
+from skgmn._ordering.trust.evidence import weigh_links
+from skgmn._ordering.trust.joins import Jumps, Stretches
 from skgmn.metrics import kendall_score
 
 
@@ -112,11 +114,15 @@ def test_a_loop_turned_or_cut_elsewhere_moves_no_row(n, shift, backwards):
     np.testing.assert_allclose(LOOP.moved(even_times(n), others), 0, atol=1e-5)
 
 
-@given(st.integers(3, 60), st.sampled_from([LINE, LOOP]), st.integers(0, 99))
-def test_rejoinings_are_permutations_that_keep_every_sure_link(n, topology, seed):
+@given(st.integers(4, 60), st.sampled_from([LINE, LOOP]), st.integers(0, 99))
+def test_rejoinings_are_permutations_that_keep_every_link_that_is_not_cut(n, topology, seed):
     rng = np.random.default_rng(seed)
-    order, odds = rng.permutation(n), np.where(rng.random(topology.n_links(n)) < 0.2, 0.0, -1e3)
-    odds[0] = 1
-    for other in rejoinings(rng.normal(size=(n, 2)), order, odds, topology, 3, rng):
+    cloud = Cloud(rng.normal(size=(n, 3)), 0)
+    order = rng.permutation(n)
+    jumps = Jumps.of(
+        cloud, topology, order, weigh_links(cloud, topology, order), np.ones(topology.n_links(n))
+    )
+    stretches = Stretches.of(order, jumps, topology)
+    for other in stretches.rejoinings(3, rng):
         assert sorted(other) == list(range(n))
-        assert topology.shared_links(order, other)[odds < 0].all()
+        assert np.delete(topology.shared_links(order, other), stretches.cuts).all()

@@ -11,11 +11,12 @@ from skgmn._data.table import Dataset, identify
 from skgmn._data.validation import Rows
 from skgmn._geometry.landmarks import Landmarks
 from skgmn._ordering.branches import Branches
+from skgmn._ordering.meta.clearance import clearances, sureness
 from skgmn._ordering.meta.methods import fit_method
 from skgmn._ordering.meta.separation import FEWEST_ROWS, STRAY, separate
 from skgmn._ordering.methods.method import Method
 from skgmn._ordering.result import Chain, Location, Result
-from skgmn._ordering.sequence import SequenceOrder
+from skgmn._ordering.sequence import Breaks, SequenceOrder
 from skgmn._transition.mixture import MixtureTransition
 
 
@@ -36,6 +37,11 @@ def fit_mixture(
     inner = run.within(n_chains)
     tasks = [(method, features, data.take(rows), settings, inner) for rows in members[:n_chains]]
     parts = run.map(fit_method, tasks, "sequences")
+
+    if n_chains > 1:
+        groups = [np.arange(span.start, span.stop) for span in data.spans[:n_chains]]
+        for part, share in zip(parts, sureness(clearances(data.table, groups)[0]), strict=True):
+            part.reliabilities *= share
 
     chained = slice(data.spans[n_chains - 1].stop)
     landmarks = Landmarks.of(data.table[chained], data.hints.sequences[chained], settings.rng("landmarks"))
@@ -92,6 +98,7 @@ def _merged(parts: Sequence[Result], members: Sequence[np.ndarray]) -> Result:
         intervals=by_row(lambda part: part.intervals),
         branches=Branches.single(len(back)),
         reliabilities=np.concatenate([part.reliabilities for part in parts]),
+        breaks=Breaks.joined(part.breaks.renumbered(rows) for part, rows in zip(parts, members, strict=True)),
         converged=all(part.converged for part in parts),
     )
 

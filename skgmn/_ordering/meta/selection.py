@@ -8,8 +8,7 @@ from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows
 from skgmn._ordering.hints.constraints import dictated
 from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
-from skgmn._ordering.trust import weights
-from skgmn._ordering.trust.evidence import log_odds
+from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
 SURELY_SNAPSHOTS = -3.5
 """Below these odds, a longer search for a path does not change the choice."""
@@ -51,7 +50,7 @@ SURPRISE = 4.0
 
 def path_odds(own: CandidateOrders) -> float:
     """The log odds that the best path through one sequence is a better order than a curve's."""
-    return float(log_odds(own.evidence.features, weights.PATH_OVER_CURVE))
+    return float(log_odds(own.evidence.features, WEIGHTS["path over curve"]))
 
 
 def surely_snapshots(first: CandidateOrders) -> bool:

@@ -15,15 +15,22 @@ from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import partial_correlations
 from skgmn._geometry.components import fit_components
 from skgmn._geometry.vectors import typical
+from skgmn._ordering.meta.clearance import LEAST_CLEARANCE, clearances
 from skgmn._search.symmetric import shortest_path
 
 STRAY = -1
 
-FEWEST_ROWS, HEAP = 5, 12
-"""A piece with fewer rows than the first is strays. So is one below the second, if they are all unlike."""
+FEWEST_ROWS = 5
+"""A piece with fewer rows is strays."""
 
-RIDGE, FLOOR = 0.3, 0.02
-"""The noise allowed for, in squared distances to a row's nearest rows; and the correlation that is chance."""
+HEAP = 12
+"""So is one with fewer than this, if they are all unlike."""
+
+RIDGE = 0.3
+"""The noise allowed for, in squared distances to a row's nearest rows."""
+
+FLOOR = 0.02
+"""The partial correlation that is chance."""
 
 FROZEN = 0.01
 """Rows within this share of a typical distance count as one. A heap of them would split each correlation."""
@@ -34,14 +41,20 @@ ACROSS = 0.25
 COSTLIEST = 3
 """A piece is judged by the mean of so many links, so that one stray within it does not hide a gap."""
 
-MARGIN, DOUBT = 1.0, 3.0
-"""A cut exceeds those links by the first, plus the second over the root of the smaller piece's rows.
+MARGIN = 1.0
+"""A cut exceeds those links by this much, as chosen on mixtures of real clips against single sets."""
 
-Chosen with `RIDGE` and `ACROSS` on mixtures of real clips, against single clips, motion and noisy tables.
-"""
+DOUBT = 3.0
+"""It also exceeds them by this, over the root of the smaller piece's rows."""
 
-EXEMPLARS, POOL, COMPONENTS = 2500, 12_000, 64
-"""The most rows on the path. Of more, they are spread evenly over a random pool, in so many components."""
+EXEMPLARS = 2500
+"""The most rows on the path."""
+
+POOL = 12_000
+"""Of more, they are spread evenly over a random pool of so many."""
+
+COMPONENTS = 64
+"""The principal components in which they are spread."""
 
 
 def separate(table: Rows, n_sequences: int | None, seed: int) -> np.ndarray:
@@ -53,7 +66,18 @@ def separate(table: Rows, n_sequences: int | None, seed: int) -> np.ndarray:
     parts = _parts(table, np.arange(table.shape[0]), seed)
     if n_sequences is not None:
         parts = _exactly(table, parts, n_sequences, seed)
+    elif len(parts) > 1:
+        parts = _without_slight_gaps(table, parts)
     return _labels(sorted(parts, key=lambda rows: (-len(rows), rows.min())), table.shape[0])
+
+
+def _without_slight_gaps(table: Rows, parts: list[np.ndarray]) -> list[np.ndarray]:
+    """Join parts that lie a mere step apart, as the calm and the busy stretches of one clip do."""
+    wholes = DisjointSet(range(len(parts)))
+    for part, (clearance, nearest) in enumerate(zip(*clearances(table, parts), strict=True)):
+        if clearance < LEAST_CLEARANCE:
+            wholes.merge(part, int(nearest))
+    return [np.concatenate([parts[part] for part in sorted(whole)]) for whole in wholes.subsets()]
 
 
 def _labels(parts: list[np.ndarray], n_rows: int) -> np.ndarray:

@@ -8,16 +8,24 @@ from skgmn._common.topology import Topology, even_times
 from skgmn._data.hints import Hints
 from skgmn._geometry.cloud import Cloud, Stream
 from skgmn._ordering.hints.constraints import dictated, impose, keep_times, restricts
-from skgmn._ordering.sequence import N_PLAUSIBLE, SequenceOrder
-from skgmn._ordering.trust import weights
-from skgmn._ordering.trust.evidence import WINDOW, Evidence, log_odds, weigh_links
-from skgmn._ordering.trust.joins import rejoinings
+from skgmn._ordering.sequence import N_PLAUSIBLE, Breaks, SequenceOrder
+from skgmn._ordering.trust.evidence import WINDOW, Evidence, weigh_links
+from skgmn._ordering.trust.gaps import count_lost
+from skgmn._ordering.trust.joins import Jumps, Stretches
+from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
 GAP = np.log(5.0)
 """A link this much longer than those about it, in logs, is as likely a gap as a step, however straight."""
 
 STRAY_LINK = 0.01
 """The share of its confidence that a link to a stray keeps."""
+
+
+def link_confidence(cloud: Cloud, topology: Topology, order: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """The probability of each link, from the rows next to it."""
+    confidence = expit(log_odds(evidence.features, WEIGHTS["true link"]))
+    confidence *= expit(4 * (GAP - evidence.features["leap"]))
+    return confidence * np.where(cloud.strays[np.array(topology.links(order))].any(axis=0), STRAY_LINK, 1)
 
 
 def rate_links(
@@ -30,30 +38,55 @@ def rate_links(
 ) -> SequenceOrder:
     """``order``, with its confidence and spread. The ``evidence`` of this order only saves work."""
     n = len(order)
-    n_links = topology.n_links(len(order))
     confidence = np.zeros(n)
+    linked = confidence[: topology.n_links(n)]
     if n <= 2 + topology.closed or dictated(hints):
-        confidence[:n_links] = 1
+        linked[:] = 1
         return SequenceOrder(order, confidence)
-    features, whitened = evidence or weigh_links(cloud, topology, order)
-    confidence[:n_links] = expit(log_odds(features, weights.TRUE_LINK)) * expit(4 * (GAP - features["leap"]))
-    confidence[:n_links] *= np.where(cloud.strays[np.array(topology.links(order))].any(axis=0), STRAY_LINK, 1)
+    evidence = evidence or weigh_links(cloud, topology, order)
+    linked[:] = link_confidence(cloud, topology, order, evidence)
     if not n_orders:
         return SequenceOrder(order, confidence)
+
+    jumps = Jumps.of(cloud, topology, order, evidence, linked)
+    stretches = Stretches.of(order, jumps, topology)
     rng = cloud.rng(Stream.PLAUSIBLE_ORDERS)
+    tails, heads = (rows[stretches.cuts] for rows in topology.links(order))
+    kept = np.ones(len(linked))
+    kept[stretches.cuts] = 0
     spread = np.empty((n_orders, n), np.float32)
-    jump_odds = log_odds(features, weights.JUMP)
-    others = rejoinings(whitened, order, jump_odds, topology, n_orders, rng)
-    for quantiles, other in zip(spread, others, strict=True):
-        quantiles[impose(other, hints, topology, cloud.points) if restricts(hints, topology) else other] = (
-            even_times(n)
-        )
-    # Where few links are true, rows are shuffled among those about them.
-    sure = uniform_filter1d(np.resize(confidence[:n_links], n), WINDOW // 2, mode=topology.padding)
-    shuffle = np.empty(n, np.float32)
-    shuffle[order] = (1 - sure) / (sure + 1 / n) / n
-    shuffle[cloud.strays] = 1 / 3
-    spread += shuffle * rng.standard_normal(spread.shape, np.float32)
-    spread = keep_times(spread, hints) if hints.timed and not topology.closed else spread
-    signs = {"whole rival": float(features["whole rival"]), "worst join": float(jump_odds.max())}
-    return SequenceOrder(order, confidence, spread, calibration="path", signs=signs)
+    for quantiles, other in zip(spread, stretches.rejoinings(n_orders, rng), strict=True):
+        if restricts(hints, topology):
+            other = impose(other, hints, topology, cloud.points)
+        quantiles[other] = even_times(n)
+        kept[stretches.cuts] += (topology.apart(quantiles[tails] - quantiles[heads]) < 1.5 / n) / n_orders
+    spread += _local_error(cloud, topology, order, linked) * rng.standard_normal(spread.shape, np.float32)
+    if hints.timed and not topology.closed:
+        spread = keep_times(spread, hints)
+
+    signs = {name: float(value) for name, value in jumps.features.items() if not np.ndim(value)}
+    signs["worst jump"] = float(jumps.odds.max())
+    np.minimum(linked, kept, out=linked)
+    return SequenceOrder(
+        order, confidence, spread, "path", signs, _breaks(cloud, topology, order, evidence, kept)
+    )
+
+
+def _local_error(cloud: Cloud, topology: Topology, order: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """How far each row's quantile may be off, since rows are shuffled where few links are true."""
+    n = len(order)
+    sure = uniform_filter1d(np.resize(confidence, n), WINDOW // 2, mode=topology.padding)
+    error = np.empty(n, np.float32)
+    error[order] = (1 - sure) / (sure + 1 / n) / n
+    error[cloud.strays] = 1 / 3
+    return error
+
+
+def _breaks(
+    cloud: Cloud, topology: Topology, order: np.ndarray, evidence: Evidence, kept: np.ndarray
+) -> Breaks:
+    lost = np.zeros(len(kept))
+    gaps, counts = count_lost(cloud.points, order, evidence.features["leap"], topology)
+    lost[gaps] = counts
+    places = np.flatnonzero((lost > 0) | (kept < 1 - 1e-9))
+    return Breaks(np.array([rows[places] for rows in topology.links(order)]).T, kept[places], lost[places])

@@ -21,8 +21,11 @@ Features = dict[str, np.ndarray]
 WINDOW = 11
 """The links about a link."""
 
-PROBES, STEPS = 300, 5000
-"""The rows, and the steps, that are enough to describe a whole path."""
+PROBES = 300
+"""The rows that are enough to describe a whole path."""
+
+STEPS = 5000
+"""The steps that are enough to estimate their scatter."""
 
 SIZES = (15, 500)
 """The numbers of rows between which the weights were fitted."""
@@ -122,8 +125,3 @@ def _probe(
         "whole rival": np.mean(np.where(linked, 0, partners).max(axis=1)),
         "whole whitened lag": np.mean(np.minimum(np.log(lags).mean(axis=1), 4)),
     }
-
-
-def log_odds(features: Features, weights: dict[str, float]) -> np.ndarray:
-    """The logistic model of these ``weights``."""
-    return np.asarray(sum(weight * features[name] for name, weight in weights.items()))

@@ -1,48 +1,93 @@
-"""Other plausible orders of a path: cut it at its most doubtful joins, and rejoin the stretches."""
+"""The rivals of a path: cut it where it may jump in time, and join the stretches in other plausible ways."""
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
 from skgmn._common.topology import Topology
-from skgmn._geometry.vectors import TINY, distances, typical
+from skgmn._geometry.cloud import Cloud
+from skgmn._ordering.trust.ends import Ends
+from skgmn._ordering.trust.evidence import Evidence, Features
+from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
-MOST_CUTS = 24
+EXAMINED = 40
+"""Of a path too long for whole matrices, only so many links are examined: those of least confidence."""
+
+MOST_CUTS = 16
 """A path with more false joins than this is lost anyway."""
 
-TRUST, NOISE = 0.4, 0.35
-"""In logs of a distance: what a link gains for each nat against its being a jump, and each draw's noise."""
+LEAST_ODDS = -3.5
+"""A link with lower log odds of being a jump is not cut."""
 
 
-def rejoinings(
-    points: np.ndarray,
-    order: np.ndarray,
-    jump_odds: np.ndarray,
-    topology: Topology,
-    n_orders: int,
-    rng: np.random.Generator,
-) -> Iterator[np.ndarray]:
-    """Orders that join the nearest free ends first, under noise in the log of each distance.
+@dataclasses.dataclass
+class Jumps:
+    """The ``features`` of the links of a path that were ``examined``, each by the place that it leaves."""
 
-    A link of ``order`` counts as the shorter, the lower its log odds of being a jump in time.
+    ends: Ends
+    examined: np.ndarray
+    features: Features
+
+    @classmethod
+    def of(
+        cls, cloud: Cloud, topology: Topology, order: np.ndarray, evidence: Evidence, confidence: np.ndarray
+    ) -> "Jumps":
+        examined = np.sort(np.argsort(confidence, kind="stable")[: None if cloud.dense else EXAMINED])
+        ends = Ends(cloud, evidence.whitened, order, examined, topology)
+        features = ends.measure(ends.windows(examined, -1), ends.windows(examined + 1, 1))
+        whole = {name: value for name, value in evidence.features.items() if not np.ndim(value)}
+        return cls(ends, examined, features | whole)
+
+    @property
+    def odds(self) -> np.ndarray:
+        """The log odds that each examined link skips far ahead or back."""
+        return log_odds(self.features, WEIGHTS["jump"])
+
+
+@dataclasses.dataclass
+class Stretches:
+    """A path in ``pieces``, and the ``features`` of the joins between the ``pairs`` of their ends.
+
+    Piece i has the ends 2i and 2i + 1, and is left by the link at place ``cuts[i]``.
     """
-    if topology.closed:  # the loop is opened at its most doubtful link
-        shift = -1 - jump_odds.argmax()
-        order = np.roll(order, shift)
-        jump_odds = np.roll(jump_odds, shift)[:-1]
-    cuts = np.sort(np.argsort(-jump_odds, kind="stable")[: min(MOST_CUTS, 1 + len(order) // 4)])
-    pieces = np.split(order, cuts + 1)
-    ends = points[
-        [row for piece in pieces for row in (piece[0], piece[-1])]
-    ]  # piece i has ends 2i and 2i + 1
-    apart = distances(ends - ends.mean(axis=0))
-    own = np.arange(1, len(ends) - 1, 2)
-    costs = np.log(apart + 0.1 * typical(apart[own, own + 1]) + TINY)
-    costs[own, own + 1] += TRUST * jump_odds[cuts]
-    a, b = np.triu_indices(len(ends), 1)
-    draws = costs[a, b] + NOISE * rng.normal(size=(n_orders, len(a)))
-    lineups = [_join_greedily(a[by].tolist(), b[by].tolist(), len(ends)) for by in draws.argsort(axis=1)]
-    return (np.concatenate([pieces[end // 2][:: -1 if end % 2 else 1] for end in ends]) for ends in lineups)
+
+    pieces: list[np.ndarray]
+    cuts: np.ndarray
+    pairs: tuple[np.ndarray, np.ndarray]
+    features: Features
+
+    @classmethod
+    def of(cls, order: np.ndarray, jumps: Jumps, topology: Topology) -> "Stretches":
+        n = len(order)
+        odds = jumps.odds
+        n_cuts = np.clip((odds > LEAST_ODDS).sum(), 1 + topology.closed, min(MOST_CUTS, 1 + n // 4))
+        chosen = np.sort(np.argsort(-odds, kind="stable")[:n_cuts])
+        cuts = jumps.examined[chosen]
+        lasts = cuts if topology.closed else np.r_[cuts, n - 1]
+        firsts = np.r_[lasts[-1] + 1 - n, lasts[:-1] + 1]
+        windows = jumps.ends.windows(np.c_[firsts, lasts].ravel(), np.tile([1, -1], len(firsts)))
+        a, b = np.triu_indices(len(windows), 1)
+        a, b = np.array([a, b])[:, a // 2 != b // 2]
+        closing = topology.closed & (a == 0) & (b == len(windows) - 1)
+        found = (b == a + 1) | closing
+        features = jumps.ends.measure(windows[a], windows[b])
+        features["constant"] = np.ones(())
+        features["cuts"] = np.log(len(firsts))
+        features["found"] = 1.0 * found
+        features["found, but a jump"] = found * odds[chosen][np.where(closing, -1, a // 2) % n_cuts].clip(
+            -6, 3
+        )
+        pieces = [order[np.arange(first, last + 1)] for first, last in zip(firsts, lasts, strict=True)]
+        return cls(pieces, cuts, (a, b), features)
+
+    def rejoinings(self, n_orders: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Orders that take the likeliest joins first, under Gumbel noise, which draws each by its odds."""
+        a, b = self.pairs
+        draws = log_odds(self.features, WEIGHTS["join"]) + rng.gumbel(size=(n_orders, len(a)))
+        for by in np.argsort(-draws, axis=1):
+            entered = _join_greedily(a[by].tolist(), b[by].tolist(), 2 * len(self.pieces))
+            yield np.concatenate([self.pieces[end // 2][:: -1 if end % 2 else 1] for end in entered])
 
 
 def _join_greedily(a: list[int], b: list[int], n_ends: int) -> list[int]:

@@ -8,8 +8,7 @@ from scipy.special import expit, logit
 
 from skgmn._common.topology import Topology, even_times
 from skgmn._ordering.sequence import SequenceOrder
-from skgmn._ordering.trust import weights
-from skgmn._ordering.trust.evidence import log_odds
+from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
 PAIRS = 4000
 """Pairs of rows that estimate an agreement to within about a hundredth."""
@@ -33,7 +32,7 @@ def agreement(order: np.ndarray, moved: np.ndarray, topology: Topology) -> float
         if n * (n - 1) <= 2 * PAIRS
         else np.sort(np.random.default_rng(0).integers(n, size=(2, PAIRS)), axis=0)
     )
-    a, b = a[a < b], b[a < b]
+    a, b = np.array([a, b])[:, a < b]
     if not len(a):
         return 1.0
     early, late = (topology.wrap((places + 0.5) / n + moved[:, order[places]]) for places in (a, b))
@@ -49,7 +48,7 @@ def signs_of_trust(found: SequenceOrder, moved: np.ndarray, topology: Topology) 
 def intervals(positions: np.ndarray, moved: np.ndarray, topology: Topology, method: str) -> np.ndarray:
     """The (n, 2) intervals about ``positions``: the range of the plausible ones, which is then widened."""
     reach = np.c_[moved.min(axis=0, initial=0), moved.max(axis=0, initial=0)].astype(np.float64)
-    reach = reach + weights.WIDENING[method] * np.abs(reach).mean() * np.array([-1, 1])
+    reach = reach + WEIGHTS["widening"][method] * np.abs(reach).mean() * np.array([-1, 1])
     return topology.bounded(positions, reach)
 
 
@@ -71,4 +70,6 @@ def _reliability(found: SequenceOrder, moved: np.ndarray, topology: Topology) ->
         return np.nan
     if found.spread is None:
         return 1.0
-    return expit(log_odds(signs_of_trust(found, moved, topology), weights.RELIABILITY[found.calibration]))
+    return expit(
+        log_odds(signs_of_trust(found, moved, topology), WEIGHTS[f"{found.calibration} reliability"])
+    )

@@ -9,7 +9,7 @@ RECORDS = [
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
         order_ position_ progress_ confidence_
         reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_ tip_names_
-        metric_ _model _longest _dated _calendar=_dating""",
+        sequence_reliability_ _breaks metric_ _model _longest _dated _calendar=_dating""",
     ),
     Record("model", "_ordering.meta.model.Model", "method space scaling chain trail correction novelty"),
     Record("trail", "_transition.trail.Trail", "components points previous low high gap pixels"),
@@ -19,6 +19,7 @@ RECORDS = [
         "projection centre names offsets points labels",
     ),
     Record("batch projection", "_ordering.batches.correction.Projection", "power axes offset reduced"),
+    Record("breaks", "_ordering.sequence.Breaks", "rows kept lost"),
     Record("space", "_ordering.space.Space", "name filler metric flicker"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
     Record("flicker", "_geometry.flicker.Flicker", "pixels quantiles mean contrast faintest"),
