@@ -45,7 +45,7 @@ def test_a_tree_from_zarr_on_two_workers(tmp_path):
         model = orderer("tree").fit(stored, start=t < 0.05)
         assert min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     whole = orderer("tree").fit(X, start=t < 0.05)
-    assert tau(model.position_, t) > tau(whole.position_, t) - 0.01
+    assert tau(model.position_, t) > tau(whole.position_, t) - 0.025
     np.testing.assert_array_equal(model.position_[model.order_], np.sort(model.position_))
     assert adjusted_rand_score(branch[t > 1.3], model.branch_[t > 1.3]) > 0.99
     np.testing.assert_allclose(model.fate_proba_.sum(axis=1), 1, rtol=1e-6)

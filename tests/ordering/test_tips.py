@@ -66,6 +66,14 @@ def test_names_come_in_any_container(form):
     assert sorted(model.tip_names_) == ["blue", "green", "red"]
 
 
+def test_fates_before_a_fork_are_the_shares_that_go_each_way():
+    X, t, branch = fork(800, parents=(-1, 0, 0))
+    kept = (branch != 2) | (np.arange(800) % 4 == 0)
+    tips = np.where(t > 1.9, branch, np.nan)
+    model = orderer().fit(X[kept], start=t[kept] < 0.1, tips=tips[kept])
+    np.testing.assert_allclose(model.fate_proba_[t[kept] < 0.7] - [0.8, 0.2], 0, atol=0.07)
+
+
 def test_three_rows_make_a_fork():
     model = orderer().fit([[0, 0], [1, 0], [0, 1]], start=[True, False, False], tips=[np.nan, 7, 5])
     assert list(model.tip_names_[model.fate_proba_[1:].argmax(axis=1)]) == [7, 5]
@@ -108,6 +116,8 @@ def test_refusals():
         orderer(cyclic=True).fit(X, start=start, tips=tips)
     with pytest.raises(ValueError, match=f"row {start.argmax()} is marked as the root and named 'stem'"):
         orderer().fit(X, start=start, tips=np.where(start, "stem", tips))
+    with pytest.raises(ValueError, match="names a row 'pink', and a copy of it otherwise"):
+        orderer().fit(np.r_[X, X[tips == "red"]], start=np.r_[start, False], tips=np.r_[tips, ["pink"]])
     with pytest.raises(TypeError, match="not a mask"):
         orderer().fit(X, start=start, tips=truth == "red")
     with pytest.raises(ValueError, match="has 100 names"):

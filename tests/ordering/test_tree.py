@@ -9,7 +9,11 @@ from sklearn.metrics import adjusted_rand_score
 import skgmn
 from shapes import fork, helix, ring
 from skgmn import GenerativeMarkovOrderer
+from skgmn._common.settings import Settings
+from skgmn._data.hints import check_hints
 from skgmn._ordering.branches import places_before
+from skgmn._ordering.methods.tree.evidence import Shape, shape_of
+from skgmn._ordering.methods.tree.fitting import fit_tree
 
 
 def fit(X, start, method="tree", hints=(), **parameters):
@@ -192,3 +196,29 @@ def test_auto_keeps_lines_and_paths():
     np.testing.assert_array_equal(line.fate_proba_, np.ones((300, 1)))
     for X, t in (helix(60), ring(60)):
         assert fit(X, t == t.min(), "auto").method_ == "path"
+
+
+def test_auto_takes_no_tree_for_a_thick_line():
+    X, t, _ = fork(400, parents=(-1,), noise=0.03)
+    X[:, 1:3] += np.random.default_rng(0).normal(0, 0.12, (400, 2))
+    assert fit(X, t < 0.05, "auto").method_ == "curve"
+
+
+def test_a_tree_must_agree_with_a_curve_that_takes_its_branches_for_noise():
+    X, t, branch = fork(400, parents=(-1, 0, 0, 0))
+    start = t < 0.1
+    found = fit_tree(X, check_hints(400, start=start), Settings(False, "student", 0))
+    rng = np.random.default_rng(0)
+    curves = {
+        "along time": (t, Shape.TREE),
+        "through one branch after another": (t + 2 * branch, Shape.TREE),
+        "from the start, at odds with the tree": (np.where(start, 0, rng.random(400)), Shape.DISPUTED),
+    }
+    for name, (keys, shape) in curves.items():
+        assert shape_of(found, start, keys, rng) is shape, name
+
+
+def test_a_tree_through_noise_is_not_trusted(y_shape):
+    X = np.random.default_rng(0).normal(size=(200, 10))
+    assert fit(X, np.arange(200) == 0).reliability_ < 0.6
+    assert y_shape[0].reliability_ > 0.8

@@ -8,11 +8,13 @@ from skgmn._data.table import Dataset
 from skgmn._ordering.hints.constraints import dictated
 from skgmn._ordering.meta import selection
 from skgmn._ordering.methods.curve.chain import CURVE, CurveChain
-from skgmn._ordering.methods.curve.fitting import fit_curve
+from skgmn._ordering.methods.curve.fitting import CurveFit, fit_curve
 from skgmn._ordering.methods.method import FEATURES, Method
 from skgmn._ordering.methods.path.chain import PATH, PathChain, rank_each
 from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
-from skgmn._ordering.methods.tree.chain import TREE, TreeChain, forking_tree
+from skgmn._ordering.methods.tree.chain import TREE, TreeChain
+from skgmn._ordering.methods.tree.evidence import Shape, shape_of
+from skgmn._ordering.methods.tree.fitting import TreeFit, fit_tree
 from skgmn._ordering.result import Result
 
 
@@ -24,11 +26,11 @@ def choose(data: Dataset, settings: Settings, run: Run, features: frozenset[str]
     odds = selection.pooled_odds(data.table, data.hints.sequences, paths) if paths else -np.inf
     if odds > 0 and PATH.accepts(features):
         return PathChain.fit(data, settings, run, paths)
-    if TREE.needs.keys() <= features and not settings.cyclic and (tree := forking_tree(data, settings)):
+    curve = fit_curve(data.table, data.hints, settings, paths[0].ranked[0] if len(paths) == 1 else None)
+    if TREE.needs.keys() <= features and (tree := _better_tree(data, curve, settings)):
         if TREE.accepts(features):
             return TreeChain.fit(data, settings, run, tree)
         _warn_of_fork(features - TREE.supports)
-    curve = fit_curve(data.table, data.hints, settings, paths[0].ranked[0] if len(paths) == 1 else None)
     return CurveChain.fit(data, settings, run, curve, [path.cloud for path in paths])
 
 
@@ -50,6 +52,21 @@ def _best_paths(data: Dataset, settings: Settings, run: Run) -> list[CandidateOr
     if selection.patches_are_snapshots(data.table, settings):
         return []
     return [rank_orders(data.table, data.hints, settings, run, give_up=selection.surely_snapshots)]
+
+
+def _better_tree(data: Dataset, curve: CurveFit, settings: Settings) -> TreeFit | None:
+    """The tree from the marked start, if the rows fork or grow both ways from there."""
+    if settings.cyclic or not data.hints.start.any() or all(dictated(data.hints[s]) for s in data.spans):
+        return None
+    tree = fit_tree(data.table, data.hints, settings)
+    keys = curve.curve.project(data.table[tree.rows])
+    shape = shape_of(tree, data.hints.start[tree.rows], keys, settings.rng("shape"))
+    if shape is Shape.DISPUTED:
+        warn(
+            "The rows fall into branches, but these may be sites or batches, so the rows are ordered along "
+            "one line from start. If the branches are lineages, use method='tree', or name their tips."
+        )
+    return tree if shape is Shape.TREE else None
 
 
 def _warn_of_fork(obstacles: frozenset[str]) -> None:

@@ -48,9 +48,10 @@ RECORDS = [
     ),
     Record(
         "tree",
-        "_ordering.methods.tree.fitting.Tree",
+        "_ordering.methods.tree.tree.Tree",
         "power axes offset skeleton distances labels parents births fates",
     ),
+    Record("forest", "_ordering.methods.tree.forest.Forest", "power axes offset trees parents births"),
     Record("skeleton", "_ordering.methods.tree.skeleton.Skeleton", "nodes parents"),
     Record(
         "paper chain", "_ordering.methods.paper.PaperChain", "transition settings directed components anchors"

@@ -1,49 +1,45 @@
 """The tree method: noisy snapshots of a process that branches, in order of distance from its root."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.sparse import csgraph
 
 from skgmn._common.messages import warn
 from skgmn._common.settings import Run, Settings
-from skgmn._common.topology import LINE, quantiles
-from skgmn._data.hints import Hints
+from skgmn._common.topology import LINE
 from skgmn._data.table import Dataset
+from skgmn._data.tips import NO_TIP
 from skgmn._data.validation import Rows
 from skgmn._geometry.components import supported_components
-from skgmn._ordering.branches import Branches, ancestry, links_along, places_before
+from skgmn._geometry.neighbours import nearest_rows
+from skgmn._ordering.branches import links_along, places_before
 from skgmn._ordering.hints.apply import Draft, settle
 from skgmn._ordering.hints.constraints import dictated
 from skgmn._ordering.methods.method import COMMON_HINTS, Method
-from skgmn._ordering.methods.tree.fitting import Places, Tree, TreeFit, fit_tree, unconnected_groups
+from skgmn._ordering.methods.tree import trust
+from skgmn._ordering.methods.tree.fitting import TreeFit, fit_tree
+from skgmn._ordering.methods.tree.forest import Forest
+from skgmn._ordering.methods.tree.tree import Places, Tree
 from skgmn._ordering.methods.tree.tuning import TUNING, TreeTuning
 from skgmn._ordering.result import Location, Result
 from skgmn._ordering.sequence import SequenceOrder
+from skgmn._transition.evaluation import Links
 from skgmn._transition.fitting import SMALL, TransitionFitter
 from skgmn._transition.step import BranchingTransition, StepTransition
 
 
-def forking_tree(data: Dataset, settings: Settings, tuning: TreeTuning = TUNING) -> TreeFit | None:
-    """The tree of these snapshots, if they have a marked start and clearly fork or grow both ways from it."""
-    if not data.hints.start.any() or all(dictated(data.hints[s]) for s in data.spans):
-        return None
-    found = fit_tree(data.table, data.hints, settings, tuning)
-    return found if found.clearance > tuning.fork_clearance else None
-
-
 @dataclasses.dataclass
 class TreeChain:
-    """A tree, and a transition that follows it.
+    """A forest, or the single tree of a model in format 2, and a transition that follows it.
 
     ``distances`` and ``positions``, both ascending, turn a distance from the root into a position.
     """
 
     transition: StepTransition
     settings: Settings
-    tree: Tree
+    tree: Forest | Tree
     distances: np.ndarray
     positions: np.ndarray
 
@@ -57,18 +53,22 @@ class TreeChain:
         tuning: TreeTuning = TUNING,
     ) -> Result:
         """``found`` only saves fitting the tree again."""
+        _check_names(data)
         found = found or fit_tree(data.table, data.hints, settings, tuning)
-        _warn_of_groups(unconnected_groups(found.points, tuning.neighbours, settings.rng("groups")))
-        places = found.tree.locate(data.table)
+        _warn_of_groups(_unconnected_groups(found.points, tuning.neighbours, settings.rng("groups")))
+        forest = found.forest
+        points = forest.project(data.table)
+        places = forest.place(points)
         ordered = _order(data, places)
-        plausible = _plausible_distances(data.table, found, places, tuning, settings.rng("spread"))
+        plausible = trust.plausible_distances(forest, points, settings.rng("spread"))
+        del points
         for one, span in zip(ordered, data.spans, strict=True):
-            one.spread = _spread(plausible[:, span], data.hints[span])
+            one.spread = trust.spread(plausible[:, span], data.hints[span])
         orders = [one.order for one in ordered]
-        transition = _fit_transition(data, data.join(orders), found.tree, places, settings, run)
+        links = links_along(data.join(orders), places.branches)
+        transition = _fit_transition(data, links, found, settings, run)
         positions = np.sort(data.positions(orders, LINE))
-        chain = cls(transition, settings, found.tree, np.sort(places.distances), positions)
-        as_shares = found.tree.power is not None
+        chain = cls(transition, settings, forest, np.sort(places.distances), positions)
         result = Result.of(
             TREE.name,
             chain,
@@ -77,10 +77,11 @@ class TreeChain:
             found.history,
             found.converged,
             progress=chain._progress(places.distances),
-            as_shares=as_shares,
+            as_shares=forest.power is not None,
             branches=places.branches,
         )
-        return dataclasses.replace(result, tip_names=found.tip_names)
+        reliabilities = np.array([trust.reliability(one) for one in ordered])
+        return dataclasses.replace(result, reliabilities=reliabilities, tip_names=found.tip_names)
 
     def order(self, data: Dataset, run: Run) -> list[SequenceOrder]:
         return _order(data, self.tree.locate(data.table))
@@ -113,6 +114,21 @@ TREE = Method(
 )
 
 
+def _check_names(data: Dataset) -> None:
+    given = data.given.tips
+    if len(rows := np.flatnonzero((given != NO_TIP) & (given != data.hints.tips[data.owner]))):
+        name = data.given.tip_names.tolist()[given[rows[0]]]
+        raise ValueError(f"tips names a row {name!r}, and a copy of it otherwise. Leave one of the two out.")
+
+
+def _unconnected_groups(points: np.ndarray, n_neighbours: int, rng: np.random.Generator) -> np.ndarray:
+    """The sizes of the groups, largest first, in which no row has a near neighbour in another."""
+    near = nearest_rows(points, n_neighbours, rng)[0]
+    pairs = np.repeat(np.arange(len(near)), near.shape[1]), near.ravel()
+    graph = sparse.csr_array((np.ones(near.size), pairs), shape=(len(near),) * 2)
+    return np.sort(np.bincount(csgraph.connected_components(graph, directed=False)[1]))[::-1]
+
+
 def _warn_of_groups(sizes: np.ndarray) -> None:
     if len(sizes) > 1:
         shares = ", ".join(f"{share:.0%}" for share in sizes[:5] / sizes.sum()) + ", ..." * (len(sizes) > 5)
@@ -130,7 +146,7 @@ def _order(data: Dataset, places: Places) -> list[SequenceOrder]:
         branches = places.branches.only(span)
         order = settle(Draft(places.distances[span], places.errors[span] ** 2, directed=True), hints, LINE)
         before = places_before(branches.labels[order], branches.parents)
-        entering = _confidence(
+        entering = trust.link_confidence(
             places.distances[span][order], places.errors[span][order], branches.only(order)
         )
         confidence = np.zeros(len(order))
@@ -139,64 +155,14 @@ def _order(data: Dataset, places: Places) -> list[SequenceOrder]:
     return ordered
 
 
-def _confidence(distances: np.ndarray, errors: np.ndarray, branches: Branches) -> np.ndarray:
-    """For rows in order, the probability that the link into each joins true neighbours.
-
-    Both rows must lie on that way, and any other row of it within √π errors of theirs is as likely.
-    """
-    ways = ancestry(branches.parents)
-    before = places_before(branches.labels, branches.parents)
-    rivals = np.empty(len(distances))
-    reach = np.sqrt(np.pi) / 2 * errors
-    for branch, way in enumerate(ways):
-        own = branches.labels == branch
-        others = np.sort(distances[(way | ways[:, branch])[branches.labels]])
-        ends = np.searchsorted(others, [distances[own] - reach[own], distances[own] + reach[own]], "right")
-        rivals[own] = np.maximum(ends[1] - ends[0], 1)
-    ahead = np.vecdot(
-        branches.fates, ways[~np.isin(np.arange(len(ways)), branches.parents)].T[branches.labels]
-    )
-    return np.minimum(ahead * ahead[before] / np.maximum(rivals, rivals[before]), 1)
-
-
-def _plausible_distances(
-    table: Rows, found: TreeFit, places: Places, tuning: TreeTuning, rng: np.random.Generator
-) -> np.ndarray:
-    """Draws (s, n) of each row's distance: on the tree or a rival, and give or take the row's own error.
-
-    A row outside the fitted sample moves to a rival as does the fitted row next to it on its branch.
-    """
-    keys = places.branches.labels + quantiles(places.distances)
-    fitted = found.rows[np.argsort(keys[found.rows])]
-    beside = np.searchsorted(keys[fitted], keys).clip(max=len(fitted) - 1)
-    odds = softmax(-np.r_[0, found.trails] / tuning.temperature).cumsum()
-    drawn = np.searchsorted(odds, (np.arange(tuning.n_plausible) + 0.5) / tuning.n_plausible)
-    draws = places.distances + places.errors * rng.standard_normal((len(drawn), len(keys)))
-    for number in np.setdiff1d(drawn, 0):
-        moved = found.rivals[number - 1].locate(table[fitted]).distances - places.distances[fitted]
-        draws[drawn == number] += moved[beside]
-    return draws
-
-
-def _spread(distances: np.ndarray, hints: Hints) -> np.ndarray:
-    return quantiles(
-        np.array([np.argsort(settle(Draft(draw, directed=True), hints, LINE)) for draw in distances])
-    )
-
-
 def _fit_transition(
-    data: Dataset, orders: Sequence[np.ndarray], tree: Tree, places: Places, settings: Settings, run: Run
+    data: Dataset, links: Links, found: TreeFit, settings: Settings, run: Run
 ) -> StepTransition:
-    """Trace the tree among the transition's components, and fit the steps along it."""
-    (n, _) = data.table.shape
-    skeleton = tree.skeleton
+    """Trace the main tree among the transition's components, and fit the steps along it."""
+    n = data.table.shape[0]
     fitter = TransitionFitter(data.table, settings, supported_components(n), run)
-    ends = np.c_[skeleton.parents[1:], np.arange(1, len(tree.distances))]
-    begin, end = tree.distances[ends[places.segments]].T
-    shares = ((places.distances - begin) / (end - begin + 1e-12)).clip(0, 1)
-    pairs = np.repeat(np.arange(n), 2), ends[places.segments].ravel()
-    members = sparse.csr_array((np.c_[1 - shares, shares].ravel(), pairs), shape=(n, len(tree.distances)))
-    nodes = np.linalg.solve(members.T @ members + skeleton.laplacian(), members.T @ fitter.points)
-    leads = len(orders) / np.maximum(np.bincount(places.segments, minlength=len(ends)), len(orders))
-    links = links_along(orders, places.branches)
-    return fitter.fit_links(links, SMALL, nodes[ends.ravel()], leads, BranchingTransition)
+    ends, shares, _ = found.main.skeleton.nearest(found.points @ found.main.axes)
+    skeleton = found.main.skeleton.moved_to(fitter.points[found.rows], ends, shares)
+    knots = np.stack([skeleton.origins, skeleton.nodes[1:]], axis=1).reshape(-1, skeleton.nodes.shape[1])
+    steps = np.bincount(ends - 1, minlength=len(skeleton.moves)) * n / len(found.rows) / len(data.spans)
+    return fitter.fit_links(links, SMALL, knots, 1 / np.maximum(steps, 1), BranchingTransition)

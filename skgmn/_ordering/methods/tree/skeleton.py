@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.spatial.distance import cdist
 
 from skgmn._geometry.polyline import project
 
@@ -27,14 +26,10 @@ class Skeleton:
     parents: np.ndarray
 
     @classmethod
-    def spanning(cls, nodes: np.ndarray, whiten: np.ndarray) -> "Skeleton":
-        """The shortest tree from the first node, as measured after ``whiten``."""
-        lengths = cdist(nodes @ whiten, nodes @ whiten) + 1e-6  # scipy takes a zero for no edge
-        return cls._along(nodes, csgraph.minimum_spanning_tree(lengths), 0)
-
-    @classmethod
-    def _along(cls, nodes: np.ndarray, graph: sparse.csr_array, root: int) -> "Skeleton":
-        order, before = csgraph.breadth_first_order(graph, root, directed=False)
+    def spanning(cls, nodes: np.ndarray, costs: np.ndarray) -> "Skeleton":
+        """The cheapest tree from the first node, given the cost of a link between each two."""
+        graph = csgraph.minimum_spanning_tree(costs + 1e-6)  # scipy takes a zero for no link
+        order, before = csgraph.breadth_first_order(graph, 0, directed=False)
         return cls(nodes[order], np.r_[-1, np.argsort(order)[before[order[1:]]]])
 
     @property
@@ -83,9 +78,6 @@ class Skeleton:
     def mapped(self, matrix: np.ndarray) -> "Skeleton":
         return Skeleton(self.nodes @ matrix, self.parents)
 
-    def rooted_at(self, node: int) -> "Skeleton":
-        return self._along(self.nodes, sparse.csr_array(self.laplacian()), node)
-
     def without(self, gone: list[int]) -> "Skeleton":
         """The children of a node that goes pass to its parent."""
         parents = self.parents.copy()
@@ -95,17 +87,14 @@ class Skeleton:
             kept[node] = False
         return Skeleton(self.nodes[kept], np.r_[-1, (kept.cumsum() - 1)[parents[kept][1:]]])
 
-    def respaced(self, spacing: float) -> "Skeleton":
-        """The same shape, with evenly spaced nodes on each stretch."""
-        lengths = self.lengths + 1e-12
-        ends = {0: 0}
-        nodes = [self.nodes[:1]]
-        parents = [-1]
-        for old, _, _ in self.stretches():
-            along = np.r_[0, lengths[np.array(old[1:]) - 1].cumsum()]
-            count = max(1, round(along[-1] / spacing))
-            places = np.interp(np.arange(1, count + 1) * along[-1] / count, along, np.arange(len(old)))
-            nodes.append(np.maximum(1 - np.abs(places[:, None] - np.arange(len(old))), 0) @ self.nodes[old])
-            parents += [ends[old[0]], *range(len(parents), len(parents) + count - 1)]
-            ends[old[-1]] = len(parents) - 1
-        return Skeleton(np.concatenate(nodes), np.array(parents))
+    def moved_to(self, points: np.ndarray, ends: np.ndarray, shares: np.ndarray) -> "Skeleton":
+        """The same shape through ``points``, given the segment and the share that `nearest` found for each.
+
+        Each segment pulls its nodes together as one point would, which places a node that has no points.
+        """
+        shares = shares.clip(0, 1)
+        pairs = np.repeat(np.arange(len(points)), 2), np.c_[self.parents[ends], ends].ravel()
+        members = sparse.csr_array((np.c_[1 - shares, shares].ravel(), pairs), (len(points), len(self.nodes)))
+        return Skeleton(
+            np.linalg.solve(members.T @ members + self.laplacian(), members.T @ points), self.parents
+        )
