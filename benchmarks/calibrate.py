@@ -133,7 +133,7 @@ def link_examples(paths):
 def jump_examples(paths):
     """A path with many false links weighs less: the hard case is a few among many true ones."""
     return [
-        (one.jumps.features, ~(one.lags <= one.far), one.share / (1 + (one.lags > one.far).sum() / 4))
+        (one.jumps.with_link_odds, ~(one.lags <= one.far), one.share / (1 + (one.lags > one.far).sum() / 4))
         for one in paths
     ]
 

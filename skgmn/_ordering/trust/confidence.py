@@ -65,7 +65,9 @@ def rate_links(
         spread = keep_times(spread, hints)
 
     signs = {name: float(value) for name, value in jumps.features.items() if not np.ndim(value)}
-    signs["worst jump"] = float(jumps.odds.max())
+    before = (jumps.examined + 1) / n
+    parted = 1 if topology.closed else 4 * before * (1 - before)  # the pairs of rows across a link, up to 1
+    signs["worst jump"] = float((expit(jumps.odds) * parted).max())
     np.minimum(linked, kept, out=linked)
     return SequenceOrder(
         order, confidence, spread, "path", signs, _breaks(cloud, topology, order, evidence, kept)

@@ -91,6 +91,7 @@ def _across(these: np.ndarray, those: np.ndarray, apart: np.ndarray, slack: floa
     twist = corner[:, -1, -1] ** 2 + corner[:, 0, 0] ** 2 - corner[:, -1, 0] ** 2 - corner[:, 0, -1] ** 2
     spans = [apart[windows[:, 0], windows[:, CORNER - 1]] + slack for windows in (these, those)]
     return {
+        "length": np.log(corner[:, 0, 0] + slack),
         "slope": (corner * depth).mean(axis=(1, 2)) / (depth.std() * (corner.std(axis=(1, 2)) + slack)),
         "shortcut": np.log((corner[:, 0, 0] + slack) / (corner.min(axis=(1, 2)) + slack)).clip(max=2),
         "parallel": (twist / (2 * spans[0] * spans[1])).clip(-1, 1),

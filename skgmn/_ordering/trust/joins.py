@@ -20,6 +20,9 @@ MOST_CUTS = 16
 LEAST_ODDS = -3.5
 """A link with lower log odds of being a jump is not cut."""
 
+CLEAR_LEAD = 0.1
+"""Two joins whose lengths differ by much less than this, in logs, are tied."""
+
 
 @dataclasses.dataclass
 class Jumps:
@@ -36,20 +39,25 @@ class Jumps:
         examined = np.sort(np.argsort(confidence, kind="stable")[: None if cloud.dense else EXAMINED])
         ends = Ends(cloud, evidence.whitened, order, examined, topology)
         features = ends.measure(ends.windows(examined, -1), ends.windows(examined + 1, 1))
-        whole = {name: value for name, value in evidence.features.items() if not np.ndim(value)}
-        return cls(ends, examined, features | whole)
+        features |= {name: one[examined] if np.ndim(one) else one for name, one in evidence.features.items()}
+        return cls(ends, examined, features)
+
+    @property
+    def with_link_odds(self) -> Features:
+        return self.features | {"link odds": log_odds(self.features, WEIGHTS["true link"])}
 
     @property
     def odds(self) -> np.ndarray:
         """The log odds that each examined link skips far ahead or back."""
-        return log_odds(self.features, WEIGHTS["jump"])
+        return log_odds(self.with_link_odds, WEIGHTS["jump"])
 
 
 @dataclasses.dataclass
 class Stretches:
     """A path in ``pieces``, and the ``features`` of the joins between the ``pairs`` of their ends.
 
-    Piece i has the ends 2i and 2i + 1, and is left by the link at place ``cuts[i]``.
+    Piece i has the ends 2i and 2i + 1, and is left by the link at place ``cuts[i]``. No feature says which
+    joins the search chose: its choice would only vouch for itself.
     """
 
     pieces: list[np.ndarray]
@@ -62,22 +70,16 @@ class Stretches:
         n = len(order)
         odds = jumps.odds
         n_cuts = np.clip((odds > LEAST_ODDS).sum(), 1 + topology.closed, min(MOST_CUTS, 1 + n // 4))
-        chosen = np.sort(np.argsort(-odds, kind="stable")[:n_cuts])
-        cuts = jumps.examined[chosen]
+        cuts = np.sort(jumps.examined[np.argsort(-odds, kind="stable")[:n_cuts]])
         lasts = cuts if topology.closed else np.r_[cuts, n - 1]
         firsts = np.r_[lasts[-1] + 1 - n, lasts[:-1] + 1]
         windows = jumps.ends.windows(np.c_[firsts, lasts].ravel(), np.tile([1, -1], len(firsts)))
         a, b = np.triu_indices(len(windows), 1)
         a, b = np.array([a, b])[:, a // 2 != b // 2]
-        closing = topology.closed & (a == 0) & (b == len(windows) - 1)
-        found = (b == a + 1) | closing
         features = jumps.ends.measure(windows[a], windows[b])
         features["constant"] = np.ones(())
         features["cuts"] = np.log(len(firsts))
-        features["found"] = 1.0 * found
-        features["found, but a jump"] = found * odds[chosen][np.where(closing, -1, a // 2) % n_cuts].clip(
-            -6, 3
-        )
+        features["lead"] = _lead(features["plain length"], a, b)
         pieces = [order[np.arange(first, last + 1)] for first, last in zip(firsts, lasts, strict=True)]
         return cls(pieces, cuts, (a, b), features)
 
@@ -88,6 +90,15 @@ class Stretches:
         for by in np.argsort(-draws, axis=1):
             entered = _join_greedily(a[by].tolist(), b[by].tolist(), 2 * len(self.pieces))
             yield np.concatenate([self.pieces[end // 2][:: -1 if end % 2 else 1] for end in entered])
+
+
+def _lead(lengths: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By how much each join is shorter than all others at its ends, from -1 to 1. ``lengths`` are logs."""
+    table = np.full((b.max() + 1,) * 2, np.inf)
+    table[a, b] = table[b, a] = lengths
+    best, second = np.sort(table, axis=1)[:, :2].T
+    leads = [np.where(lengths == best[end], second[end], best[end]) - lengths for end in (a, b)]
+    return np.tanh(np.minimum(*leads) / CLEAR_LEAD)
 
 
 def _join_greedily(a: list[int], b: list[int], n_ends: int) -> list[int]:
