@@ -5,6 +5,7 @@ python benchmarks/few_shot.py {features,paper,strangers,grocery,pixels,omniglot,
 
 import argparse
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -217,7 +218,10 @@ def spreading(support, labels, queries):
 
     codes = np.r_[np.unique(labels, return_inverse=True)[1], np.full(len(queries), -1)]
     model = LabelSpreading(kernel=links, alpha=0.9, max_iter=200)
-    return model.fit(normalize(np.r_[support, queries]), codes).label_distributions_[len(labels) :]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        model.fit(normalize(np.r_[support, queries]), codes)
+    return model.label_distributions_[len(labels) :]
 
 
 def grocery(args):

@@ -74,8 +74,11 @@ MAX_HELD_OUT = 500
 MIN_HELD_OUT = 5
 """With fewer rows no reading can be believed, and the model stays Gaussian."""
 
-AXES_IMAGES = 24_000
-"""About the most images that a flow's axes are fitted to. Many sets say more than many rows of each."""
+AXES_IMAGES = 66_000
+"""About the most images that a flow's axes are fitted to. On Omniglot, a third as many lose two points."""
+
+EARLY_AXES_IMAGES = 6000
+"""Enough for the first fit, which only shows the flow where to go."""
 
 AXES_ROW_RANGE = (5, 100)
 """The bounds on the images taken from each set for that."""
@@ -226,7 +229,7 @@ def _train(
 
     def loss(step: int) -> Tensor:
         if fits_axes and step == int(EARLY_AXES * n_steps) > 0:
-            _fit_axes(model, X, sets, settings, int(EARLY_AXES * AXES_IMAGES))
+            _fit_axes(model, X, sets, settings, EARLY_AXES_IMAGES)
         drawn = draw_sets(sets, settings.n_sets, settings.set_size, settings.discriminative, rng)
         batch = _through_flow(model, encode, drawn, halved)
         density = joint_loss(model.process, batch)
