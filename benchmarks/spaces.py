@@ -81,7 +81,7 @@ def cost(args):
     began = time.process_time()
     spaces = [fit_space("auto", case.X, case.shape, Run())[0] for case in clips]
     seconds = (time.process_time() - began) / len(clips)
-    changed = [c.name for c, space in zip(clips, spaces, strict=True) if space.metric or space.flicker]
+    changed = [c.name for c, space in zip(clips, spaces, strict=True) if space.metric or space.mender]
     print(f"{len(clips)} clips: {seconds:.2f} s each to choose; not left as they are: {changed}")
     rng, wall = np.random.default_rng(0), np.full((320, 500 * 60 + 400), 128, np.uint8)
     for _ in range(wall.size // 40):

@@ -111,6 +111,12 @@ def _flicker():
     return _orderer((2 + waves) * np.random.default_rng(0).normal(1, 0.05, (16, 1, 1)))
 
 
+def _faulty():
+    X = np.sin(np.outer(np.linspace(0, 1, 60), np.linspace(3, 12, 6)) + np.arange(6))
+    X[[20, 40], [0, 3]] += 5
+    return _orderer(np.c_[X, np.random.default_rng(0).normal(0, 0.7, 60)])
+
+
 def _pipeline():
     X = helix(20, noise=0.02)[0] * [1, 10, 100]
     orderer = GenerativeMarkovOrderer(output="position", hidden_layer_sizes=(4,), **SMALL)
@@ -154,6 +160,7 @@ MODELS = {
     "pipeline": _pipeline,
     "photos": lambda: _orderer(pan(4)[0][:, :40, :48], metric="overlap"),
     "flicker": _flicker,
+    "faulty": _faulty,
     "hellinger": lambda: _orderer(np.exp(helix(20)[0]), metric="hellinger"),
     "cityblock": lambda: _orderer(helix(20)[0], metric="cityblock"),
     "precomputed": lambda: _orderer(pairwise_distances(helix(20)[0]), metric="precomputed"),

@@ -50,7 +50,7 @@ def fit_filler(X: Rows) -> Filler:
     most = (
         MOST_REFERENCES if gaps else np.clip(SPARE_VALUES // X.shape[1], FEWEST_REFERENCES, MOST_REFERENCES)
     )
-    rows = _spread_sample(X, int(most))
+    rows = spread_sample(X, int(most))
     counts = bool(np.all(np.isnan(rows) | ((rows >= 0) & (rows == np.rint(rows)))))
     if not gaps:
         return Filler(rows, counts)
@@ -67,7 +67,7 @@ def fit_filler(X: Rows) -> Filler:
     return filler
 
 
-def _spread_sample(X: np.ndarray, size: int) -> np.ndarray:
+def spread_sample(X: np.ndarray, size: int) -> np.ndarray:
     """At most ``size`` rows, evenly spaced in the order of a fixed projection."""
     direction = np.random.default_rng(0).random(X.shape[1])
     low = np.fmin.reduce(X).astype(np.float64)

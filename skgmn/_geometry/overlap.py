@@ -20,7 +20,8 @@ from skgmn._data.validation import Rows, as_dense
 from skgmn._geometry.clusters import k_means
 from skgmn._geometry.embedding import LANDMARKS, Embedding, classical_scaling
 from skgmn._geometry.keypoints import Keypoints, Matcher
-from skgmn._geometry.pictures import Shape, alignment, grey, shorter_side
+from skgmn._geometry.paths import quick_path, regret, squared_distances
+from skgmn._geometry.pictures import Shape, alignment, details_of, grey, shorter_side
 from skgmn._geometry.vectors import TINY
 
 SMALLEST = 32
@@ -28,6 +29,9 @@ SMALLEST = 32
 
 ALIGNED = 0.5
 """Down to this `alignment` pixels order frames as well as keypoints do, and far faster."""
+
+UNALIGNED = 0.25
+"""The details of photos taken a step apart correlate less than this."""
 
 SHORTLIST = 16
 """Each photo is matched with only this many others, those likest by their summaries."""
@@ -194,7 +198,7 @@ class Overlap:
 
 
 def fit_if_photos(rows: np.ndarray, shape: Shape, run: Run) -> tuple[Overlap, np.ndarray] | None:
-    """`Overlap.fit`, if the pictures' pixels do not line up and their keypoints do."""
+    """`Overlap.fit`, if the pictures' pixels do not line up, and their keypoints give the better order."""
     if shorter_side(shape) < SMALLEST or len(rows) > LANDMARKS or alignment(rows, shape) >= ALIGNED:
         return None
     first = distinct_rows(rows)[0]
@@ -206,7 +210,21 @@ def fit_if_photos(rows: np.ndarray, shape: Shape, run: Run) -> tuple[Overlap, np
     if not album.overlaps():
         return None
     fitted, table = Overlap.of(album, run)
-    return fitted, table[owner]
+    return None if _pixels_order_better(rows[first], shape, table) else (fitted, table[owner])
+
+
+def _pixels_order_better(rows: np.ndarray, shape: Shape, coordinates: np.ndarray) -> bool:
+    """Each distance judges the other's order, and details that line up along theirs speak for the pixels.
+
+    Keypoints also match in a texture that evolves, and all over a drawing, where they say little of time.
+    """
+    pixels = squared_distances(rows.astype(np.float64))
+    overlaps = squared_distances(coordinates)
+    by_pixels = quick_path(pixels)
+    by_overlaps = quick_path(overlaps)
+    details = details_of(rows[by_pixels], shape)
+    lined_up = np.median(np.vecdot(details[1:], details[:-1])) - UNALIGNED
+    return bool(regret(pixels, by_overlaps, by_pixels) + lined_up > regret(overlaps, by_pixels, by_overlaps))
 
 
 def _keypoints(

@@ -11,6 +11,9 @@ Shape = tuple[int, ...]
 
 MOST_CHANNELS = 4
 
+SMALLEST_FRAME = 16
+"""Rows with a shorter side than this are no frames to ``"auto"``, but poses or windows of a signal."""
+
 THUMBNAIL_SIDE = 24
 """At about this size grain has averaged out, and a shift of a twentieth of the picture shows."""
 
@@ -31,6 +34,11 @@ def shorter_side(shape: Shape) -> int:
     return 0 if axes is None else int(np.delete(shape, list(axes)).min())
 
 
+def are_frames(shape: Shape) -> bool:
+    """Whether rows of this shape are taken for pictures when the user has not said so."""
+    return shorter_side(shape) >= SMALLEST_FRAME
+
+
 def grey(row: np.ndarray, shape: Shape) -> np.ndarray:
     """The picture as float64 levels in 0..1, whatever its units and exposure."""
     picture = row.reshape(shape).mean(axis=channel_axes(shape), dtype=np.float64)
@@ -42,12 +50,17 @@ def alignment(rows: np.ndarray, shape: Shape) -> float:
 
     Frames of a clip have over 0.5. Photos taken a step apart have under 0.2, as unrelated ones do.
     """
-    details = np.array([_detail(grey(row, shape)) for row in rows])
-    details = normalize(details[distinct_rows(details)[0]])
+    details = details_of(rows, shape)
+    details = details[distinct_rows(details)[0]]
     if len(details) < 3:
         return 1.0
     likeness = details[:: 1 + len(details) // PROBES] @ details.T
     return float(np.median(np.partition(likeness, -3, axis=1)[:, -3]))
+
+
+def details_of(rows: np.ndarray, shape: Shape) -> np.ndarray:
+    """Each picture's detail as a unit vector, whose product with another's is their correlation."""
+    return normalize(np.array([_detail(grey(row, shape)) for row in rows]))
 
 
 def _detail(picture: np.ndarray) -> np.ndarray:

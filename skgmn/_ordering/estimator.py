@@ -64,7 +64,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     metric : str or callable, default="auto"
         ``"euclidean"``; ``"overlap"``, for images that show the same things in other places; ``"hellinger"``,
         for counts; ``"precomputed"``; or what ``sklearn.metrics.pairwise_distances`` takes. ``"auto"`` is
-        Euclidean for tables. For images it chooses overlap or pixels, and sees through flicker.
+        Euclidean for tables. For images it chooses overlap or pixels. In both it sees through damage.
     cyclic : bool, default=False
         Whether the chain closes into a loop.
     period : number or duration, default=None
@@ -113,6 +113,9 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         Each row's distance along the way, from 0 to 1 on one scale for all sequences and batches. Crowded
         rows lie close, and lost rows leave a hole. On a loop it is the phase: with a ``period`` and
         ``times``, 0 is time 0.
+    duplicate_of_ : ndarray of shape (n_samples,)
+        For a copy of a row, and for a thumbnail or a re-saved version of a frame, the row number of its best
+        version, which it follows in ``order_``; else -1. All -1 for a Dask array that is fitted in chunks.
     labels_ : ndarray of shape (n_samples,)
         Each row's sequence, counted from 0 as ``order_`` lists them: under ``n_sequences``, the longest
         first. Under ``"auto"`` a stray is -1. Strays come last, and each counts as a sequence of one.
@@ -531,6 +534,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.labels_ = result.labels
         self.position_ = result.positions
         self.progress_ = result.progress
+        self.duplicate_of_ = result.duplicate_of
         self.position_interval_ = result.intervals
         self.confidence_ = result.confidence
         self.reliability_ = result.reliability

@@ -75,6 +75,7 @@ class Result:
     converged: bool
     as_shares: bool = False  # whether each row was divided by its total
     tip_names: np.ndarray | None = None  # of the columns of the fates, where the user named them
+    duplicate_of: np.ndarray | None = None
     dating: Dating | None = None
     log_likelihood: float = np.nan
 

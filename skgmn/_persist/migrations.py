@@ -156,6 +156,7 @@ ADDED_IN_3: dict[str, Fields] = {
     "class means": {"temperature": 1.0},
     "class step": {"relative_spread": 1.0},
     "anchors": {"all_links": 5000, "n_corners": 8},
+    "space": {"shape": None, "mender": None},
 }
 
 

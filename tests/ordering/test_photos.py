@@ -1,4 +1,4 @@
-"""Images: overlap for photos, pixels for frames, and flicker."""
+"""Images: overlap for photos, and pixels for frames."""
 
 import pickle
 from pathlib import Path
@@ -10,9 +10,8 @@ from shapes import pan
 from skgmn import GenerativeMarkovOrderer, load
 from skgmn._common.settings import Run
 from skgmn._geometry import overlap
-from skgmn._geometry.flicker import find_flicker
 from skgmn._geometry.keypoints import Matcher
-from skgmn.datasets import load_cockatoo, load_mri
+from skgmn.datasets import load_cockatoo
 from skgmn.metrics import kendall_score
 
 
@@ -126,6 +125,15 @@ def test_unrelated_images_keep_their_pixels():
     assert overlap.fit_if_photos(flat(images), images.shape[1:], Run()) is None
 
 
+def test_a_flat_drawing_keeps_its_pixels_because_their_order_is_the_better(monkeypatch):
+    down, across = np.mgrid[:48, :64]
+    squares = (across / 64 - np.linspace(0.1, 0.87, 30)[:, None, None]) ** 2 + (down / 48 - 0.5) ** 2
+    frames = np.rint(4.08 * np.exp(-squares / 0.03))
+    monkeypatch.setattr(overlap, "DETAILED", 0)
+    monkeypatch.setattr(overlap.Album, "overlaps", lambda album: True)
+    assert overlap.fit_if_photos(flat(frames), frames.shape[1:], Run()) is None
+
+
 @pytest.mark.parametrize("side", [14, 56])
 def test_a_figure_that_slides_about_keeps_its_pixels(side):
     figure, frames = pan(1)[0][0, :side, :side], np.zeros((8, 120, 120))
@@ -152,37 +160,3 @@ def test_too_many_photos_are_refused_at_once(monkeypatch):
     monkeypatch.delattr(Matcher, "keypoints")
     with pytest.raises(ValueError, match="up to 5 distinct images"):
         orderer(metric="overlap").fit(pan()[0])
-
-
-@pytest.mark.parametrize(("gain", "offset"), [(0.03, 0), (0.1, 0.05)])
-def test_flicker_leaves_the_order_of_a_scan(gain, offset):
-    slices, rng = load_mri().images[:, ::2, ::2], np.random.default_rng(0)
-    slices = slices * rng.normal(1, gain, (181, 1, 1)) + slices.max() * rng.normal(0, offset, (181, 1, 1))
-    model = orderer().fit(slices)
-    assert kendall_score(np.arange(181), order=model.order_) > 0.99
-    assert model.metric_ == "euclidean"
-    assert model.log_likelihood(slices, model.order_) == model.log_likelihood_
-    drawn = model.sample(slices[90], 1, random_state=0)
-    assert np.corrcoef(drawn[0], slices[90].ravel())[0, 1] > 0.8
-
-
-@pytest.mark.parametrize("scene", ["still", "moving", "repeating"])
-def test_a_fade_is_no_flicker(scene):
-    clip, t = load_cockatoo().images, np.arange(60)
-    frames = clip[{"still": 0 * t, "moving": t, "repeating": abs(2 * t - 61) - (t > 30)}[scene]]
-    frames = frames * np.linspace(1, 0.3, 60)[:, None, None]
-    frames += np.random.default_rng(0).normal(0, 0.003 * frames.max(), frames.shape)
-    assert find_flicker(flat(frames)) is None
-
-
-def test_the_daylight_of_a_time_lapse_is_no_flicker(data_folder):
-    assert find_flicker(np.load(data_folder / "order" / "lapse_snowfall.npz")["X"]) is None
-
-
-def test_frames_that_flicker_into_white_are_steadied_alike():
-    frames = 2 + np.sin(np.add.outer(np.arange(40) / 30, np.arange(400) / 9))
-    gains = np.random.default_rng(0).normal(1.1, 0.1, (2, 40, 1))
-    one, other = np.minimum(gains * frames / frames.max(), 1)
-    flicker = find_flicker(one)
-    assert flicker.quantiles[1] < 0.95
-    assert np.median(np.abs(flicker.steady(one) - flicker.steady(other)).max(axis=1)) < 1e-9

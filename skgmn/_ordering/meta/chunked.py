@@ -170,6 +170,7 @@ def _extended(
         confidence=confidence,
         sequences=hints.sequences,
         strays=np.zeros(len(order), bool),
+        duplicate_of=np.full(len(order), -1),
         positions=positions,
         progress=progress,
         intervals=intervals,

@@ -20,7 +20,7 @@ from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows, check_unit_interval, has_gaps
 from skgmn._geometry.novelty import Novelty
-from skgmn._geometry.pictures import Shape, shorter_side
+from skgmn._geometry.pictures import Shape, are_frames
 from skgmn._ordering.batches.confounding import doubted
 from skgmn._ordering.batches.correction import Correction
 from skgmn._ordering.batches.fitting import BatchFit, fit_batches
@@ -29,13 +29,14 @@ from skgmn._ordering.dynamics import Dynamics
 from skgmn._ordering.hints.dating import Dating
 from skgmn._ordering.hints.stored_dating import TimeRegression
 from skgmn._ordering.meta.auto import AUTO, narrowed
+from skgmn._ordering.meta.duplicates import best_first, duplicates_of
 from skgmn._ordering.meta.methods import METHODS, fit_method
 from skgmn._ordering.meta.mixture import fit_mixture, with_sequences
 from skgmn._ordering.meta.older import trail_from_anchors
 from skgmn._ordering.methods.method import Method
 from skgmn._ordering.methods.path.chain import PATH
 from skgmn._ordering.result import Chain, Result
-from skgmn._ordering.space import EUCLIDEAN, SMALLEST_FRAME, Mapped, Space, fit_space
+from skgmn._ordering.space import EUCLIDEAN, Mapped, Space, fit_space
 from skgmn._transition.evaluation import Links, links_of
 from skgmn._transition.trail import Trail
 
@@ -114,7 +115,8 @@ class Model:
         data = Dataset.of(self.scaling.apply(mapped.table, np.float32), hints)
         if n_sequences != 1:
             data = with_sequences(data, n_sequences, self.chain.settings.seed, self.chain)
-        return data.expand([found.order for found in self.chain.order(data, run)]), data.given.sequences
+        order = data.expand([found.order for found in self.chain.order(data, run)])
+        return best_first(order, data, mapped.worse), data.given.sequences
 
     def date(self, dating: Dating | TimeRegression, table: Rows) -> list[np.ndarray]:
         """The time of each scaled row, its interval, and how strange the row is."""
@@ -164,10 +166,12 @@ def fit_model(
     model = Model(result.method, space, scaling, result.chain, correction=correction)
     if offsets is not None:
         result = doubted(result, offsets, hints, model.topology)
+    result.order = best_first(result.order, data, mapped.worse)
+    result.duplicate_of = duplicates_of(data, mapped.worse)
     result.dating = Dating.fit(data, result.sequences, result.chain, result.as_shares, settings.rng("dating"))
     model.novelty = Novelty.fit(data.table, result.as_shares, settings.rng("novelty"))
     if space.leads_back:
-        frames = space.metric is None and shorter_side(shape) >= SMALLEST_FRAME
+        frames = space.metric is None and are_frames(shape)
         pixels = frames or settings.distribution == "bernoulli"
         model.trail = Trail.of(data.table, _links(model, data, result), pixels, settings.rng("trail"))
     del data

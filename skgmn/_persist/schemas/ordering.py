@@ -7,7 +7,7 @@ RECORDS = [
         "GenerativeMarkovOrderer",
         "_ordering.estimator.GenerativeMarkovOrderer",
         """n_features_in_ feature_names_in_ method_ n_iter_ history_ log_likelihood_
-        order_ position_ progress_ confidence_
+        order_ position_ progress_ confidence_ duplicate_of_
         reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_ tip_names_
         sequence_reliability_ _breaks metric_ _model _longest _dated _calendar=_dating""",
     ),
@@ -20,7 +20,13 @@ RECORDS = [
     ),
     Record("batch projection", "_ordering.batches.correction.Projection", "power axes offset reduced"),
     Record("breaks", "_ordering.sequence.Breaks", "rows kept lost"),
-    Record("space", "_ordering.space.Space", "name filler metric flicker"),
+    Record("space", "_ordering.space.Space", "name filler metric flicker shape mender"),
+    Record("frame mender", "_geometry.damage.mender.FrameMender", "canvas blanks steadier wrecks"),
+    Record("table mender", "_geometry.damage.mender.TableMender", "scaling noisy wrecks"),
+    Record("canvas", "_geometry.damage.canvas.Canvas", "shape size low high"),
+    Record("wrecks", "_geometry.damage.wrecks.Wrecks", "references parts steps"),
+    Record("steadier", "_geometry.damage.steadying.Steadier", "families learnt references margin"),
+    Record("noisy columns", "_geometry.damage.columns.NoisyColumns", "columns centres weight"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
     Record("flicker", "_geometry.flicker.Flicker", "pixels quantiles mean contrast faintest"),
     Record("embedding", "_geometry.embedding.Embedding", "power offsets axes"),

@@ -1,0 +1,1 @@
+"""Finding and undoing damage, so that rows are ordered by what they showed before it."""

@@ -1,0 +1,212 @@
+"""Frames held steady: each is brought to the place, tone and focus of the frames around it.
+
+Neighbours are found by tangent distance, which damage does not mislead. Only what changes from one
+neighbour to the next is removed, so a pan or a fade stays. A family of tangents is used only on the
+evidence that the path is clearly longer without it.
+"""
+
+import dataclasses
+from collections.abc import Collection
+
+import numpy as np
+import torch
+
+from skgmn._common.device import as_tensor
+from skgmn._data.validation import row_blocks
+from skgmn._geometry.damage.learning import learn_directions
+from skgmn._geometry.damage.tangents import FAMILIES, MOVES, STRIDE, Comparison, blur, tangents_of, warp
+from skgmn._geometry.paths import excess, quick_path, squared_distances
+
+SIGMA = 1.0
+"""The blur of steadied frames, in pixels. It hides grain and compression, and makes damage nearly linear."""
+
+EVIDENCE = 0.025
+"""The log of how much longer a typical step must be for damage to count. Learnt tangents need twice this."""
+
+DISAGREEMENT = 0.065
+"""The same, summed over both ways, between the path of the pixels and that of all tangents."""
+
+STAND_INS = {"exposure": "tone"}
+"""A family whose tangents could do another's work is left out with it."""
+
+JUMP = 0.2
+"""Damage jumps somewhere along the pixels' own path, by this share of its usual jump. A fade never does."""
+
+N_NEIGHBOURS = 4
+
+KEEP = 0.2
+"""How strongly a frame keeps its own place and tone, beside a neighbour that is as unlike it as damage is."""
+
+ROUNDS = 3
+"""Tangents are straight and damage is not, so each family is measured and removed this many times."""
+
+MARGIN = 2
+"""The pixels at each edge that are never compared. Shake widens this, to an eighth of the frame at most."""
+
+
+@dataclasses.dataclass
+class Steadier:
+    """The ``families`` that were removed from the ``references``, the ``learnt`` one's tangents included."""
+
+    families: list[str]
+    learnt: np.ndarray
+    references: np.ndarray
+    margin: int
+
+    def steady(self, frames: np.ndarray, device: torch.device) -> np.ndarray:
+        """Bring each frame to the place, tone and focus of its likest reference."""
+        references = as_tensor(self.references, device)
+        steadied = []
+        for block in row_blocks(len(frames), 16 * max(len(references), references[0].numel())):
+            clip = _Clip(as_tensor(frames[block], device), as_tensor(self.learnt, device), self.margin)
+            for _ in range(ROUNDS + 1):
+                comparison = clip.compare(self.families, references)
+                likest = comparison.remainders(self.families).argmin(axis=1)
+                amounts = comparison.amounts()[np.arange(len(likest)), :, likest]
+                clip.remove(-amounts, comparison.names)
+            steadied.append(clip.frames.cpu().numpy())
+        return self.framed(np.concatenate(steadied))
+
+    def framed(self, frames: np.ndarray) -> np.ndarray:
+        """The frames with one and the same margin, where shake has left each a different one."""
+        if not set(self.families) & set(MOVES):
+            return frames
+        inside = np.zeros(frames.shape[2:], bool)
+        inside[self.margin : -self.margin, self.margin : -self.margin] = True
+        return np.where(inside, frames, self.references.mean(axis=0, dtype=np.float64))
+
+
+class _Clip:
+    """Blurred frames from which damage is being removed."""
+
+    def __init__(self, frames: torch.Tensor, learnt: torch.Tensor, margin: int) -> None:
+        self.unmoved = self.frames = blur(frames, SIGMA)
+        self.moves = frames.new_zeros(len(frames), 4)
+        self.added = frames.new_zeros(())
+        self.learnt = learnt
+        self.margin = margin
+
+    def compare(self, families: Collection[str], others: torch.Tensor | None = None) -> Comparison:
+        others = self.frames if others is None else others
+        return Comparison.of(self.frames, others, families, self.learnt, self.margin)
+
+    def remove(self, amounts: torch.Tensor, names: np.ndarray) -> None:
+        """Remove these (n, tangents) amounts. Frames are moved from where they began, so only once."""
+        for family in dict.fromkeys(names.tolist()):
+            own = amounts[:, names == family]
+            if family in MOVES:
+                self.moves.unflatten(1, (2, 2))[:, MOVES.index(family)] += own
+            elif family == "learnt":
+                self.added = self.added - torch.tensordot(own, self.learnt, 1)
+            else:
+                tangents = tangents_of(self.unmoved, family, self.learnt)
+                self.unmoved = self.unmoved - (own[:, None] @ tangents.flatten(2)).reshape_as(self.unmoved)
+        self.frames = (warp(self.unmoved, self.moves) if self.moves.any() else self.unmoved) + self.added
+
+    def settle(self, families: list[str]) -> None:
+        """Remove what these families explain of the differences between neighbours."""
+        for _ in range(ROUNDS):
+            comparison = self.compare(families)
+            self.remove(_jitter(comparison), comparison.names)
+            sides = self.frames.shape[2:]
+            reach = self.moves[:, :2].abs().amax(dim=1) + self.moves[:, 2:].abs().amax(dim=1) * max(sides) / 2
+            self.margin = max(MARGIN, min(round(float(reach.quantile(0.9))) + 1, min(sides) // 8))
+
+
+def steady_frames(
+    frames: np.ndarray, device: torch.device, allowed: Collection[str] = FAMILIES
+) -> tuple[Steadier | None, np.ndarray]:
+    """How to steady frames like these distinct ones, if there is evidence of damage; and them steadied."""
+    clip = _Clip(as_tensor(frames, device), as_tensor(frames[:0], device), MARGIN)
+    foreseen = [family for family in FAMILIES[:-1] if family in allowed]
+    found, matters = _harmful(clip, foreseen, squared_distances(frames)) if foreseen else ([], False)
+    families: list[str] = []
+    while set(found) - set(families):
+        families = [family for family in foreseen if family in (*families, *found, "focus")]
+        clip.settle(families)
+        found = _harmful(clip, foreseen, None)[0] if set(families) != set(foreseen) else []
+    if set(families) & set(MOVES) == {"shift"} and not _better_registered(frames, clip.frames.cpu().numpy()):
+        return steady_frames(frames, device, set(allowed) - set(MOVES))
+    if "learnt" in allowed:
+        clip.learnt = learn_directions(clip.frames, clip.margin)
+        if len(clip.learnt) and _harmful(clip, ["learnt"], None, 2 * EVIDENCE)[0]:
+            families = [*(families or ["focus"]), "learnt"]
+            clip.settle(["learnt"])
+    if not families and not matters:
+        return None, frames
+    steadied = clip.frames.cpu().numpy()
+    learnt = clip.learnt.cpu().numpy()
+    steadier = Steadier(families or ["focus"], learnt, steadied.astype(np.float32), clip.margin)
+    return steadier, steadier.framed(steadied)
+
+
+def _better_registered(frames: np.ndarray, registered: np.ndarray) -> bool:
+    """Whether the registered frames' path is the shorter among amplitude spectra, which no shift changes.
+
+    Where the camera moves farther than tangents reach, frames are registered to false neighbours.
+    """
+    grey = frames.mean(axis=1)
+    window = np.sqrt(np.outer(*map(np.hanning, grey.shape[1:])))
+    spectra = np.abs(np.fft.rfft2(window * (grey - grey.mean(axis=(1, 2), keepdims=True))))
+    before, after = (quick_path(squared_distances(view)) for view in (frames, registered))
+    return excess(squared_distances(np.sqrt(spectra)), before, after) > EVIDENCE / 2
+
+
+def _mutual(comparison: Comparison, families: Collection[str]) -> np.ndarray:
+    """Squared tangent distances among the frames, the same both ways."""
+    squares = comparison.remainders(families)
+    squares = (squares + squares.T) / 2
+    np.fill_diagonal(squares, np.inf)
+    return squares
+
+
+def _harmful(
+    clip: _Clip, families: list[str], pixels: np.ndarray | None, evidence: float = EVIDENCE
+) -> tuple[list[str], bool]:
+    """The families without which the path is longer; and whether that of the ``pixels`` is another."""
+    if pixels is None:
+        comparison = clip.compare(families)
+    else:  # most clips are clean, and end here: half the size is enough to tell
+        small = blur(clip.frames, SIGMA, STRIDE)
+        comparison = Comparison.of(small, small, families, clip.learnt, 1, 1)
+    squares = _mutual(comparison, families)
+    best = quick_path(squares)
+    if pixels is not None:
+        plain = quick_path(pixels)
+        if excess(squares, plain, best) + excess(pixels, best, plain) < DISAGREEMENT:
+            return [], False
+    found = []
+    for family in families:
+        left_out = [family, STAND_INS.get(family, family)]
+        others = _mutual(comparison, set(families) - set(left_out))
+        without = quick_path(others)
+        longer = excess(squares, without, best)
+        if longer + excess(others, best, without) > DISAGREEMENT:
+            if _jump(comparison, left_out, without, best) < JUMP:
+                return [], False
+            found += [family] if longer > evidence else []
+    return found, True
+
+
+def _jump(comparison: Comparison, families: list[str], path: np.ndarray, best: np.ndarray) -> float:
+    """The greatest change of these families' damage along ``path``, over a large one along the ``best``."""
+    own = np.isin(comparison.names, families)
+    amounts = _jitter(comparison)[:, own]
+    changes = (amounts @ torch.linalg.cholesky(comparison.gram.mean(dim=0)[own][:, own])).cpu().numpy()
+    jumps = [np.linalg.norm(np.diff(changes[order], axis=0), axis=1) for order in (path, best)]
+    return float(jumps[0].max() / (np.quantile(jumps[1], 0.75) + 1e-12))
+
+
+def _jitter(comparison: Comparison) -> torch.Tensor:
+    """Each frame's amounts of damage: the least that account for its differences from its neighbours."""
+    squares = _mutual(comparison, set(comparison.names))
+    path = quick_path(squares)
+    linked = np.zeros(squares.shape, bool)
+    np.put_along_axis(linked, np.argsort(squares, axis=1, kind="stable")[:, :N_NEIGHBOURS], True, axis=1)
+    linked[path[:-1], path[1:]] = True
+    linked |= linked.T
+    damage = np.quantile((comparison.squares.cpu().numpy() - squares)[linked], 0.6).clip(1e-20)
+    weights = as_tensor(np.where(linked, 1 / (squares / damage + 0.01), 0), comparison.squares.device)
+    amounts = comparison.amounts()
+    above = torch.einsum("ij,jti->it", weights, amounts) - torch.einsum("ij,itj->it", weights, amounts)
+    return torch.linalg.solve(torch.diag(weights.sum(dim=1) + KEEP) - weights, above / 2)
