@@ -67,7 +67,7 @@ class Dating:
 
         rows = np.union1d(np.concatenate(members), even_sample(labels, MOST_LANDMARKS, rng))
         table = data.table[rows]
-        known = _Known(labels[rows], chain.locate(table).positions, dating._points(table), ranges[rows])
+        known = _Known(labels[rows], _places(chain, table), dating._points(table), ranges[rows])
         topology = topology_of(chain.settings.cyclic)
         members = [np.searchsorted(rows, own) for own in members]
         for own in members:
@@ -85,7 +85,7 @@ class Dating:
     def predict(self, rows: Rows, chain: Any, strangeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The times of scaled rows and their (n, 2) intervals. At a ``strangeness`` of 2, those hold all."""
         points = self._points(rows)
-        positions = chain.locate(rows).positions
+        positions = _places(chain, rows)
         labels = self.landmarks.label(points * self.size)
         times = np.full(len(points), np.nan)
         intervals = np.full((len(points), 2), np.nan)
@@ -142,6 +142,12 @@ class _Known:
         weights = 1 / (np.take_along_axis(distances, near, axis=1) + TINY)
         means = np.average(topology.encode(self.positions[rows[near]]), axis=1, weights=weights)
         return topology.decode(means), together[:, np.searchsorted(rows, dated)]
+
+
+def _places(chain: Any, rows: Rows) -> np.ndarray:
+    """The frames of a path are evenly timed. Snapshots are not, and their progress leaves room for gaps."""
+    location = chain.locate(rows)
+    return location.positions if location.keys is None else location.progress
 
 
 def _profiles(rows: Rows, power: float | None) -> Rows:

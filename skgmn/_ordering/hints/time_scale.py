@@ -1,7 +1,7 @@
 """Dating the rows of one sequence, on a line or round a loop.
 
-A date is read off twice: by a regression, and from the dated rows that are most like the row, its analogues.
-The first is the sharper where time runs smoothly, and the second where the rows come in clusters.
+A date comes from a regression. Where the given times are ranges, it is also read off the overlap of the ranges
+of the most similar rows, its analogues. Exact times are not read so, since dates would snap to them.
 """
 
 import dataclasses
@@ -16,6 +16,9 @@ from skgmn._geometry.vectors import TINY
 from skgmn._ordering.hints.regression import Features, Process
 
 COVERAGE = 0.9
+
+FEWEST_BLIND = 20
+"""Fewer dated rows cannot show that the components alone date them well."""
 
 N_ANALOGUES = 10
 
@@ -78,10 +81,16 @@ class TimeScale:
         """Choose the ``mix``, and return by how much each dated row's time lies outside its interval.
 
         Each is dated from one of these ``positions``, and without the rows that are left out ``together``.
+        Such positions are coarser than a new row's, so the components alone stand in if they do better.
         """
         features = _features(positions, self.process.points, self.closed)
         times, reach = self._decode(*self.process.held_out(features, together))
-        if not self.closed:
+        if len(times) >= FEWEST_BLIND:
+            blind = features._replace(places=0 * features.places)
+            process = Process.fit(blind, self.process.targets, self.process.blur)
+            others = self._decode(*process.held_out(blind, together))[0]
+            times = min(times, others, key=lambda guesses: self.errors(guesses, self.ranges).mean())
+        if not self.closed and np.ptp(self.ranges, axis=1).any():
             truth = self.ranges.mean(axis=1)
             self.miss = float(np.median(np.abs(times - truth)))
             change = self._by_analogues(features.points, times, together) - times
