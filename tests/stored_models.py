@@ -66,6 +66,12 @@ def _mixed():
     )
 
 
+def _ranged():
+    X, t = snapshots(40)
+    years = 1000 ** t[:, None] * [0.8, 1.2]
+    return _orderer(X[:, :8], {"times": years}, method="curve", strict_times=False)
+
+
 def _wild():
     X = helix(30, noise=0.02)[0]
     X[3, 1] = 1e12
@@ -145,6 +151,7 @@ MODELS = {
     "sequences": lambda: _orderer(strokes(3)[0], {"sequences": strokes(3)[2]}, method="path"),
     "timed": _timed,
     "mixed": _mixed,
+    "ranged": _ranged,
     "wild": _wild,
     "bernoulli": lambda: _orderer(
         1.0 * (snapshots(20)[0][:, :8] > 0), method="path", distribution="bernoulli"

@@ -12,12 +12,23 @@ from skgmn._common.topology import LINE, LOOP
 from skgmn._data.columns import aligned
 from skgmn._data.hints import check_hints
 from skgmn._data.times import Units, time_levels
+from skgmn._geometry.novelty import NoAnalogueWarning
+from skgmn._ordering.hints.regression import Features, Process
 from skgmn._ordering.hints.rough_dates import rejoin_by_dates
 from skgmn.metrics import kendall_score
 
 
 def orderer(**parameters):
     return GenerativeMarkovOrderer(hidden_layer_sizes=2, random_state=0, **parameters)
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr("skgmn._transition.fitting.FEWEST_EXAMPLES", np.inf)
+
+
+def covered(interval, truth):
+    return np.mean((interval[:, 0] <= truth) & (truth <= interval[:, 1]))
 
 
 def collection_days(t, spread=0.12):
@@ -33,6 +44,44 @@ def test_overlapping_days_help_snapshots(noise, gain):
     assert kendall_score(t, order=model.order_, signed=True) > alone + gain
     assert (np.diff(days[model.order_]) < 0).any() or noise > 1
     np.testing.assert_array_equal(model.transform(X[::-1], times=days[::-1]), len(X) - 1 - model.order_)
+
+
+def test_sharp_rough_dates_outweigh_very_noisy_rows():
+    X, t = snapshots(300, noise=2.5)
+    days = collection_days(t, 0.02)
+    order = orderer(method="curve", strict_times=False).fit(X, times=days).order_
+    assert kendall_score(t, order=order, signed=True) > 0.78
+
+
+def test_dates_reveal_a_time_that_is_not_what_varies_most():
+    rng = np.random.default_rng(0)
+    wealth, t = rng.random((2, 120))
+    X = np.c_[
+        snapshots(120, noise=0.1)[0], np.outer(t, np.linspace(0.5, 1, 6)) + rng.normal(0, 0.1, (120, 6))
+    ]
+    blind = orderer(method="curve").fit(X)
+    assert kendall_score(wealth, order=blind.order_) > 0.8
+    asked = np.isin(np.arange(120), skgmn.suggest(blind, X, n_rows=25))
+    model = orderer(method="curve").fit(X, times=np.where(asked, t, np.nan))
+    tau = kendall_score(t, order=model.order_, signed=True)
+    assert tau > 0.7
+    assert model.reliability_ < tau + 0.1
+    assert covered(model.position_interval_, np.argsort(np.argsort(t)) / 119) > 0.8
+
+
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("known", ["two", "one stretch", "three cores"])
+def test_dates_that_agree_leave_an_order_alone(known, strict):
+    X, t = snapshots(120, noise=0.15)
+    core = (3 * t).astype(int)
+    hints = {
+        "two": {"times": np.where(np.arange(120) < 2, t, np.nan)},
+        "one stretch": {"times": np.where(t < 0.25, t, np.nan)},
+        "three cores": {"times": t - core / 3, "time_groups": core},
+    }[known]
+    for method, rows in (("curve", X), ("path", snapshots(120, noise=0)[0])):
+        order = orderer(method=method, strict_times=strict).fit(rows, **hints).order_
+        assert kendall_score(t, order=order, signed=True) > 0.94
 
 
 def test_rough_dates_move_the_rows_of_a_tree():
@@ -77,6 +126,84 @@ def test_new_rows_are_dated_better_than_by_their_neighbours_and_within_the_inter
     assert np.abs(times - years[200:]).mean() < np.abs(peer - years[200:]).mean()
     assert 0.8 < np.mean((interval[:, 0] <= years[200:]) & (years[200:] <= interval[:, 1])) < 0.98
     np.testing.assert_allclose(model.predict_times(X[200:201]), times[:1])
+
+
+def test_left_out_rows_are_predicted_as_by_a_process_without_them():
+    rng = np.random.default_rng(0)
+    features, moved = (Features(rng.normal(size=(12, 1)), rng.normal(size=(12, 3))) for _ in range(2))
+    process = Process.fit(features, rng.normal(size=(12, 2)), rng.random(12))
+    stage = np.arange(12) % 5
+    means, deviations = process.held_out(moved, stage[:, None] == stage)
+    for out in stage == np.arange(5)[:, None]:
+        rest = Process(*features.only(~out), process.targets[~out], process.blur[~out], process.weights)
+        expected = rest.predict(moved.only(out), rest.precision())
+        np.testing.assert_allclose(np.c_[means, deviations][out], np.c_[expected])
+
+
+def test_rows_between_the_sampled_days_are_dated_between_them():
+    rng = np.random.default_rng(0)
+    t = np.r_[np.repeat(np.arange(6.0), 5), rng.uniform(0, 5, 40)]
+    X = np.c_[t / 2, np.sin(t / 1.5)] @ rng.normal(size=(2, 40)) + rng.normal(0, 0.5, (70, 40))
+    times, interval = orderer().fit(X[:30], times=t[:30]).predict_times(X[30:], return_interval=True)
+    assert np.abs(times - t[30:]).mean() < 0.2  # the nearest day would miss by 0.25
+    assert covered(interval, t[30:]) > 0.85
+
+
+def test_pure_noise_gets_intervals_that_span_the_days():
+    X = np.random.default_rng(0).normal(size=(60, 30))
+    model = orderer().fit(X[:30], times=np.arange(30) % 5)
+    assert np.ptp(model.predict_times(X[30:], return_interval=True)[1], axis=1).min() > 3
+
+
+def test_intervals_of_skewed_times_are_narrow_where_those_lie_close():
+    X, t = snapshots(150, noise=0.2)
+    minutes = 1000**t
+    model = orderer(method="curve").fit(X[:60], times=minutes[:60])
+    interval = model.predict_times(X[60:], return_interval=True)[1]
+    assert np.ptp(interval, axis=1)[t[60:] < 0.3].max() < 20
+    assert covered(interval, minutes[60:]) > 0.8
+
+
+def test_ranges_and_open_ends_date_new_rows():
+    X, t = snapshots(160, noise=0.3)
+    ranges = 100 * (np.floor(5 * t)[:, None] + [12, 13])
+    ranges[::7, 1] = np.nan
+    times = orderer(method="curve").fit(X[:80], times=ranges[:80]).predict_times(X[80:])
+    assert np.abs(times - 1200 - 500 * t[80:]).mean() < 35
+
+
+def test_only_rows_outside_the_groups_give_the_scale():
+    X, t = helix(30)
+    groups = np.where(t % 2, "core", None)
+    model = orderer().fit(X, times=np.where(t % 2, 1000 + 7 * t, t), time_groups=groups)
+    np.testing.assert_allclose(model.predict_times(X), t, atol=0.5)
+    with pytest.raises(ValueError, match="only the rows that have no label"):
+        orderer().fit(X, times=t, time_groups=t % 2).predict_times(X)
+
+
+@pytest.mark.parametrize("loop", [{"cyclic": True}, {"period": 24}])
+def test_dates_and_intervals_go_round_a_loop(loop):
+    rng = np.random.default_rng(0)
+    hour = rng.uniform(0, 24, 260)
+    X = np.cos((hour[:, None] - np.arange(20)) * np.pi / 12) + rng.normal(0, 0.3, (260, 20))
+    times, interval = orderer(**loop).fit(X[:60], times=hour[:60]).predict_times(X[60:], return_interval=True)
+    assert LOOP.apart(times - hour[60:], 24).max() < 2.5
+    low, high = interval.T
+    assert (low > high).any()
+    assert np.mean((hour[60:] - low) % 24 <= (high - low) % 24) > 0.8
+
+
+@pytest.mark.parametrize("n_columns", [20, 400])
+def test_a_row_like_no_fitted_one_is_scored_low_warned_of_and_not_pinned_down(n_columns):
+    X, t = snapshots(100, noise=0.2)
+    X = X @ np.random.default_rng(0).normal(size=(20, n_columns))
+    model = orderer(method="curve").fit(X[:80], times=t[:80])
+    rows = np.r_[X[80:], 5 * np.random.default_rng(1).normal(size=(1, n_columns))]
+    assert (model.score_samples(rows) < -1).tolist() == [False] * 20 + [True]
+    with pytest.warns(NoAnalogueWarning, match="like row 20 of X"):
+        interval = model.predict_times(rows, return_interval=True)[1]
+    assert covered(interval[-1:], t[:80]) == 1
+    assert np.ptp(interval[:-1], axis=1).max() < 0.4
 
 
 def test_dates_come_back_as_dates_through_save_and_load(tmp_path):

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn import config_context
+from sklearn.model_selection import cross_validate
 
 from shapes import helix
 from skgmn import GenerativeMarkovOrderer
@@ -15,6 +17,13 @@ from skgmn._data.hints import check_hints
 from skgmn._ordering.hints.constraints import dictated, impose, keep_times, obeys
 
 NAN = np.nan
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("skgmn._transition.fitting.FEWEST_EXAMPLES", np.inf)
+        yield
 
 
 def orderer(**parameters):
@@ -96,6 +105,22 @@ def test_ranges_keep_their_type_and_their_open_ends():
         hints = check_hints(4, times=times)
         assert impose(np.arange(4), hints, LINE, may_turn=False).tolist() == [2, 0, 1, 3]
         assert np.isnan(hints.time_ranges()).tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
+
+
+def test_corrected_stretches_bind_and_the_rest_of_a_path_stays_whole():
+    X, t = helix(60)
+    corrected = np.where((t >= 20) & (t < 40), 59 - t, t)  # the middle third runs backwards
+    fixed = (t >= 18) & (t < 42)
+    model = orderer(method="path").fit(X, times=np.where(fixed, corrected, NAN), start=t == 0)
+    assert corrected[model.order_].tolist() == list(range(60))
+
+
+def test_cross_validation_slices_ranges_and_groups():
+    X, t = helix(20)
+    hints = {"times": np.c_[-t, 2 - t] + 50 * (t[:, None] % 2), "time_groups": t % 2}
+    with config_context(enable_metadata_routing=True):
+        folds = cross_validate(orderer(), X, params=hints, cv=2, return_estimator=True, error_score="raise")
+    assert (np.diff(t[10:][folds["estimator"][0].order_]) < 0).all()
 
 
 def test_a_frame_of_ranges_is_aligned_by_its_labels():

@@ -20,6 +20,7 @@ from skgmn._geometry.landmarks import MOST_LANDMARKS, Landmarks, even_sample
 from skgmn._geometry.neighbours import nearest_among
 from skgmn._geometry.vectors import TINY
 from skgmn._ordering.hints.time_scale import COVERAGE, TimeScale
+from skgmn._ordering.hints.warp import Warp
 
 MOST_DATED = 1000
 """Of one sequence. The regression's cost grows with the cube."""
@@ -36,6 +37,7 @@ class Dating:
     """The ``scales`` of the sequences with these ``labels``, and the ``margin`` that all intervals gain.
 
     A row, or its shares to a ``power``, is projected as the ``landmarks`` were and divided by ``size``.
+    Where there is a ``warp``, the scales and the margin are those of the warped times.
     """
 
     units: Units
@@ -45,6 +47,7 @@ class Dating:
     labels: np.ndarray
     scales: list[TimeScale]
     margin: float = 0.0
+    warp: Warp | None = None
 
     @classmethod
     def fit(
@@ -70,6 +73,11 @@ class Dating:
         known = _Known(labels[rows], _places(chain, table), dating._points(table), ranges[rows])
         topology = topology_of(chain.settings.cyclic)
         members = [np.searchsorted(rows, own) for own in members]
+        if not topology.closed:
+            times = [known.ranges[own].mean(axis=1) for own in members]
+            dating.warp = Warp.fit([known.positions[own] for own in members], times)
+        if dating.warp is not None:
+            known.ranges = dating.warp.apply(known.ranges)
         for own in members:
             cycle = (
                 _cycle(known.positions[own], known.ranges[own], data.hints, units)
@@ -96,6 +104,9 @@ class Dating:
             intervals[own] = scale.intervals(
                 times[own], reach + self.margin, (strangeness[own] - 1).clip(0, 1)
             )
+        if self.warp is not None:
+            times = self.warp.undo(times)
+            intervals = self.warp.undo(intervals)
         return self.units.restore(times), self.units.restore(intervals)
 
     def _points(self, rows: Rows) -> np.ndarray:

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from skgmn._common.topology import Topology
+from skgmn._common.topology import Topology, quantiles
 from skgmn._data.hints import Hints
 from skgmn._geometry.vectors import TINY, distances, typical
 
@@ -24,6 +24,7 @@ CUTS = 10
 """Cuts of each kind in one round: at the longest links, and where the dates jump."""
 
 ROUNDS = 8
+"""Of cutting and rejoining. Most paths need one or two."""
 
 JOIN_NATS = 4.0
 """What a join costs, for each e-fold of its length."""
@@ -39,7 +40,7 @@ def weigh_dates(keys: np.ndarray, variances: np.ndarray, hints: Hints, topology:
     """
     if not hints.dated:
         return keys
-    dates = hints.time_quantiles().mean(axis=1)
+    dates = _on_one_scale(keys, hints)
     rows = np.flatnonzero(~np.isnan(dates))
     if len(rows) < FEWEST_DATES:
         return keys
@@ -48,6 +49,21 @@ def weigh_dates(keys: np.ndarray, variances: np.ndarray, hints: Hints, topology:
     moved = keys.copy()
     moved[rows] += misses * np.minimum(weights, MOST_WEIGHT)
     return topology.wrap(moved)
+
+
+def _on_one_scale(keys: np.ndarray, hints: Hints) -> np.ndarray:
+    """The dates' quantiles. Those of a group are spread over the places that ``keys`` gives its rows."""
+    dates = hints.time_quantiles().mean(axis=1)
+    if not hints.groups.any():
+        return dates
+    rows = np.flatnonzero(~np.isnan(dates))
+    places = quantiles(keys)[rows]
+    if places @ (dates[rows] - 0.5) < 0:
+        places = 1 - places
+    _, groups, sizes = np.unique(hints.groups[rows], return_inverse=True, return_counts=True)
+    slots = (sizes.cumsum() - sizes)[groups] + dates[rows] * sizes[groups] - 0.5
+    dates[rows] = np.interp(slots, np.arange(len(rows)), places[np.lexsort((places, groups))])
+    return dates
 
 
 def _misses(keys: np.ndarray, dates: np.ndarray, topology: Topology) -> tuple[np.ndarray, float]:
@@ -68,10 +84,10 @@ def rejoin_by_dates(order: np.ndarray, points: np.ndarray, hints: Hints, topolog
     """``order``, or a rejoining of it that suits the rough dates clearly better, in either direction."""
     if not hints.dated or len(order) < 4:
         return order
-    quantiles = hints.time_quantiles().mean(axis=1)
-    known = ~np.isnan(quantiles)
+    times = _on_one_scale(np.argsort(order), hints)
+    known = ~np.isnan(times)
     dates = np.zeros(len(order), complex if topology.closed else float)
-    dates[known] = topology.encode(quantiles[known])
+    dates[known] = topology.encode(times[known])
     dates /= np.linalg.norm(dates)
     for _ in range(ROUNDS):
         better = _best_rejoining(order, points, dates, known, topology)
@@ -90,21 +106,22 @@ def _best_rejoining(
     ways = [piece[::step] for piece in pieces for step in (1, -1)]
     firsts = points[[way[0] for way in ways]]
     joins = np.log(distances(firsts)[np.arange(len(ways)) ^ 1] + typical(lengths) / 2)
-    sizes = np.array([len(way) for way in ways])
-    n = len(order)
+    # Places count only the dated rows, or a path would gain by drawing a dated stretch out over its length.
+    sizes = np.array([known[way].sum() for way in ways])
+    n = known.sum()
     sums = np.array([dates[way].sum() for way in ways])
-    own = np.array([dates[way] @ topology.encode(np.arange(len(way)) / n).conj() for way in ways])
-    spread = np.sqrt(known.sum() * (1 if topology.closed else 1 / 12))
+    own = np.array([dates[way] @ topology.encode(known[way].cumsum() / n).conj() for way in ways])
+    spread = np.sqrt(n * (1 if topology.closed else 1 / 12))
 
     def nats(lineups: np.ndarray) -> np.ndarray:
         offsets = (np.cumsum(sizes[lineups], axis=1) - sizes[lineups]) / n
         moved = own[lineups] * topology.encode(-offsets) if topology.closed else offsets * sums[lineups]
         fit = np.minimum(np.abs((moved if topology.closed else moved + own[lineups]).sum(axis=1)) / spread, 1)
         links = joins[lineups, np.roll(lineups, -1, axis=1)][:, : topology.n_links(len(pieces))]
-        return -(known.sum() - 2) / 2 * np.log1p(-0.98 * fit**2) - JOIN_NATS * links.sum(axis=1)
+        return -(n - 2) / 2 * np.log1p(-0.98 * fit**2) - JOIN_NATS * links.sum(axis=1)
 
     lineup = 2 * np.arange(len(pieces))
-    (slots, turned) = _moves(len(pieces))
+    slots, turned = _moves(len(pieces))
     while (gains := nats(lineup[slots] ^ turned) - nats(lineup[None])).max() > MOVE_NATS:
         lineup = (lineup[slots] ^ turned)[gains.argmax()]
     return np.concatenate([ways[way] for way in lineup])

@@ -1,7 +1,7 @@
 """Dating the rows of one sequence, on a line or round a loop.
 
-A date comes from a regression. Where the given times are ranges, it is also read off the overlap of the ranges
-of the most similar rows, its analogues. Exact times are not read so, since dates would snap to them.
+A date comes from a regression. Where the given times are ranges, it is also read off those of the most
+similar rows, its analogues. Exact times are not read so, since dates would snap to them.
 """
 
 import dataclasses

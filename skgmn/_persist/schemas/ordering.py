@@ -65,7 +65,8 @@ RECORDS = [
     Record("mixture chain", "_ordering.meta.mixture.MixtureChain", "chains landmarks settings"),
     Record("landmarks", "_geometry.landmarks.Landmarks", "components points labels"),
     Record("novelty", "_geometry.novelty.Novelty", "as_shares buckets signs points limit"),
-    Record("dating", "_ordering.hints.dating.Dating", "units power landmarks size labels scales margin"),
+    Record("dating", "_ordering.hints.dating.Dating", "units power landmarks size labels scales margin warp"),
+    Record("time warp", "_ordering.hints.warp.Warp", "times"),
     Record(
         "time scale",
         "_ordering.hints.time_scale.TimeScale",
