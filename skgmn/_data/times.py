@@ -24,7 +24,7 @@ class RankedTimes(NamedTuple):
     """Each row's time lies within ``slack`` of its rank in ``middles``, which is NaN where unknown.
 
     ``levels`` holds the time that each whole rank stands for. An open end reaches the rank beyond them.
-    ``period`` is in the `Units` of the levels.
+    ``period`` is in the `Units` of the levels, and 1 where there are none.
     """
 
     middles: np.ndarray
@@ -35,8 +35,9 @@ class RankedTimes(NamedTuple):
 
 def rank_times(times: Any, n_rows: int, period: Any = None) -> RankedTimes:
     """Check ``times``, which has one column or two, and counts modulo the ``period`` if there is one."""
+    turn = None if period is None else 1.0
     if times is None:
-        return RankedTimes(np.full(n_rows, np.nan), np.broadcast_to(0.0, n_rows), np.zeros(0))
+        return RankedTimes(np.full(n_rows, np.nan), np.broadcast_to(0.0, n_rows), np.zeros(0), turn)
     if np.shape(times) == (n_rows, 2):
         ranks, levels = time_levels(_stacked(times), 2 * n_rows)
         ends = ranks.reshape(2, n_rows)
@@ -46,7 +47,7 @@ def rank_times(times: Any, n_rows: int, period: Any = None) -> RankedTimes:
     if period is not None and len(levels):
         ends, levels, period = _folded(ends, levels, period)
     else:
-        period = None
+        period = turn
     if np.array_equal(ends[0], ends[1], equal_nan=True):
         return RankedTimes(ends[0].copy(), np.broadcast_to(0.0, n_rows), levels, period)
     _refuse_reversed(ends, levels)

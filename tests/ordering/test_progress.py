@@ -125,6 +125,14 @@ def test_dates_count_from_midnight_under_a_duration(period, tmp_path):
     assert skgmn.load(tmp_path / "clock.skgmn").period == period
 
 
+def test_a_few_columns_that_keep_time_outweigh_many_loud_ones():
+    hours = np.arange(0.0, 48, 1.5)
+    X = np.c_[clock(hours, 0.3), np.random.default_rng(2).normal(0, 1.2, (32, 100))]
+    free, timed = (orderer("curve", **loop).fit(X).progress_ for loop in ({"cyclic": True}, {"period": 24}))
+    errors = [24 * np.abs(LOOP.moved(hours / 24, progress)).mean() for progress in (free, timed)]
+    assert errors[1] < 0.7 * errors[0]
+
+
 def test_columns_that_are_no_cosines_keep_a_free_curve():
     t = np.random.default_rng(0).random(300)
     turns = 2 * np.pi * t[:, None]

@@ -34,17 +34,23 @@ NEIGHBOURS = 3
 ROUNDS = 8
 """Of matching. They settle a shift across the route, and are too few to let it slide along."""
 
-MARGIN = 0.7
+CHANCE = 0.7
 """A rival must mingle better than centring by this, over the root of the number of rows."""
+
+AGREED = 0.4
+"""Matching bears out the shift that needs the least offset if it changes that by less than this share."""
+
+MARGIN = 0.2
+"""Real batches differ in shape too, which some wrong shift makes up for. So other rivals need this more,"""
+
+CREDIBLE = 0.3
+"""and this much in all."""
 
 UNEQUAL = 0.5
 """A batch that spreads e times less than the others cannot cover their stretch of time.
 
 On a straight route it mingles alike wherever it is put, so the shift that needs the least offset gains this.
 """
-
-CREDIBLE = 0.3
-"""Batches that also differ in shape mingle this much under some wrong shift, so none is taken for less."""
 
 SETTLED = 0.6
 """Batches that mingle so well need no further search."""
@@ -97,9 +103,8 @@ class Matcher:
         pair = _Pair(thinned(reference, MOST_ROWS), thinned(rows, MOST_ROWS), self.axes[:, -COMPONENTS:])
         usual = pair.rate(np.zeros_like(difference) if by_times is None else by_times)
         found = pair.best(usual, self._by_time(difference, self.variances, self._even_offset(difference)))
-        if (threaded := _threaded(reference, rows, found.shift)) is not None:
-            return pair.rate(threaded)
-        return found if found.mingling > CREDIBLE else usual
+        threaded = _threaded(reference, rows, found.shift)
+        return found if threaded is None else pair.rate(threaded)
 
     def _by_chance(self, difference: np.ndarray, n_rows: int) -> np.ndarray:
         """How far so few rows lie from the others' mean by the luck of their times.
@@ -140,18 +145,26 @@ class _Pair:
 
     def best(self, usual: Match, least: np.ndarray) -> Match:
         """The ``usual`` shift, or a rival. One starts from the shift that needs the ``least`` offset."""
-        margin = MARGIN / np.sqrt(self.size)
-        spreads = [np.std(points @ self.axes[:, -1]) + TINY for points in (self.rows, self.reference)]
-        bonus = UNEQUAL * min(np.log(spreads[0] / spreads[1]) ** 2, 1)
-        if usual.mingling + margin > 1 + bonus:
+        bar = usual.mingling + CHANCE / np.sqrt(self.size)
+        bonus = self._inequality()
+        if bar > 1 + bonus:
             return usual
-        found = [usual, *(self.rate(self.refine(start)) for start in (usual.shift, least))]
-        credits = [margin, 0, bonus]
-        if max(one.mingling for one in found) < SETTLED:
-            starts = [theirs - own for theirs in _halves(self.reference) for own in _halves(self.rows)]
-            found += [self.rate(self.refine(start)) for start in starts]
-            credits += [-margin] * len(starts)
-        return found[int(np.argmax(np.add([one.mingling for one in found], credits)))]
+        kept = self.rate(self.refine(least))
+        rivals = [kept, self.rate(self.refine(usual.shift))]
+        if max(one.mingling for one in (usual, *rivals)) < SETTLED:
+            starts = [target - half for target in _halves(self.reference) for half in _halves(self.rows)]
+            rivals += [self.rate(self.refine(start)) for start in starts]
+        leads = [one.mingling - max(bar + MARGIN, CREDIBLE) for one in rivals]
+        if np.linalg.norm((kept.shift - least) @ self.axes) < AGREED * np.linalg.norm(least @ self.axes):
+            leads[0] = kept.mingling - bar  # the means and the shapes both say so
+        leads[0] += bonus
+        return rivals[int(np.argmax(leads))] if max(leads) > 0 else usual
+
+    def _inequality(self) -> float:
+        own = np.var(self.rows @ self.axes, axis=0) + TINY
+        theirs = np.var(self.reference @ self.axes, axis=0) + TINY
+        straightness = max(1 - theirs[:-1].max(initial=0) / theirs[-1], 0)
+        return UNEQUAL * straightness * min(np.log(own[-1] / theirs[-1]) ** 2 / 4, 1)
 
     def refine(self, shift: np.ndarray) -> np.ndarray:
         """Move the rows onto their mutual neighbours. A stretch that only one set covers has none."""

@@ -19,7 +19,7 @@ from skgmn._geometry.polyline import project
 from skgmn._geometry.switches import switch_rarely, switching_columns
 from skgmn._geometry.vectors import TINY
 from skgmn._ordering.hints.posterior import follow_dates
-from skgmn._ordering.methods.curve.clock import fit_ellipse, node_phases
+from skgmn._ordering.methods.curve.clock import fit_clock
 from skgmn._ordering.methods.curve.hints import HintEvidence, mend
 from skgmn._ordering.methods.curve.model import NODES, em_round, log_window, smooth_basis
 from skgmn._ordering.methods.curve.starts import winding_orders
@@ -204,15 +204,17 @@ def _fit(
         history.append(float(fits.gain[0]))
         converged = history[-1] - history[-2] <= settings.get("tol", tuning.tolerance)
     lengths = shares_of_length(np.linalg.solve(fits.whiten[0].T, fits.nodes[0].T).T, topology)
-    if hints.period is not None:
-        phases = np.interp(places - 0.5 / n_nodes, np.linspace(0, 1, n_nodes + 1), lengths)
-        if ellipse := fit_ellipse(scores[:, kept], phases, hints.phases()):
-            fits = ellipse
-            lengths = node_phases(scores, ellipse, hints.phases())
     whiten = fits.whiten[0]
     curve = Curve(power, axes[:, kept] @ whiten, offset[kept] @ whiten, fits.nodes[0], settings.cyclic)
-    places, shifts = _shifts(curve, scores[voters, kept] @ whiten, others, topology, rng)
-    return CurveFit(curve, history, converged, places, shifts, lengths)
+    points = scores[voters, kept] @ whiten
+    if hints.period is not None:
+        rows = profiles(table[voters], power)
+        guess = np.interp(curve._place(points), np.linspace(0, 1, len(lengths)), lengths)
+        if clock := fit_clock(rows, scores[voters, : tuning.components], guess, hints[voters].phases()):
+            curve = Curve(power, clock.axes, clock.offset, clock.nodes, cyclic=True)
+            points = rows @ clock.axes - clock.offset
+            lengths = clock.phases
+    return CurveFit(curve, history, converged, *_shifts(curve, points, others, topology, rng), lengths)
 
 
 def _straight(
