@@ -119,7 +119,7 @@ def test_shuffling_and_units_change_nothing():
     )
 
 
-@pytest.mark.parametrize("what", ["scene", "slices", "bird", "sliding", "still fade", "repeating fade"])
+@pytest.mark.parametrize("what", ["scene", "slices", "bird", "sliding", "repeating fade"])
 def test_clean_frames_are_left_alone(what, slices):
     fade = np.linspace(1, 0.3, N)[:, None, None]
     across = np.arange(40) - 8 - 0.4 * T[:, None, None]
@@ -128,11 +128,16 @@ def test_clean_frames_are_left_alone(what, slices):
         "slices": slices,
         "bird": load_cockatoo().images[:N],
         "sliding": np.exp(-(across**2 + (np.arange(32)[:, None] - 16) ** 2) / 20),
-        "still fade": scene()[0] * fade + np.random.default_rng(0).normal(0, 0.002, scene().shape),
         "repeating fade": scene()[abs(2 * T - 59) - (T > 29)] * fade,
     }[what]
     assert mended(frames).mender is None
     assert merge_copies(flat(frames), frames.shape[1:])[1] is None
+
+
+def test_a_fade_still_orders_a_still_scene():
+    frames = scene()[0] * np.linspace(1, 0.3, N)[:, None, None]
+    frames += np.random.default_rng(0).normal(0, 0.002, frames.shape)
+    assert true_links(mended(frames).table) == 1
 
 
 def test_a_flickering_scan_is_ordered_and_sampled_as_given(slices):

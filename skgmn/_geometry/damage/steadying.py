@@ -15,7 +15,8 @@ from skgmn._common.device import as_tensor
 from skgmn._data.validation import row_blocks
 from skgmn._geometry.damage.learning import learn_directions
 from skgmn._geometry.damage.tangents import FAMILIES, MOVES, STRIDE, Comparison, blur, tangents_of, warp
-from skgmn._geometry.paths import excess, quick_path, squared_distances
+from skgmn._geometry.paths import along, excess, quick_path, squared_distances
+from skgmn._geometry.vectors import TINY
 
 SIGMA = 1.0
 """The blur of steadied frames, in pixels. It hides grain and compression, and makes damage nearly linear."""
@@ -29,7 +30,7 @@ DISAGREEMENT = 0.065
 STAND_INS = {"exposure": "tone"}
 """A family whose tangents could do another's work is left out with it."""
 
-JUMP = 0.2
+JUMP = 0.25
 """Damage jumps somewhere along the pixels' own path, by this share of its usual jump. A fade never does."""
 
 N_NEIGHBOURS = 4
@@ -177,24 +178,23 @@ def _harmful(
             return [], False
     found = []
     for family in families:
-        left_out = [family, STAND_INS.get(family, family)]
-        others = _mutual(comparison, set(families) - set(left_out))
+        others = _mutual(comparison, set(families) - {family, STAND_INS.get(family)})
         without = quick_path(others)
-        longer = excess(squares, without, best)
-        if longer + excess(others, best, without) > DISAGREEMENT:
-            if _jump(comparison, left_out, without, best) < JUMP:
+        if excess(squares, without, best) > evidence:
+            if _jump(others, squares, without, best) < JUMP:
                 return [], False
-            found += [family] if longer > evidence else []
+            found.append(family)
     return found, True
 
 
-def _jump(comparison: Comparison, families: list[str], path: np.ndarray, best: np.ndarray) -> float:
-    """The greatest change of these families' damage along ``path``, over a large one along the ``best``."""
-    own = np.isin(comparison.names, families)
-    amounts = _jitter(comparison)[:, own]
-    changes = (amounts @ torch.linalg.cholesky(comparison.gram.mean(dim=0)[own][:, own])).cpu().numpy()
-    jumps = [np.linalg.norm(np.diff(changes[order], axis=0), axis=1) for order in (path, best)]
-    return float(jumps[0].max() / (np.quantile(jumps[1], 0.75) + 1e-12))
+def _jump(others: np.ndarray, squares: np.ndarray, path: np.ndarray, best: np.ndarray) -> float:
+    """The most that a family explains of a step of ``path``, over much of one of the ``best`` path.
+
+    What it explains is the difference between the squared distances of the ``others``, and of all.
+    """
+    greatest = (along(others, path) - along(squares, path)).max()
+    usual = np.quantile(along(others, best) - along(squares, best), 0.75)
+    return float(np.sqrt(max(greatest, 0) / max(usual, TINY)))
 
 
 def _jitter(comparison: Comparison) -> torch.Tensor:
