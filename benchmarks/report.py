@@ -55,15 +55,18 @@ def save_cells(folder, n_rows, rng):
 
 
 def seconds_to_open(browser, path):
-    """Until the scripts have run, and the browser has painted."""
+    """Until the scripts have run, and the browser has painted: by the clock, and in the page's CPU time."""
     page = browser.new_page()
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
     start = time.perf_counter()
     page.goto(path.as_uri())
     page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
     seconds = time.perf_counter() - start
+    metrics = {one["name"]: one["value"] for one in tools.send("Performance.getMetrics")["metrics"]}
     assert page.inner_text("#caption")
     page.context.close()
-    return seconds
+    return seconds, metrics["ProcessTime"]
 
 
 def measure(report):
@@ -72,8 +75,9 @@ def measure(report):
     bare.write_text("<p id=caption>Nothing")
     with chromium() as browser:
         times = [[seconds_to_open(browser, path) for path in (report, bare)] for _ in range(N_OPENINGS)]
-    own, least = np.median(times, axis=0)
-    print(f"{report.stat().st_size / 1e6:.1f} MB, opens in {own:.2f} s; a bare page opens in {least:.2f} s")
+    print(f"The report has {report.stat().st_size / 1e6:.1f} MB.")
+    for name, (clock, cpu) in zip(("It", "A bare page"), np.median(times, axis=0), strict=True):
+        print(f"{name} opens in {clock:.2f} s, with {cpu:.2f} s of CPU.")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,21 @@
 // The band below the bars: the frames seen from the side, or a table's columns as a heat map.
 // Each is painted from `bins`, which hold the items that share each column of pixels.
 
-const sideBytes = data.frames && Uint8Array.from(atob(data.side.bytes), (letter) => letter.charCodeAt(0));
+const sideBytes = data.frames && atob(data.side.bytes);
 
 const SIDE_HEIGHT = 128;
 const COLUMN_HEIGHT = 14;
+const HIGH = [214, 96, 77];
+const LOW = [67, 147, 195];
+const MIDDLE = 247;
 const viewHeight = data.frames ? SIDE_HEIGHT : COLUMN_HEIGHT * data.columns.length;
 
-function bitmap(width, height, colourAt) {
+function bitmap(width, height, shadeAt) {
   const image = new ImageData(width, height);
-  for (let y = 0; y < height; y++) {
-    for (let x = 0; x < width; x++) image.data.set([...colourAt(x, y), 255], 4 * (y * width + x));
+  const bytes = image.data.fill(255);
+  for (let pixel = 0; pixel < width * height; pixel++) {
+    const y = Math.floor(pixel / width);
+    for (let channel = 0; channel < 3; channel++) bytes[4 * pixel + channel] = shadeAt(pixel % width, y, channel);
   }
   const canvas = new OffscreenCanvas(width, height);
   canvas.getContext("2d").putImageData(image, 0, 0);
@@ -21,14 +26,19 @@ function bitmap(width, height, colourAt) {
 function sideView(bins, gain) {
   const { height, channels } = data.side;
   const size = height * channels;
-  const line = (item) => sideBytes.subarray(item * size, (item + 1) * size);
-  const lines = [];
+  const byte = (item, at) => sideBytes.charCodeAt(item * size + at);
+  const shown = [];
+  const change = (item) => {
+    const before = shown.at(-1) ?? item;
+    let sum = 0;
+    for (let at = 0; at < size; at += channels) sum += Math.abs(byte(item, at) - byte(before, at));
+    return sum;
+  };
   for (const bin of bins) {
-    const before = lines.at(-1) ?? line(bin[0]);
-    const change = (one) => one.reduce((sum, value, i) => sum + Math.abs(value - before[i]), 0);
-    lines.push(bin.map(line).reduce((best, one) => (change(one) > change(best) ? one : best)));
+    const changes = bin.map(change);
+    shown.push(bin[changes.indexOf(Math.max(...changes))]);
   }
-  return bitmap(bins.length, height, (x, y) => [0, 1, 2].map((c) => gain * lines[x][y * channels + (c % channels)]));
+  return bitmap(bins.length, height, (x, y, channel) => gain * byte(shown[x], y * channels + (channel % channels)));
 }
 
 function heatMap(bins) {
@@ -41,9 +51,9 @@ function heatMap(bins) {
     const [low, high] = [0.02, 0.98].map((share) => sorted[Math.round(share * (sorted.length - 1))]);
     return means.map((mean) => Math.max(-1, Math.min(1, (2 * (mean - low)) / (high - low || 1) - 1)));
   });
-  return bitmap(bins.length, rows.length, (x, y) => {
+  return bitmap(bins.length, rows.length, (x, y, channel) => {
     const level = rows[y][x] || 0;
-    return (level > 0 ? [214, 96, 77] : [67, 147, 195]).map((full) => 247 + Math.abs(level) * (full - 247));
+    return MIDDLE + Math.abs(level) * ((level > 0 ? HIGH : LOW)[channel] - MIDDLE);
   });
 }
 
