@@ -1,26 +1,24 @@
 """Ordering an AnnData, by scanpy's conventions."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
+from skgmn._analysis.annotations import annotate, is_anndata
 from skgmn._common.messages import warn
 from skgmn._data.advice import differ_in_depth
 from skgmn._data.chunks import is_chunked
 from skgmn._data.counts import are_counts, sample_by_total
-from skgmn._data.preparation import Prepared, Recipe, has_one_component, prepare_cells
+from skgmn._data.preparation import Prepared, Recipe, prepare_cells
+from skgmn._data.validation import Rows, as_dense
 from skgmn._files.backed import backed_rows
-from skgmn._files.cells import matches
-from skgmn._files.dates import as_times
+from skgmn._files.cell_hints import cell_hints
 from skgmn._files.errors import listed
-from skgmn._files.h5ad import FEW_GENES, as_labels, representation, variable_genes
+from skgmn._files.h5ad import Representation, representation, variable_genes
 from skgmn._ordering.estimator import GenerativeMarkovOrderer
-
-OBS_KEYS = {"position": "pseudotime"} | {
-    name: name for name in ("low", "high", "sequence", "branch", "time", "time_low", "time_high")
-}
-"""The ending of the ``obs`` column for each result."""
 
 
 def pseudotime(
@@ -28,13 +26,19 @@ def pseudotime(
     *,
     start: Any = None,
     end: Any = None,
+    tips: Any = None,
     times: Any = None,
+    time_groups: Any = None,
     sequences: Any = None,
+    batches: Any = None,
+    period: Any = None,
+    reference: Any = None,
     use_rep: str | None = None,
     layer: str | None = None,
     prepare: str = "auto",
     key_added: str = "skgmn",
     copy: bool = False,
+    return_model: bool = False,
     **params: Any,
 ) -> Any:
     """Order the cells of an AnnData, and store the result where scanpy's plots look for it.
@@ -46,11 +50,19 @@ def pseudotime(
     start, end : (column, value), str or boolean array-like, default=None
         The root cells, or the last. ``("cell_type", "HSC")`` marks those with that value, or any of a list
         of values. A string names a boolean column of ``obs``, or one cell.
-    times, sequences : str or array-like, default=None
+    tips : (column, values), str or array-like, default=None
+        The end states. ``("cell_type", ["Alpha", "Beta"])`` gives a tree with those two tips. A string names
+        a column of ``obs`` that is missing for all other cells.
+    times, time_groups, sequences, batches : str or array-like, default=None
         The hints of ``GenerativeMarkovOrderer.fit``, or their columns in ``obs``.
+    period : number or duration, default=None
+        The cells lie on a loop, and ``times`` count modulo this.
+    reference : GenerativeMarkovOrderer, default=None
+        A model from ``return_model=True`` or `load`, on which each cell is placed without a fit. Genes are
+        matched by name, and prepared as the model's were. Of the hints, only ``batches`` can be given.
     use_rep : str, default=None
-        ``"X"``, ``"raw"`` or a key of ``obsm``. By default the one that ``scanpy.pp.neighbors`` was given, or
-        else ``"X_pca"`` if that exists and there are over 50 genes.
+        ``"X"`` or a key of ``obsm``. By default ``"X_pca"`` if that exists and there are over 50 genes.
+        For a model that is to be a ``reference``, give ``"X"``: other cells have other components.
     layer : str, default=None
         A layer to use in place of ``X``.
     prepare : {"auto", "none", "counts", "standardize"}, default="auto"
@@ -60,46 +72,114 @@ def pseudotime(
         The start of each key below.
     copy : bool, default=False
         Return a copy with the results, and leave ``adata`` as it is.
+    return_model : bool, default=False
+        Return the fitted orderer, which `save` stores together with how the cells were prepared.
     **params
         For `GenerativeMarkovOrderer`. As in scanpy, ``random_state`` is 0 by default.
 
     Returns
     -------
-    AnnData if ``copy``, else None
-        ``obs["skgmn_pseudotime"]`` runs from 0 to 1, and ``"skgmn_low"`` and ``"skgmn_high"`` bound its 90%
-        interval. With ``start`` there are ``obs["skgmn_branch"]`` and ``obsm["skgmn_fate_proba"]``; with
-        several sequences, ``obs["skgmn_sequence"]``; with ``times``, ``obs["skgmn_time"]``,
+    None, or the AnnData if ``copy``, or the model if ``return_model``, or both in that order
+        ``obs["skgmn_pseudotime"]`` is the position and ``"skgmn_progress"`` the progress, both from 0 to 1.
+        After a fit, ``"skgmn_low"`` and ``"skgmn_high"`` bound the position's 90% interval, and
+        ``"skgmn_confidence"`` is that in the link to the next cell. With ``start`` there are
+        ``obs["skgmn_branch"]``, ``obsm["skgmn_fate_proba"]`` and, on a tree, ``obs["skgmn_fate_NAME"]`` for
+        each tip; with several sequences, ``obs["skgmn_sequence"]``; with ``times``, ``obs["skgmn_time"]``,
         ``"skgmn_time_low"`` and ``"skgmn_time_high"``. ``uns["skgmn"]`` holds ``method``, ``reliability``,
-        ``branch_parents``, ``tips`` (the branch of each column of the fates) and ``params``.
+        ``branch_parents``, ``params``, and for each column of the fates its branch in ``tips`` and its name
+        in ``tip_names``.
     """
-    if not hasattr(adata, "obs_names"):
+    if not is_anndata(adata):
         raise TypeError(
             f"adata must be an AnnData, not {type(adata).__name__}. For arrays, use GenerativeMarkovOrderer."
         )
-    model = GenerativeMarkovOrderer(**{"random_state": 0, **params})
-    hints = {
-        "start": _marks(adata.obs, start, "start"),
-        "end": _marks(adata.obs, end, "end"),
-        "times": as_times(_column(adata.obs, times, "times")) if isinstance(times, str) else times,
-        "sequences": _column(adata.obs, sequences, "sequences") if isinstance(sequences, str) else sequences,
-    }
-    hints = {name: _by_cell(hint, adata.obs_names) for name, hint in hints.items()}
-    rows = representation(adata, use_rep, layer)
     if adata.isbacked and copy:
         raise ValueError("copy=True cannot copy a backed AnnData. Leave it out: the file is not written to.")
+    hints = cell_hints(
+        adata.obs,
+        period is not None,
+        start=start,
+        end=end,
+        tips=tips,
+        times=times,
+        time_groups=time_groups,
+        sequences=sequences,
+        batches=batches,
+    )
+    if reference is None:
+        model = GenerativeMarkovOrderer(**{"random_state": 0, "period": period, **params})
+        rows = _read(adata, use_rep, layer)
+        prepared = prepare_rows(adata, rows.data, rows.labels, rows.place, prepare, model.get_params())
+        keep_recipe(model.fit(prepared.rows, **hints), prepared.recipe)
+        results = row_results(model, prepared.rows, hints, cells=True)
+    else:
+        model = reference
+        _check_reference(
+            model, hints | params | {"period": period, "prepare": None if prepare == "auto" else prepare}
+        )
+        rows = _read(adata, *_same_place(adata, model._model.recipe, use_rep, layer))
+        prepared = Prepared(_as_the_reference(model, rows), rows.labels, "as the reference")
+        results = placed(model, prepared.rows, hints["batches"])
+    adata = adata.copy() if copy else adata
+    about = {"use_rep": rows.place, "prepared": prepared.done or "nothing"}
+    annotate(adata, model, results, key_added, about)
+    if return_model:
+        return (adata, model) if copy else model
+    return adata if copy else None
+
+
+def _read(adata: Any, use_rep: str | None, layer: str | None) -> Representation:
+    rows = representation(adata, use_rep, layer)
     for caution in rows.cautions:
         warn(caution)
-    X = rows.data
     if adata.isbacked and rows.place in ("X", "raw.X"):
-        X = backed_rows(adata) if rows.place == "X" else X[:]
-    prepared = prepare_rows(adata, X, rows.labels, rows.place, prepare, model.get_params())
-    model.set_params(**prepared.params).fit(prepared.rows, **hints)
-    results = row_results(model, prepared.rows, hints, cells=True)
-    adata = adata.copy() if copy else adata
-    annotate(
-        adata, model, results, key_added, {"use_rep": rows.place, "prepared": prepared.done or "nothing"}
-    )
-    return adata if copy else None
+        rows.data = backed_rows(adata) if rows.place == "X" else rows.data[:]
+    return rows
+
+
+def keep_recipe(model: GenerativeMarkovOrderer, recipe: Recipe | None) -> None:
+    """Have a fitted model keep how its rows were prepared, also in a file, until it is fitted again."""
+    model._model.recipe = recipe
+
+
+def _check_reference(model: Any, options: dict[str, Any]) -> None:
+    if not isinstance(model, GenerativeMarkovOrderer):
+        raise TypeError(
+            f"reference must be a fitted GenerativeMarkovOrderer, not {type(model).__name__}. "
+            "Get one from pseudotime(adata, return_model=True), or from skgmn.load."
+        )
+    check_is_fitted(model)
+    if unused := [name for name, value in options.items() if value is not None and name != "batches"]:
+        raise ValueError(f"With reference nothing is fitted, so leave out {listed(unused)}.")
+
+
+def _same_place(
+    adata: Any, recipe: Recipe | None, use_rep: str | None, layer: str | None
+) -> tuple[str | None, str | None]:
+    """``use_rep`` and ``layer``, which default to where the reference's rows lay, or else to ``X``."""
+    place = "X" if recipe is None else recipe.place
+    if use_rep or layer:
+        return use_rep, layer
+    if place.startswith("obsm"):
+        raise ValueError(
+            f"The reference was fitted to {place}, and an embedding that is computed anew has other axes. "
+            "Fit it again with use_rep='X' or, if these cells are in that very embedding, give it as use_rep."
+        )
+    for name in adata.layers:
+        if place == f"layers[{name!r}]":
+            return None, name
+    return "raw" if place == "raw.X" and adata.raw is not None else "X", None
+
+
+def _as_the_reference(model: GenerativeMarkovOrderer, rows: Representation) -> Any:
+    if (recipe := model._model.recipe) is not None:
+        return recipe.apply(rows.data, rows.labels)
+    if hasattr(model, "feature_names_in_"):
+        genes = list(model.feature_names_in_)
+        X = Recipe(genes).apply(rows.data, rows.labels)
+        return X if is_chunked(X) else pd.DataFrame(as_dense(X), columns=genes)
+    warn("The reference does not name its columns, so the genes were taken as they stand.")
+    return rows.data
 
 
 def prepare_rows(
@@ -115,14 +195,8 @@ def prepare_rows(
             "taken as they are. If they are counts, give prepare='counts'."
         )
     rows, genes, done = prepare_cells(X, how, None if is_embedding else variable_genes(adata, place))
-    recipe = Recipe.of_cells(X, labels, how, genes)
-    prepared = Prepared(rows, recipe.labels, done, recipe=recipe)
-    is_open = how != "none" and params["n_components"] == "auto" and params["method"] in ("auto", "curve")
-    if is_open and len(genes) > FEW_GENES and has_one_component(rows):
-        # A curve would follow the noise in the rest. The second component shows how large that noise is.
-        prepared.params = {"n_components": 2}
-        prepared.done = f"{done or ''} Only one principal component stands above the noise: kept two.".strip()
-    return prepared
+    recipe = dataclasses.replace(Recipe.of_cells(X, labels, how, genes), place=place)
+    return Prepared(rows, recipe.labels, done, recipe=recipe)
 
 
 def _may_be_counts(X: Any) -> bool:
@@ -148,63 +222,35 @@ def row_results(model: GenerativeMarkovOrderer, X: Any, hints: dict[str, Any], c
     ``cells`` with a root get a branch even if they do not fork, so that a script can rely on it.
     """
     rooted = cells and hints["start"] is not None
-    results = pd.DataFrame(placement(model))
+    results = pd.DataFrame(placement(model) | {"progress": model.progress_} if cells else placement(model))
     if hints["sequences"] is not None or model.n_sequences != 1:
         results["sequence"] = model.labels_
-    if model.method_ == "tree" or rooted:
-        results["branch"] = model.branch_
-    if hints["times"] is not None and pd.Series(hints["times"]).groupby(model.labels_).nunique().max() > 1:
-        results["time"], interval = model.predict_times(X, return_interval=True)
-        results["time_low"], results["time_high"] = np.asarray(interval).T
-    return results
+    if len(model.branch_parents_) > 1 or rooted:
+        results = results.assign(**_lineages(model, model.branch_, model.fate_proba_))
+    return results.assign(**_dates(model, X, hints.get("batches")))
 
 
-def annotate(adata: Any, model: Any, results: pd.DataFrame, key: str, about: dict[str, str]) -> None:
-    """Store the results, in place of any under the same key."""
-    if adata.is_view:  # writing to obs makes a view real, with a warning, but deleting from it does not
-        adata.obs[f"{key}_pseudotime"] = 0.0
-    for name, ending in OBS_KEYS.items():
-        adata.uns.pop(f"{key}_{ending}_colors", None)
-        if (result := results.get(name)) is not None:  # HDF5 has no dates, so they too become labels
-            adata.obs[f"{key}_{ending}"] = (
-                result.to_numpy() if result.dtype.kind == "f" else as_labels(result)
-            )
-        elif f"{key}_{ending}" in adata.obs:
-            del adata.obs[f"{key}_{ending}"]
-    adata.obsm.pop(f"{key}_fate_proba", None)
-    if "branch" in results:
-        adata.obsm[f"{key}_fate_proba"] = model.fate_proba_
-    parents = np.asarray(model.branch_parents_)
-    params = {
-        name: value if isinstance(value, str | int | float) else repr(value)
-        for name, value in model.get_params().items()
-    }
-    adata.uns[key] = {
-        "method": model.method_,
-        "reliability": float(model.reliability_),
-        "branch_parents": parents,
-        "tips": np.setdiff1d(np.arange(len(parents)), parents),
-        "params": params | about,
-    }
+def placed(model: GenerativeMarkovOrderer, X: Any, batches: Any) -> pd.DataFrame:
+    """What a fitted orderer says of new, prepared rows, each by itself."""
+    chain = model._model.chain
+
+    def locate(table: Rows) -> list[np.ndarray]:
+        found = chain.locate(table)
+        return [found.positions, found.progress, found.branches.labels, found.branches.fates]
+
+    position, progress, branch, fates = model._measure(X, batches, locate)
+    results = pd.DataFrame({"position": position, "progress": progress})
+    if len(model.branch_parents_) > 1:
+        results = results.assign(**_lineages(model, branch, fates))
+    return results.assign(**_dates(model, X, batches))
 
 
-def _column(obs: pd.DataFrame, label: str, name: str) -> pd.Series:
-    if label not in obs:
-        raise ValueError(f"{name} names the column {label!r}, but obs has only {listed(obs.columns, 12)}.")
-    return obs[label]
+def _lineages(model: GenerativeMarkovOrderer, branch: np.ndarray, fates: np.ndarray) -> dict[str, np.ndarray]:
+    return {"branch": branch} | {f"fate_{n}": p for n, p in zip(model.tip_names_, fates.T, strict=True)}
 
 
-def _marks(obs: pd.DataFrame, marks: Any, name: str) -> Any:
-    if isinstance(marks, str):
-        return obs.index == marks if marks in obs.index and marks not in obs else _column(obs, marks, name)
-    if isinstance(marks, tuple | list) and len(marks) == 2 and isinstance(marks[0], str):
-        values = marks[1] if pd.api.types.is_list_like(marks[1]) else [marks[1]]
-        return np.any([matches(_column(obs, marks[0], name), value) for value in values], axis=0)
-    return marks
-
-
-def _by_cell(hint: Any, cells: pd.Index) -> Any:
-    """A Series that is labelled by these cells, in their order."""
-    if isinstance(hint, pd.Series) and hint.index.is_unique and cells.isin(hint.index).all():
-        return hint.loc[cells]
-    return hint
+def _dates(model: GenerativeMarkovOrderer, X: Any, batches: Any) -> dict[str, Any]:
+    if model._dating is None:
+        return {}
+    times, interval = model.predict_times(X, batches=batches, return_interval=True)
+    return dict(zip(("time", "time_low", "time_high"), (times, *np.asarray(interval).T), strict=True))

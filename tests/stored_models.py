@@ -108,6 +108,15 @@ def _clock():
     return _orderer(X, {"times": hours}, method="curve", period=np.timedelta64(1, "D"), output="progress")
 
 
+def _cells():
+    import anndata
+
+    X, t, _ = fork(60, parents=(-1,))
+    counts = anndata.AnnData(np.random.default_rng(0).poisson(20 * np.exp(3 * X)))
+    model = skgmn.pseudotime(counts, start=t < 0.1, hidden_layer_sizes=(4,), return_model=True, **SMALL)
+    return model, model._model.recipe.apply(counts.X, list(counts.var_names))
+
+
 def _noisy_ring():
     return ring(40)[0] + np.random.default_rng(0).normal(0, 0.1, (40, 3))
 
@@ -162,6 +171,7 @@ MODELS = {
     "batches": _batches,
     "clock": _clock,
     "tree": _tree,
+    "cells": _cells,
     "named_tips": _named_tips,
     "data_frame": lambda: _orderer(pd.DataFrame(helix(20, noise=0.02)[0], columns=list("xyz"))),
     "pipeline": _pipeline,

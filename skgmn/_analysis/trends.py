@@ -8,10 +8,12 @@ from scipy import linalg, sparse
 from sklearn.preprocessing import SplineTransformer
 from sklearn.utils import Bunch
 
-from skgmn._data.columns import aligned
+from skgmn._analysis.annotations import Annotations, is_anndata
+from skgmn._data.columns import aligned, as_column
 from skgmn._data.hints import check_hints
 from skgmn._data.period import check_period
 from skgmn._data.validation import Rows, as_array, as_dense, check_rows, row_blocks
+from skgmn._files.cell_hints import obs_column
 
 GRID = 101
 """Places at which each curve is given."""
@@ -29,7 +31,17 @@ CAUTION = 1.4
 """A degree of freedom counts this much in generalised cross-validation, which otherwise follows noise."""
 
 
-def trends(X: Any, position: ArrayLike, *, cyclic: bool = False, period: Any = None) -> Bunch:
+def trends(
+    X: Any,
+    position: ArrayLike | None = None,
+    *,
+    cyclic: bool = False,
+    period: Any = None,
+    weights: ArrayLike | None = None,
+    lineage: Any = None,
+    layer: str | None = None,
+    key: str = "skgmn",
+) -> Bunch:
     """Smooth each column along an order, to see which ones change, and when.
 
     Each column gets a cubic spline, as smooth as cross-validation says. There are no p-values: an order that
@@ -37,15 +49,25 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False, period: Any = N
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n_samples, n_features)
-        NaN means not measured.
+    X : array-like or sparse matrix of shape (n_samples, n_features), or AnnData
+        NaN means not measured. An AnnData has been through `pseudotime`. Raw counts in it are logged.
     position : array-like of shape (n_samples,)
         Each row's place, such as ``progress_``, or its time as a number. Rows with NaN are left out.
+        For an AnnData, a column of ``obs`` will do, and the default is its progress.
     cyclic : bool, default=False
         Whether the positions lie on a loop of length 1.
     period : number or duration, optional
         The length of the loop in time. ``position`` then holds times, which count modulo it, or phases from
         0 to 1 such as ``progress_``. ``grid`` and ``peak`` are in the period's units.
+    weights : array-like of shape (n_samples,), optional
+        How much each row counts. A column of ``fate_proba_`` gives the trends along that lineage. The curves
+        end at the last row with half of the greatest weight.
+    lineage : str or int, optional
+        For an AnnData, the name of a tip. The cells on the way to it count by their probability of that fate.
+    layer : str, optional
+        For an AnnData, a layer to use in place of ``X``.
+    key : str, default="skgmn"
+        For an AnnData, the ``key_added`` of `pseudotime`.
 
     Returns
     -------
@@ -65,18 +87,41 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False, period: Any = N
     >>> found.peak, found.column_order
     (array([1. , 0.3]), array([1, 0]))
     """
+    if is_anndata(X):
+        stored = Annotations(X, key)
+        cells = stored.cells_of(lineage)
+        if isinstance(position, str):
+            position = obs_column(X.obs, position, "position")
+        position = stored.progress_ if position is None else aligned(position, X.obs, "position")
+        position = as_column(position, X.n_obs, "position")[cells]
+        weights = _check_weights(aligned(weights, X.obs, "weights"), X.n_obs) * stored.weights(lineage)
+        table, genes = stored.expression(cells, layer)
+        found = _trends(table, position, weights[cells], cyclic or stored.cyclic, period)
+        return Bunch(**found, names=np.array(genes, object))
+    if position is None or lineage is not None or layer is not None:
+        raise TypeError(
+            "Only an AnnData has a lineage, a layer and positions of its own. For other rows give position, "
+            "and for one lineage its column of fate_proba_ as weights."
+        )
+    found = _trends(X, aligned(position, X, "position"), aligned(weights, X, "weights"), cyclic, period)
+    names = np.asarray(X.columns, object) if hasattr(X, "columns") else np.arange(len(found["peak"]))
+    return Bunch(**found, names=names)
+
+
+def _trends(X: Any, position: Any, weights: Any, cyclic: bool, period: Any) -> dict[str, np.ndarray]:
     table = check_rows(None, X, gaps=True)
-    position = aligned(position, X, "position")
+    weights = _check_weights(weights, table.shape[0])
     if (period := check_period(period)) is not None:
         position = _phases(position, table.shape[0], period)
         cyclic = True
     places = _check_position(position, table.shape[0], cyclic)
-    placed = np.flatnonzero(~np.isnan(places))
+    placed = np.flatnonzero(~np.isnan(places) & (weights > 0))
     if len(placed) < len(places):
         table = table[placed]
-        places = places[placed]
+        places = _check_position(places[placed], len(placed), cyclic)
+    weights = weights[placed] / weights[placed].max()
     low = 0.0 if cyclic else places.min()
-    high = 1.0 if cyclic else places.max()
+    high = 1.0 if cyclic else max(places[weights >= 0.5].max(), np.unique(places)[1])
     grid = np.linspace(low, high, GRID)
     n_knots = int(np.clip(len(np.unique(places)) // ROWS_PER_KNOT + 1, 5, MOST_KNOTS))
     splines = SplineTransformer(
@@ -86,26 +131,35 @@ def trends(X: Any, position: ArrayLike, *, cyclic: bool = False, period: Any = N
     eye = np.eye(basis.shape[1])
     bends = np.diff(np.r_[eye, eye[:2]] if cyclic else eye, 2, axis=0)
     table = table.tocsc() if sparse.issparse(table) else table
-    fits = [_smooth(basis, bends, table[:, block]) for block in row_blocks(table.shape[1], len(places))]
-    weights, explained = (np.concatenate(part, axis=-1) for part in zip(*fits, strict=True))
-    curves = splines.transform(grid[:, None]) @ weights
+    fits = [
+        _smooth(basis, bends, table[:, block], weights) for block in row_blocks(table.shape[1], len(places))
+    ]
+    coefficients, explained = (np.concatenate(part, axis=-1) for part in zip(*fits, strict=True))
+    curves = splines.transform(grid[:, None]) @ coefficients
     searched = curves[: GRID - cyclic]
     peak = np.where(explained > 0, grid[np.nan_to_num(searched).argmax(axis=0)], np.nan)
-    names = np.asarray(X.columns, object) if hasattr(X, "columns") else np.arange(table.shape[1])
     order = np.argsort(peak, kind="stable")
     if period is not None:
         unit = period + np.timedelta64(0, "ms") if isinstance(period, np.timedelta64) else period
         grid = grid * unit
         peak = peak * unit
-    return Bunch(
-        grid=grid,
-        curves=curves,
-        explained=explained,
-        peak=peak,
-        amplitude=np.ptp(curves, axis=0) / 2,
-        column_order=order,
-        names=names,
-    )
+    return {
+        "grid": grid,
+        "curves": curves,
+        "explained": explained,
+        "peak": peak,
+        "amplitude": np.ptp(curves, axis=0) / 2,
+        "column_order": order,
+    }
+
+
+def _check_weights(weights: Any, n_rows: int) -> np.ndarray:
+    if weights is None:
+        return np.ones(n_rows)
+    values = as_column(weights, n_rows, "weights").astype(np.float64)
+    if not (np.isfinite(values) & (values >= 0)).all() or not values.any():
+        raise ValueError("weights must be finite, none negative, and some above 0.")
+    return values
 
 
 def _phases(position: Any, n_rows: int, period: Any) -> np.ndarray:
@@ -138,10 +192,12 @@ def _check_position(position: Any, n_rows: int, cyclic: bool) -> np.ndarray:
     return places
 
 
-def _smooth(basis: np.ndarray, bends: np.ndarray, columns: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """The splines' (k, d) weights and the shares explained. Columns with the same gaps are fitted at once."""
+def _smooth(
+    basis: np.ndarray, bends: np.ndarray, columns: Rows, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The splines' (k, d) coefficients and the shares explained. Columns with the same gaps go together."""
     columns = as_dense(columns).astype(np.float64)
-    weights = np.full((basis.shape[1], columns.shape[1]), np.nan)
+    coefficients = np.full((basis.shape[1], columns.shape[1]), np.nan)
     explained = np.zeros(columns.shape[1])
     alike: dict[bytes, list[int]] = {}
     for column, gaps in enumerate(np.packbits(np.isnan(columns.T), axis=1)):
@@ -149,16 +205,22 @@ def _smooth(basis: np.ndarray, bends: np.ndarray, columns: Rows) -> tuple[np.nda
     for group in alike.values():
         rows = ~np.isnan(columns[:, group[0]])
         if rows.any():
-            weights[:, group], explained[group] = _fit(basis[rows], bends, columns[np.ix_(rows, group)])
-    return weights, explained
+            found = _fit(basis[rows], bends, columns[np.ix_(rows, group)], weights[rows])
+            coefficients[:, group], explained[group] = found
+    return coefficients, explained
 
 
-def _fit(basis: np.ndarray, bends: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fit(
+    basis: np.ndarray, bends: np.ndarray, columns: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Penalised least squares under all `PENALTIES` at once, in the basis that makes both terms diagonal."""
-    n, k = basis.shape
-    mean = columns.mean(axis=0)
+    k = basis.shape[1]
+    n = weights.sum() ** 2 / (weights**2).sum()  # Kish's effective number of rows
+    roots = np.sqrt(weights * n / weights.sum())[:, None]
+    mean = np.average(columns, axis=0, weights=weights)
     varies = np.ptp(columns, axis=0) > 0
-    centred = (columns - mean) * varies
+    centred = (columns - mean) * varies * roots
+    basis = basis * roots
     gram = basis.T @ basis
     rough = n / k * bends.T @ bends
     seen, modes = linalg.eigh(gram, gram + rough + 1e-9 * np.eye(k))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from skgmn._common.messages import warn
 from skgmn._data.chunks import count_rows, is_chunked, read_whole, take_rows
@@ -27,13 +26,6 @@ GENE_ROWS = 3000
 """Of a table in chunks, this many rows choose the genes."""
 
 
-FEW_CELLS = 1000
-"""More cells than this outvote the noise in their lesser components."""
-
-ABOVE_NOISE = 1.25
-"""A component is signal if its variance is this many times the largest that shuffled genes give."""
-
-
 @dataclasses.dataclass(frozen=True)
 class Recipe:
     """How some rows were prepared, so that others can be alike. Saved files hold these fields by name."""
@@ -46,6 +38,10 @@ class Recipe:
     """That to which each cell was scaled before the log."""
     centre: np.ndarray | None = None
     spread: np.ndarray | None = None
+    place: str = "X"
+    """Where in an AnnData the rows lay."""
+    shape: tuple[int, int, int] | None = None
+    """That to which pictures were shrunk."""
 
     @classmethod
     def of_table(cls, X: np.ndarray, labels: list[str], how: str) -> "Recipe":
@@ -217,21 +213,6 @@ def _log_counts(X: Any, total: float) -> Any:
     values *= total
     np.log1p(values, out=values)
     return X
-
-
-def has_one_component(X: Any) -> bool:
-    """Whether only the first principal component of a few cells stands out, by Horn's parallel analysis."""
-    if is_chunked(X) or not 10 <= X.shape[0] <= FEW_CELLS:
-        return False
-    X = (X.toarray() if sparse.issparse(X) else X).astype(np.float32)
-    if not np.isfinite(X).all():
-        return False
-    X = X[np.argsort(row_totals(X))]  # so that shuffling changes nothing
-    X -= X.mean(axis=0)
-    scores, spreads, axes = randomized_svd(X, 2, random_state=0)
-    rest = X - spreads[0] * np.outer(scores[:, 0], axes[0])
-    noise = randomized_svd(np.random.default_rng(0).permuted(rest, axis=0), 1, random_state=0)[1][0]
-    return bool(spreads[1] ** 2 < ABOVE_NOISE * noise**2 < spreads[0] ** 2)
 
 
 def most_variable(X: Any, n_columns: int) -> np.ndarray:

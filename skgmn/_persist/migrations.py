@@ -163,7 +163,7 @@ ADDED_IN_3: dict[str, Fields] = {
 def _orderer_model(fields: Fields) -> None:
     parts = {name: fields.pop(f"_{name}") for name in ("space", "scaling", "chain")}
     fields["_model"] = record(
-        "model", method=fields["method_"], trail=None, correction=None, novelty=None, **parts
+        "model", method=fields["method_"], trail=None, correction=None, novelty=None, recipe=None, **parts
     )
     if fields.get("_calendar") is None:
         fields["_dated"] = np.zeros(len(fields["order_"]), bool)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skgmn._analysis.annotations import Annotations, is_anndata
 from skgmn._data.period import is_cyclic
 from skgmn._data.validation import as_array
 from skgmn._ordering.branches import places_before
@@ -33,8 +34,18 @@ def check_order(order: Any, n_rows: int) -> np.ndarray:
     return rows
 
 
-def fitted_orderer(model: Any) -> Any:
-    """``model``, or the last step of a pipeline."""
+def check_given(order: Any, lineage: Any = None, layer: str | None = None) -> None:
+    """What rows that are no AnnData need."""
+    if order is None or lineage is not None or layer is not None:
+        raise TypeError(
+            "Only an AnnData has a lineage, a layer and an order of its own. For other rows give order."
+        )
+
+
+def fitted_orderer(model: Any, key: str = "skgmn") -> Any:
+    """``model``, the last step of a pipeline, or the order that an AnnData holds under ``key``."""
+    if is_anndata(model):
+        return Annotations(model, key)
     while isinstance(model, Pipeline):
         model = model[-1]
     if not hasattr(model, "cyclic"):

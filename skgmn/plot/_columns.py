@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_scalar
 
+from skgmn._analysis.annotations import Annotations, is_anndata
 from skgmn._analysis.trends import trends
 from skgmn._data.counts import shares
 from skgmn._data.validation import Rows, as_dense, check_rows
-from skgmn.plot._canvas import check_order, new_axes
+from skgmn.plot._canvas import check_given, check_order, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +30,15 @@ COLOUR_RANGE = 2.5
 
 
 def heatmap(
-    X: Any, order: ArrayLike, *, n_columns: int = 40, cmap: Any = "RdBu_r", ax: "Axes | None" = None
+    X: Any,
+    order: ArrayLike | None = None,
+    *,
+    n_columns: int = 40,
+    lineage: Any = None,
+    layer: str | None = None,
+    key: str = "skgmn",
+    cmap: Any = "RdBu_r",
+    ax: "Axes | None" = None,
 ) -> "AxesImage":
     """Show the columns that change most along an order, from the one that peaks first to the last.
 
@@ -37,12 +46,14 @@ def heatmap(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, n_features)
+    X : array-like or sparse matrix of shape (n, n_features), or AnnData
         A DataFrame's own names label the axes. NaN is left grey.
     order : array-like of int
-        Row numbers, such as ``order_``, or those of one sequence or branch.
+        Row numbers, such as ``order_``, or those of one sequence or branch. An AnnData has its own.
     n_columns : int, default=40
         The most columns to show: those whose `skgmn.trends` explain most.
+    lineage, layer, key : optional
+        For an AnnData, as in `skgmn.trends`.
     cmap : str or Colormap, default="RdBu_r"
     ax : matplotlib.axes.Axes, default=None
         Where to draw. By default, in a new figure, with a colour bar.
@@ -60,7 +71,8 @@ def heatmap(
     >>> [label.get_text() for label in image.axes.get_yticklabels()]
     ['1', '2', '0']
     """
-    table, rows = _rows_in_order(X, order, n_columns)
+    check_scalar(n_columns, "n_columns", Integral, min_val=1)
+    table, rows = _rows_in_order(X, order, lineage, layer, key, "auto")
     found = trends(table, np.arange(len(rows)))
     shown = np.argsort(-found.explained, kind="stable")[:n_columns]
     shown = found.column_order[np.isin(found.column_order, shown)]
@@ -81,7 +93,14 @@ def heatmap(
 
 
 def battleship(
-    X: Any, order: ArrayLike, *, n_columns: int = 20, ax: "Axes | None" = None
+    X: Any,
+    order: ArrayLike | None = None,
+    *,
+    n_columns: int = 20,
+    lineage: Any = None,
+    layer: str | None = None,
+    key: str = "skgmn",
+    ax: "Axes | None" = None,
 ) -> "PolyCollection":
     """Draw a Ford diagram: each column's share of each row as a centred bar, the first row at the bottom.
 
@@ -89,12 +108,14 @@ def battleship(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, n_features)
+    X : array-like or sparse matrix of shape (n, n_features), or AnnData
         Counts, shares, or 0 and 1. A DataFrame's own names label the axes. NaN gets no bar.
     order : array-like of int
-        Row numbers, such as ``order_``.
+        Row numbers, such as ``order_``. An AnnData has its own.
     n_columns : int, default=20
         The most columns to show: those with the greatest shares, from the earliest to the latest.
+    lineage, layer, key : optional
+        For an AnnData, as in `skgmn.trends`.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. By default, in a new figure.
 
@@ -110,7 +131,8 @@ def battleship(
     >>> len(bars.get_paths())
     7
     """
-    table, rows = _rows_in_order(X, order, n_columns)
+    check_scalar(n_columns, "n_columns", Integral, min_val=1)
+    table, rows = _rows_in_order(X, order, lineage, layer, key, "none")
     counts = sparse.csr_array(table.astype(np.float64))
     counts.data = np.nan_to_num(counts.data)
     if counts.min() < 0 or counts.max() == 0:
@@ -142,8 +164,15 @@ def battleship(
     return bars
 
 
-def _rows_in_order(X: Any, order: ArrayLike, n_columns: int) -> tuple[Rows, np.ndarray]:
-    check_scalar(n_columns, "n_columns", Integral, min_val=1)
+def _rows_in_order(
+    X: Any, order: ArrayLike | None, lineage: Any, layer: str | None, key: str, prepare: str
+) -> tuple[Rows, np.ndarray]:
+    if is_anndata(X):
+        stored = Annotations(X, key)
+        rows = stored.cells_of(lineage) if order is None else check_order(order, X.n_obs)
+        rows = rows[stored.weights(lineage)[rows] > 0]
+        return check_rows(None, stored.expression(rows, layer, prepare)[0], gaps=True), rows
+    check_given(order, lineage, layer)
     table = check_rows(None, X, gaps=True)
     rows = check_order(order, table.shape[0])
     return table[rows], rows
@@ -160,7 +189,8 @@ def _inches(n_names: int) -> float:
 
 
 def _column_names(X: Any, columns: np.ndarray) -> list[Any]:
-    return [X.columns[column] for column in columns.tolist()] if hasattr(X, "columns") else columns.tolist()
+    names = X.var_names if is_anndata(X) else getattr(X, "columns", None)
+    return columns.tolist() if names is None else [names[column] for column in columns.tolist()]
 
 
 def _name(axis: "Axis", ticks: np.ndarray, names: list[Any], rotation: int = 0) -> None:

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from skgmn._analysis.annotations import Annotations, is_anndata
 from skgmn._data.hints import check_hints
 from skgmn._data.validation import check_rows
 from skgmn._geometry.components import fit_components
-from skgmn.plot._canvas import check_order, new_axes
+from skgmn.plot._canvas import check_given, check_order, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,25 +19,30 @@ if TYPE_CHECKING:
 
 def path(
     X: Any,
-    order: ArrayLike,
+    order: ArrayLike | None = None,
     *,
     sequences: ArrayLike | None = None,
     cyclic: bool = False,
+    lineage: Any = None,
+    key: str = "skgmn",
     ax: "Axes | None" = None,
 ) -> "LineCollection":
     """Draw an order as a line through the rows, coloured from its beginning to its end.
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, ...)
+    X : array-like or sparse matrix of shape (n, ...), or AnnData
         Rows or frames. Two columns are drawn as they are, so you can pass an embedding of your own. More are
         projected on their two leading principal components. One is drawn against its place in the order.
+        An AnnData is drawn in its ``X_umap``, or else its ``X_pca``, or else by its genes.
     order : array-like of int
-        Row numbers, such as ``order_`` or the result of ``walk``.
+        Row numbers, such as ``order_`` or the result of ``walk``. An AnnData has its own.
     sequences : array-like of shape (n,), default=None
         A label for each row of ``X``. Each sequence gets a line of its own.
     cyclic : bool, default=False
         Whether to join each sequence's last row to its first.
+    lineage, key : optional
+        For an AnnData, as in `skgmn.trends`.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. By default, in a new figure.
 
@@ -53,6 +59,14 @@ def path(
     >>> len(links.get_segments())
     180
     """
+    if is_anndata(X):
+        stored = Annotations(X, key)
+        cells = stored.cells_of(lineage) if order is None else check_order(order, X.n_obs)
+        groups = stored.labels_ if sequences is None else check_hints(X.n_obs, sequences=sequences).sequences
+        embeddings = [np.asarray(X.obsm[name])[cells] for name in ("X_umap", "X_pca") if name in X.obsm]
+        X = embeddings[0] if embeddings else stored.expression(cells, None)[0]
+        return path(X, range(len(cells)), sequences=groups[cells], cyclic=cyclic or stored.cyclic, ax=ax)
+    check_given(order, lineage)
     X = check_rows(None, X)
     n, width = X.shape
     order = check_order(order, n)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skgmn._ordering.branches import ancestry
+from skgmn._analysis.annotations import Annotations
+from skgmn._ordering.branches import ancestry, tips_of
 from skgmn.plot._canvas import fitted_orderer, new_axes
 
 if TYPE_CHECKING:
@@ -17,7 +18,12 @@ MOST_DOTS = 20_000
 
 
 def tree(
-    model: Any, color: ArrayLike | None = None, *, cmap: Any = None, ax: "Axes | None" = None
+    model: Any,
+    color: ArrayLike | str | None = None,
+    *,
+    key: str = "skgmn",
+    cmap: Any = None,
+    ax: "Axes | None" = None,
 ) -> "PathCollection":
     """Draw each row on its branch, with pseudotime from left to right and a lane for each tip.
 
@@ -25,9 +31,12 @@ def tree(
 
     Parameters
     ----------
-    model : fitted GenerativeMarkovOrderer, or a pipeline that ends in one
+    model : fitted GenerativeMarkovOrderer, a pipeline that ends in one, or AnnData
     color : array-like of shape (n_samples,), default=None
         Numbers, such as a gene's expression, or labels, which get a legend. By default, the branches.
+        For an AnnData, also the name of a gene or of a column of ``obs``.
+    key : str, default="skgmn"
+        For an AnnData, the ``key_added`` of `skgmn.pseudotime`.
     cmap : str or Colormap, default=None
     ax : matplotlib Axes, default=None
 
@@ -39,17 +48,19 @@ def tree(
     import pandas as pd
     from matplotlib.lines import Line2D
 
-    model = fitted_orderer(model)
+    model = fitted_orderer(model, key)
     parents = model.branch_parents_
-    n = len(model.order_)
+    n = len(model.position_)
+    rows = model.order_[:: 1 + (len(model.order_) - 1) // MOST_DOTS]
+    if isinstance(color, str) and isinstance(model, Annotations):
+        color = model.column(color, rows)
     values = pd.Series(model.branch_ if color is None else color)
     if len(values) != n:
         raise ValueError(f"color must have one entry for each of the {n} fitted rows, but has {len(values)}.")
-    rows = model.order_[:: 1 + (n - 1) // MOST_DOTS]
     x = model.position_[rows]
     branches = model.branch_[rows]
     ways = ancestry(parents)
-    tips = ways[~np.isin(np.arange(len(parents)), parents)]
+    tips = ways[tips_of(parents)]
     lanes = np.argsort(np.lexsort(~tips.T[::-1]))  # tips that share a way lie side by side
     y = model.fate_proba_[rows] @ lanes
 
@@ -89,6 +100,8 @@ def tree(
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    ax.set_yticks(lanes, [f"tip {tip}" for tip in np.setdiff1d(np.arange(len(parents)), parents)])
+    numbers = tips_of(parents).astype(str).tolist()
+    names = [str(name) for name in model.tip_names_]
+    ax.set_yticks(lanes, [f"tip {name}" for name in names] if names == numbers else names, parse_math=False)
     ax.set(xlabel="pseudotime", ylim=(len(tips) - 0.5, -0.5))
     return dots

@@ -15,13 +15,15 @@ MOST_BARS = 2000
 """More rows than this are drawn at even steps: a figure has no more pixels across."""
 
 
-def confidence(model: Any, *, ax: "Axes | None" = None) -> "Line2D":
+def confidence(model: Any, *, key: str = "skgmn", ax: "Axes | None" = None) -> "Line2D":
     """Draw the confidence in each link along a fitted order. Dips mark the links to doubt.
 
     Parameters
     ----------
-    model : GenerativeMarkovOrderer, or a Pipeline that ends in one
+    model : GenerativeMarkovOrderer, a Pipeline that ends in one, or AnnData
         Fitted.
+    key : str, default="skgmn"
+        For an AnnData, the ``key_added`` of `skgmn.pseudotime`.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. By default, in a new figure.
 
@@ -39,7 +41,7 @@ def confidence(model: Any, *, ax: "Axes | None" = None) -> "Line2D":
     >>> len(line.get_ydata())
     181
     """
-    values = links(fitted_orderer(model))[1]
+    values = links(fitted_orderer(model, key))[1]
     ax = new_axes(ax, size=(8, 2.5))
     (line,) = ax.plot(values, drawstyle="steps-mid", linewidth=1)
     ax.fill_between(np.arange(len(values)), values, step="mid", color=line.get_color(), alpha=0.2, lw=0)
@@ -47,13 +49,15 @@ def confidence(model: Any, *, ax: "Axes | None" = None) -> "Line2D":
     return line
 
 
-def intervals(model: Any, *, ax: "Axes | None" = None) -> "PolyCollection":
+def intervals(model: Any, *, key: str = "skgmn", ax: "Axes | None" = None) -> "PolyCollection":
     """Draw each row's position with its 90% interval. Where the band is wide, the order is a guess.
 
     Parameters
     ----------
-    model : GenerativeMarkovOrderer, or a Pipeline that ends in one
+    model : GenerativeMarkovOrderer, a Pipeline that ends in one, or AnnData
         Fitted.
+    key : str, default="skgmn"
+        For an AnnData, the ``key_added`` of `skgmn.pseudotime`.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. By default, in a new figure.
 
@@ -70,7 +74,7 @@ def intervals(model: Any, *, ax: "Axes | None" = None) -> "PolyCollection":
     >>> len(bars.get_paths())
     40
     """
-    model = fitted_orderer(model)
+    model = fitted_orderer(model, key)
     step = -(-len(model.order_) // MOST_BARS)
     places = np.arange(0, len(model.order_), step)
     rows = model.order_[places]

@@ -63,7 +63,7 @@ def test_the_fit_is_the_best_of_the_penalised_regressions():
     best = min(
         solvers, key=lambda s: np.sum((y - basis @ s @ y) ** 2) / (40 - CAUTION * np.trace(basis @ s)) ** 2
     )
-    np.testing.assert_allclose(_fit(basis, bends, y[:, None])[0][:, 0], best @ y, atol=1e-6)
+    np.testing.assert_allclose(_fit(basis, bends, y[:, None], np.ones(len(y)))[0][:, 0], best @ y, atol=1e-6)
 
 
 @pytest.mark.parametrize("position", [[0, 1], [1, 1, 1], [0, 1, np.inf], list("abc"), [0, 1, 2]])

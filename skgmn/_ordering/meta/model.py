@@ -17,6 +17,7 @@ from skgmn._common.topology import Topology, topology_of
 from skgmn._data.advice import warn_of_units
 from skgmn._data.batches import Batches
 from skgmn._data.hints import Hints
+from skgmn._data.preparation import Recipe
 from skgmn._data.table import Dataset, Scaling
 from skgmn._data.validation import Rows, check_unit_interval, has_gaps
 from skgmn._geometry.novelty import Novelty
@@ -78,6 +79,7 @@ class Model:
     trail: Trail | None = None
     correction: Correction | None = None
     novelty: Novelty | None = None
+    recipe: Recipe | None = None  # what was done to the rows before the fit, by `pseudotime` or the command
 
     @property
     def declared(self) -> Method:

@@ -11,7 +11,10 @@ RECORDS = [
         reliability_ position_interval_ labels_ branch_ branch_parents_ fate_proba_ tip_names_
         sequence_reliability_ _breaks metric_ _model _longest _dated _calendar=_dating""",
     ),
-    Record("model", "_ordering.meta.model.Model", "method space scaling chain trail correction novelty"),
+    Record(
+        "model", "_ordering.meta.model.Model", "method space scaling chain trail correction novelty recipe"
+    ),
+    Record("recipe", "_data.preparation.Recipe", "labels roots total centre spread place shape"),
     Record("trail", "_transition.trail.Trail", "components points previous low high gap pixels"),
     Record(
         "batch correction",
