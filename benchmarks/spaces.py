@@ -1,13 +1,12 @@
-"""What comes before the search: photos, flicker, distances and gaps, each beside its peer.
+"""What comes before the search: photos, distances and gaps, each beside its peer.
 
-python benchmarks/spaces.py {photos,cost,flicker,tables,counts} [--data FOLDER]
+python benchmarks/spaces.py {photos,cost,tables,counts} [--data FOLDER]
 """
 
 import argparse
 import time
 import warnings
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +22,6 @@ from skgmn._ordering.space import fit_space
 from skgmn._search.symmetric import shortest_path
 from skgmn.metrics import kendall_score
 from suite import DATA, Case, load_corpus, load_tables, shuffled
-
-FLICKERS = {"2%": (0.02, False), "10%": (0.1, False), "10%, clipped": (0.1, True)}
-FLICKERED_FRAMES = 100
 
 
 def tau(case, X, **parameters):
@@ -96,24 +92,6 @@ def cost(args):
     )
 
 
-def flicker(args):
-    """|τ| of the first frames of each clip, whose gain varies by some share and offset by a third of that."""
-
-    def measure(case):
-        draws = np.random.default_rng(1).normal(size=(2, len(case.X), 1, 1))
-        clips = [case.rows]
-        for size, clipped in FLICKERS.values():
-            frames = case.rows * (1 + size * draws[0]) + size / 3 * draws[1]
-            clips.append(np.rint(255 * frames.clip(0, 1)) if clipped else frames)
-        return [*(tau(case, frames) for frames in clips), tau(case, clips[2], metric="euclidean")]
-
-    some = slice(FLICKERED_FRAMES)
-    clips = [
-        replace(c, X=c.X[some], times=c.times[some]) for c in load_corpus(args.data) if c.family == "frames"
-    ]
-    report(clips, ["steady", *FLICKERS, "10%, pixels"], measure)
-
-
 def tables(args):
     """|τ| on the corpus as flat rows: whole, as Euclidean distances, and with a tenth of the values NaN."""
 
@@ -146,7 +124,7 @@ def counts(args):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (photos, cost, flicker, tables, counts)}
+    tasks = {task.__name__: task for task in (photos, cost, tables, counts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--data", type=Path, default=DATA)
