@@ -125,6 +125,13 @@ def test_dates_count_from_midnight_under_a_duration(period, tmp_path):
     assert skgmn.load(tmp_path / "clock.skgmn").period == period
 
 
+def test_two_days_that_drift_apart_share_one_loop():
+    hours = np.arange(0.0, 48, 2)
+    X = clock(hours, 0.05) + np.outer(hours / 48, np.random.default_rng(3).normal(size=40))
+    progress = orderer("auto", period=24).fit(X).progress_
+    assert 24 * np.abs(LOOP.moved(hours / 24 % 1, progress)).mean() < 0.5
+
+
 def test_a_few_columns_that_keep_time_outweigh_many_loud_ones():
     hours = np.arange(0.0, 48, 1.5)
     X = np.c_[clock(hours, 0.3), np.random.default_rng(2).normal(0, 1.2, (32, 100))]

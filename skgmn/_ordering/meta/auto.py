@@ -23,6 +23,8 @@ def choose(data: Dataset, settings: Settings, run: Run, features: frozenset[str]
     if not (CURVE.accepts(features) or TREE.accepts(features)):
         return PATH.fit(data, settings, run)
     paths = _best_paths(data, settings, run)
+    if data.hints.period is not None and any(map(_goes_round_again, paths)):
+        paths = []
     odds = selection.pooled_odds(data.table, data.hints.sequences, paths) if paths else -np.inf
     if odds > 0 and PATH.accepts(features):
         return PathChain.fit(data, settings, run, paths)
@@ -67,6 +69,12 @@ def _better_tree(data: Dataset, curve: CurveFit, settings: Settings) -> TreeFit 
             "one line from start. If the branches are lineages, use method='tree', or name their tips."
         )
     return tree if shape is Shape.TREE else None
+
+
+def _goes_round_again(path: CandidateOrders) -> bool:
+    """Whether a path takes several periods in turn, as it does where the rows drift from one to the next."""
+    spectrum = np.fft.rfft(path.cloud.points[path.ranked[0]], axis=0)[1:]
+    return len(spectrum) > 1 and (np.abs(spectrum) ** 2).sum(axis=1).argmax() > 0
 
 
 def _warn_of_fork(obstacles: frozenset[str]) -> None:
