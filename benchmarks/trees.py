@@ -44,7 +44,7 @@ SIMULATIONS = {
 
 WITHOUT = {
     "nothing": {},
-    "all trees but one": {"clusters": (22,)},
+    "all trees but one": {"n_trees": 1, "fewest_clusters": 22},
     "the noise's shape": {"roundness": 1.0},
     "the local scale of links": {"local_scale": 0.0},
     "the test for strangers": {"most_strangers": 1.0},

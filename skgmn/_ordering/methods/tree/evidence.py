@@ -8,7 +8,7 @@ from scipy.stats import kendalltau
 from skgmn._common.topology import quantiles
 from skgmn._ordering.branches import tips_of
 from skgmn._ordering.methods.tree.fitting import TreeFit
-from skgmn._ordering.methods.tree.search import cluster, tree_to, whitening
+from skgmn._ordering.methods.tree.search import cluster, cluster_counts, tree_to, whitening
 from skgmn._ordering.methods.tree.skeleton import Skeleton
 from skgmn._ordering.methods.tree.tuning import TUNING, TreeTuning
 
@@ -54,7 +54,9 @@ def _scores(
     """The log-likelihood per left-out row: of a tree, of the best line from root to tip, and of the curve."""
     left_out[start.argmax()] = False
     seen = found.points[~left_out]
-    clusters = cluster(seen, start[~left_out], int(np.median(tuning.clusters)), tuning, rng)
+    clusters = cluster(
+        seen, start[~left_out], int(np.median(cluster_counts(len(start), tuning))), tuning, rng
+    )
     rows = found.points @ clusters.whiten
     stretches = np.array_split(np.argsort(keys[~left_out]), len(clusters.centres))
     nodes = np.array([seen[stretch].mean(axis=0) for stretch in stretches]) @ clusters.whiten
@@ -75,7 +77,7 @@ def _score(
     The noise has a full covariance, so that a line is not blamed for what varies all along it. It is
     estimated among the components, to which ``back`` leads.
     """
-    skeleton = skeleton.moved_to(seen, *skeleton.nearest(seen)[:2])
+    skeleton = skeleton.fitted_to(seen)
     ends, shares, _ = skeleton.nearest(seen)
     places = skeleton.origins[ends - 1] + shares.clip(0, 1)[:, None] * skeleton.moves[ends - 1]
     whiten = back @ whitening((seen - places) @ back, tuning)

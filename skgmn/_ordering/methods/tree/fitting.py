@@ -14,7 +14,7 @@ from skgmn._ordering.branches import ancestry
 from skgmn._ordering.methods.snapshots import embed, holds_abundances, sample_rows, tame_rows
 from skgmn._ordering.methods.tree.consensus import agreed_tips, agreed_tree
 from skgmn._ordering.methods.tree.forest import Forest
-from skgmn._ordering.methods.tree.search import clear_tree, cluster, tree_to
+from skgmn._ordering.methods.tree.search import clear_tree, cluster, cluster_counts, tree_to
 from skgmn._ordering.methods.tree.tree import Tree
 from skgmn._ordering.methods.tree.tuning import TUNING, TreeTuning
 
@@ -48,7 +48,9 @@ def fit_tree(X: Rows, hints: Hints, settings: Settings, tuning: TreeTuning = TUN
     n_components = settings.get("n_components", tuning.components)
     points, axes, offset = _components(table, power, n_components, tuning, rng)
 
-    clusterings = [cluster(points, hints.start, size, tuning, rng) for size in tuning.clusters]
+    clusterings = [
+        cluster(points, hints.start, size, tuning, rng) for size in cluster_counts(len(points), tuning)
+    ]
     named = np.unique(hints.tips[hints.tips != NO_TIP])
     if len(named):
         ends = np.array([points[hints.tips == tip].mean(axis=0) for tip in named])

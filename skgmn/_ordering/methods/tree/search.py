@@ -30,11 +30,17 @@ class Clusters(NamedTuple):
     free: np.ndarray
 
 
+def cluster_counts(n_rows: int, tuning: TreeTuning) -> list[int]:
+    """How many clusters each tree spans. Few miss short branches, and many wind through noise."""
+    most = max(min(n_rows // tuning.rows_per_cluster, tuning.most_clusters), min(n_rows, 4))
+    fewest = min(tuning.fewest_clusters, (most + 1) // 2)
+    return np.geomspace(fewest, most, tuning.n_trees).round().astype(int).tolist()
+
+
 def cluster(
     points: np.ndarray, start: np.ndarray, size: int, tuning: TreeTuning, rng: np.random.Generator
 ) -> Clusters:
     """Up to ``size`` clusters. One of mostly marked rows is the root's own, and a lone row is no cluster."""
-    size = min(size, max(len(points) // tuning.rows_per_cluster, min(len(points), 4)))
     centres, labels = k_means(points, size, K_MEANS_ROUNDS, rng, spread_out=True)
     whiten = whitening(points - centres[labels], tuning)
     sizes = np.bincount(labels)
@@ -81,9 +87,10 @@ def tree_to(ends: np.ndarray, points: np.ndarray, clusters: Clusters, tuning: Tr
     free = clusters.free.copy()
     free[homes[alone]] = False
     inner = _span(clusters.root, clusters.centres[free], tuning)
-    grown = Skeleton(np.r_[inner.nodes, ends], np.r_[inner.parents, cdist(ends, inner.nodes).argmin(axis=1)])
+    grown = Skeleton(np.r_[inner.nodes, ends], np.r_[inner.parents, _nodes_before(ends, inner)])
     needed = ancestry(grown.parents)[-len(ends) :].any(axis=0)
-    return Tree.of(grown.without(np.flatnonzero(~needed).tolist()), clusters.whiten, points)
+    skeleton = grown.without(np.flatnonzero(~needed).tolist())
+    return Tree.of(skeleton.fitted_to(points @ clusters.whiten), clusters.whiten, points)
 
 
 def rows_of_tips(skeleton: Skeleton, rows: np.ndarray) -> list[tuple[list[int], np.ndarray]]:
@@ -97,6 +104,14 @@ def rows_of_tips(skeleton: Skeleton, rows: np.ndarray) -> list[tuple[list[int], 
 def outer_rows(own: np.ndarray, tuning: TreeTuning) -> np.ndarray:
     """The last third of a branch's rows, which are its tip."""
     return own[-max(tuning.fewest_rows, len(own) // 3) :]
+
+
+def _nodes_before(ends: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """The last node that each end has passed. From a later one, the way to it would turn back."""
+    if len(skeleton.nodes) == 1:
+        return np.zeros(len(ends), np.int64)
+    nodes, shares, _ = skeleton.nearest(ends)
+    return np.where(shares < 1, skeleton.parents[nodes], nodes)
 
 
 def _span(root: np.ndarray, centres: np.ndarray, tuning: TreeTuning) -> Skeleton:

@@ -87,6 +87,10 @@ class Skeleton:
             kept[node] = False
         return Skeleton(self.nodes[kept], np.r_[-1, (kept.cumsum() - 1)[parents[kept][1:]]])
 
+    def fitted_to(self, points: np.ndarray) -> "Skeleton":
+        """The same shape, moved to the points that are nearest to each segment."""
+        return self.moved_to(points, *self.nearest(points)[:2])
+
     def moved_to(self, points: np.ndarray, ends: np.ndarray, shares: np.ndarray) -> "Skeleton":
         """The same shape through ``points``, given the segment and the share that `nearest` found for each.
 

@@ -18,8 +18,10 @@ class TreeTuning:
     rarity_power: float = 0.15  # and rare columns count for more
 
     # Each tree
-    clusters: tuple[int, ...] = (8, 10, 12, 15, 18, 22, 27, 33, 40, 48)  # few miss branches, many wind
-    rows_per_cluster: int = 6
+    n_trees: int = 10
+    fewest_clusters: int = 8  # of the coarsest tree
+    most_clusters: int = 48  # of the finest,
+    rows_per_cluster: int = 6  # unless that leaves a cluster fewer rows than this
     roundness: float = 0.3  # the share by which the noise is pulled towards a sphere
     least_noise: float = 0.04  # of the rows' spread, added in every direction to keep exact data finite
     local_scale: float = 0.7  # a link is divided by this power of the links around it: sparse stages join
