@@ -1,65 +1,148 @@
-"""Rough dates as evidence, and dating rows from a fifth of their times."""
+"""What dates do for an order, which rows to date, and how well other rows are then dated."""
 
 import argparse
+import warnings
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy.stats import kendalltau, rankdata
 from sklearn.neighbors import KNeighborsRegressor
 
-from simulate import snapshot_problem
-from skgmn import GenerativeMarkovOrderer
+import skgmn
+from damage import KINDS
 from suite import DATA, load_corpus, shuffled
 
-DAYS, OVERLAP = 5, 0.12
-"""A row's day is its true quantile, plus noise of this deviation, rounded down to one of so many."""
+DAYS = 5
+"""Rough dates fall on so many days."""
 
-MOST_ROWS = 260
+OVERLAP = 0.12
+"""The deviation of the noise that is added to a row's true quantile, before it is rounded down to a day."""
+
+MOST_ROWS = 200
+"""Of a set: random snapshots, or the first rows of a path."""
+
+FEWEST_ROWS = 30
 
 
-def fitted(case, times=None, **parameters):
-    return GenerativeMarkovOrderer(random_state=0, **parameters).fit(case.rows, times=times)
+def fitted(X, times=None, **parameters):
+    return skgmn.GenerativeMarkovOrderer(random_state=0, **parameters).fit(X, times=times)
+
+
+def with_dates(case, rows):
+    """The model that knows the times of these rows, and its signed τ on the others."""
+    dated = np.isin(np.arange(len(case.X)), rows)
+    model = fitted(case.rows, np.where(dated, case.times, np.nan))
+    return model, kendalltau(model.position_[~dated], case.times[~dated]).statistic
+
+
+def unsigned(model, case):
+    return abs(kendalltau(model.position_, case.times).statistic)
+
+
+def snapshots(case):
+    """Rows to date are drawn at random, or asked for five at a time."""
+    blind = fitted(case.rows)
+    drawn = np.random.default_rng(0).permutation(len(case.X))
+    asked = skgmn.suggest(blind, case.rows)
+    asked = np.r_[asked, skgmn.suggest(with_dates(case, asked)[0], case.rows)]
+    model, tau = with_dates(case, asked)
+    return {
+        "no dates": unsigned(blind, case),
+        "five drawn": with_dates(case, drawn[:5])[1],
+        "ten drawn": with_dates(case, drawn[:10])[1],
+        "ten asked": tau,
+        "their reliability": model.reliability_,
+    }
+
+
+def gaps(case):
+    """A path that has lost a run of rows."""
+    rows, source = KINDS["one_gap"].apply(case.rows, np.random.default_rng(len(case.X)))
+    case = shuffled(replace(case, X=rows.reshape(len(rows), -1), times=case.times[source]))
+    blind = fitted(case.rows)
+    spread = blind.order_[np.linspace(0, len(rows) - 1, 10).astype(int)]
+    return {
+        "no dates": unsigned(blind, case),
+        "ten evenly spread": with_dates(case, spread)[1],
+        "four asked": with_dates(case, skgmn.suggest(blind, case.rows, n_rows=4))[1],
+    }
 
 
 def rough_dates(case):
-    """τ of the days themselves, and of the order without them, bound by them, and weighing them."""
     noise = np.random.default_rng(0).normal(0, OVERLAP, len(case.X))
     days = np.floor(DAYS * (rankdata(case.times) / len(noise) + noise)).clip(0, DAYS - 1)
-    models = fitted(case), fitted(case, days), fitted(case, days, strict_times=False)
-    taus = [kendalltau(case.times, place).statistic for place in (days, *(m.position_ for m in models))]
-    return taus[0], abs(taus[1]), taus[2], taus[3]
+    return {
+        "the days alone": kendalltau(days, case.times).statistic,
+        "strict": unsigned(fitted(case.rows, days), case),
+        "rough": unsigned(fitted(case.rows, days, strict_times=False), case),
+    }
 
 
-def dating(case, seed):
-    """Mean errors on undated rows, in deviations of the times: skgmn, and 1 and 5 neighbours. Coverage."""
-    known = np.random.default_rng(seed).permutation(len(case.X)) < len(case.X) // 5
-    model, truth = fitted(case, np.where(known, case.times, np.nan)), case.times[~known]
+def dating(case):
+    """A fifth of the rows is dated. Errors on the others are in standard deviations of the times."""
+    known = np.arange(len(case.X)) % 5 == 0
+    truth = case.times[~known]
+    model = fitted(case.rows, np.where(known, case.times, np.nan))
     times, interval = model.predict_times(case.rows[~known], return_interval=True)
-    peers = [KNeighborsRegressor(k).fit(case.X[known], case.times[known]) for k in (1, 5)]
-    guesses = [times, *(peer.predict(case.X[~known]) for peer in peers)]
-    errors = [np.abs(guess - truth).mean() / case.times.std() for guess in guesses]
-    return *errors, np.mean((interval[:, 0] <= truth) & (truth <= interval[:, 1]))
+    peer = KNeighborsRegressor(3, weights="distance").fit(case.X[known], case.times[known])
+    return {
+        "error": np.abs(times - truth).mean() / case.times.std(),
+        "of three neighbours": np.abs(peer.predict(case.X[~known]) - truth).mean() / case.times.std(),
+        "coverage": covered(interval, truth),
+    }
 
 
-def row(title, results):
-    print(f"| {title} |", " | ".join(f"{value:.2f}" for value in np.mean(results, axis=0)), "|", flush=True)
+def stages(case):
+    """Every third stage is left out of the fit."""
+    out = np.isin(case.times, np.unique(case.times)[1::3])
+    interval = fitted(case.rows[~out], case.times[~out]).predict_times(case.rows[out], return_interval=True)[
+        1
+    ]
+    return {"coverage": covered(interval, case.times[out])}
+
+
+def ranges(file):
+    """A third of the rows is dated from the ranges of the others."""
+    with np.load(file) as stored:
+        X = stored["X"].astype(float)
+        bounds = np.c_[stored["earliest"], stored["latest"]]
+    out = np.random.default_rng(0).permutation(len(X)) % 3 == 0
+    return {"inside its range": covered(bounds[out], fitted(X[~out], bounds[~out]).predict_times(X[out]))}
+
+
+def covered(intervals, times):
+    return np.mean((intervals[:, 0] <= times) & (times <= intervals[:, 1]))
+
+
+def problems(data, part):
+    """The cases of each job."""
+    corpus = [case for case in load_corpus(data) if case.variant == part and not case.cyclic]
+    corpus = [case for case in corpus if len(case.X) >= FEWEST_ROWS]
+    noisy = [first_rows(shuffled(case)) for case in corpus if case.family == "noisy"]
+    return {
+        snapshots: noisy,
+        gaps: [first_rows(case) for case in corpus if case.family in ("frames", "motion")],
+        rough_dates: noisy,
+        dating: noisy,
+        stages: [case for case in noisy if 4 <= len(np.unique(case.times)) <= len(case.X) / 3],
+        ranges: sorted(Path(data).glob("order/ranged_*.npz")),
+    }
+
+
+def first_rows(case):
+    return replace(case, X=case.X[:MOST_ROWS], times=case.times[:MOST_ROWS])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", help="snapshots, gaps, rough_dates, dating, stages, ranges")
     parser.add_argument("--data", default=DATA)
     parser.add_argument("--part", choices=["tuned", "set aside"], default="set aside")
-    parser.add_argument("--simulations", type=int, default=6)
-    parser.add_argument("--only-cores", action="store_true")
     args = parser.parse_args()
-    corpus = [shuffled(case) for case in load_corpus(args.data) if case.variant == args.part]
-    cases = [case for case in corpus if not case.cyclic and len(case.X) <= MOST_ROWS]
-    print("| | days | without | strict | rough |")
-    simulated = [snapshot_problem(10_000 + seed) for seed in range(args.simulations)]
-    groups = {family: [case for case in cases if case.family == family] for family in ("noisy", "motion")}
-    groups = {"simulated": [shuffled(case) for case in simulated if not case.cyclic], **groups}
-    for title, group in () if args.only_cores else groups.items():
-        row(f"{title} ({len(group)})", [rough_dates(case) for case in group])
-    print("| | skgmn | 1 neighbour | 5 neighbours | coverage |")
-    for case in corpus:
-        if case.name.startswith("core_"):
-            row(f"`{case.name}`", [dating(case, seed) for seed in range(10, 13)])
+    warnings.simplefilter("ignore")
+    for job, cases in problems(args.data, args.part).items():
+        if job.__name__ in args.jobs or not args.jobs:
+            lines = [job(case) for case in cases]
+            means = [f"{name} {np.mean([line[name] for line in lines]):.2f}" for name in lines[0]]
+            print(f"{job.__name__} ({len(lines)} sets):", ", ".join(means), flush=True)
