@@ -36,8 +36,13 @@ UNALIGNED = 0.25
 SHORTLIST = 16
 """Each photo is matched with only this many others, those likest by their summaries."""
 
-N_WORDS, WORD_SAMPLE, WORD_ROUNDS = 128, 8000, 5
-"""The summaries' vocabulary, and the descriptors and rounds of k-means that find it."""
+N_WORDS = 128
+"""The summaries' vocabulary."""
+
+WORD_SAMPLE = 8000
+"""The descriptors among which k-means finds it."""
+
+WORD_ROUNDS = 5
 
 PROBES = 20
 """Photos on which ``"auto"`` tries the keypoints."""
@@ -45,8 +50,11 @@ PROBES = 20
 DETAILED = 60
 """Photos have hundreds of keypoints. Digits or other figures on a blank ground have fewer than this."""
 
-CHANCE, CLOSER = 10.0, 1.5
-"""Unrelated photos share fewer keypoints than the first; neighbours, that many times more than strangers."""
+CHANCE = 10.0
+"""Unrelated photos share fewer keypoints than this."""
+
+CLOSER = 1.5
+"""Neighbours share this many times more than strangers."""
 
 BLEND_POWER = 16
 """Photos that do not line up blur when mixed, so one that lies a sixth farther weighs a twelfth as much."""

@@ -33,6 +33,9 @@ SHARPER = 0.25
 FINE = 0.6
 """Otherwise, the coarse part of a copy's difference must be under this share of what a step's is."""
 
+FAINT_LOSS = 0.08
+"""Or it lies right beside the other, off the way, with this much less of the finest: a large preview."""
+
 CLOSE = 0.25
 """A copy's coarse detail differs by less than this share of the picture's contrast."""
 
@@ -118,6 +121,8 @@ class Spectra:
         usual_share = np.median(strides / np.sqrt(self.squares[original[:, None], steps]), axis=1)
         close = length < CLOSE * self.contrast
         worse = (lost > SHARPER) | ((lost > -SHARPER) & (coarse_share < FINE * usual_share))
+        aside = (length < ALONE * strides[:, 0]) & (lean < ALONE * length / strides[:, 0])
+        worse |= aside & (self.finest[original] - self.finest > FAINT_LOSS)
         suspect = close & worse & (original != frame)
         suspect[suspect] = self.is_worse(frame[suspect], original[suspect], steps[suspect])
         return Match(length / strides[:, 0], lean, suspect)
