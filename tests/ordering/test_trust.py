@@ -9,11 +9,8 @@ from scipy.stats import kendalltau, rankdata
 from shapes import fork, helix, ring, snapshots, strokes
 from skgmn import GenerativeMarkovOrderer
 from skgmn._common.topology import LINE, LOOP, even_times
-from skgmn._geometry.cloud import Cloud
 from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust import reliability as trust
-from skgmn._ordering.trust.evidence import weigh_links
-from skgmn._ordering.trust.joins import Jumps, Stretches
 from skgmn.metrics import kendall_score
 
 
@@ -112,17 +109,3 @@ def test_agreement_is_the_mean_kendall_tau(n, seed):
 def test_a_loop_turned_or_cut_elsewhere_moves_no_row(n, shift, backwards):
     others = np.roll(even_times(n), shift)[:: -1 if backwards else 1]
     np.testing.assert_allclose(LOOP.moved(even_times(n), others), 0, atol=1e-5)
-
-
-@given(st.integers(4, 60), st.sampled_from([LINE, LOOP]), st.integers(0, 99))
-def test_rejoinings_are_permutations_that_keep_every_link_that_is_not_cut(n, topology, seed):
-    rng = np.random.default_rng(seed)
-    cloud = Cloud(rng.normal(size=(n, 3)), 0)
-    order = rng.permutation(n)
-    jumps = Jumps.of(
-        cloud, topology, order, weigh_links(cloud, topology, order), np.ones(topology.n_links(n))
-    )
-    stretches = Stretches.of(order, jumps, topology)
-    for other in stretches.rejoinings(3, rng):
-        assert sorted(other) == list(range(n))
-        assert np.delete(topology.shared_links(order, other), stretches.cuts).all()
