@@ -7,6 +7,7 @@ Each model keeps the features that the file lists for it, and predicts:
     true link          that a link joins true neighbours
     jump               that a link skips more than three rows and a twenty-fifth of the sequence
     join               that two ends of stretches are neighbours, or one row apart
+    other cut          that a line, closed and cut elsewhere, is clearly the better order
     path over curve    that the best path is a better order than the curve's
     ... reliability    tau itself, by least squares
     widening           (no model) the share of the mean reach by which intervals must grow to cover 90%
@@ -43,7 +44,7 @@ from skgmn._ordering.space import fit_space
 from skgmn._ordering.trust import reliability
 from skgmn._ordering.trust.confidence import link_confidence, rate_links
 from skgmn._ordering.trust.evidence import weigh_links
-from skgmn._ordering.trust.joins import Jumps, Stretches
+from skgmn._ordering.trust.joins import Jumps, OtherCut, Stretches
 from skgmn._ordering.trust.weights import FILE, WEIGHTS, log_odds
 from skgmn.metrics import kendall_score
 
@@ -51,6 +52,9 @@ FEATURES_FILE = Path(__file__).parents[1] / "tests" / "ordering" / "features.jso
 
 SHARES = {"whole": 3.0, "excerpt": 1.0, "lost rows": 1.0, "damaged": 1.0, "simulated": 0.5}
 """How much a problem of each origin weighs."""
+
+RIGHT = 0.9
+"""An order with this τ is right in outline."""
 
 MOST_FALSE_LINKS = 12
 """A path with more is beyond rejoining, and teaches nothing about joins."""
@@ -152,6 +156,20 @@ def join_examples(paths):
     return examples
 
 
+def cut_examples(paths):
+    """Only orders that one of the two cuts gets right say which it is."""
+    examples = []
+    for one in paths:
+        if not one.cyclic:
+            other = OtherCut.of(len(one.path), one.jumps)
+            found = one.tau(one.path)
+            recut = one.tau(other.applied(one.path))
+            examples.append(
+                (other.features, np.array([recut > found]), one.share * (max(found, recut) > RIGHT))
+            )
+    return examples
+
+
 def choice_examples(solved):
     """Each problem weighs as much as a wrong choice would lose on it."""
     leads = [one.tau(one.path) - one.tau(one.curve.order) for one in solved]
@@ -202,6 +220,7 @@ def fit_all(solved):
     fit_logistic("true link", link_examples(paths))
     fit_logistic("jump", jump_examples(paths))
     fit_logistic("join", join_examples(paths))
+    fit_logistic("other cut", cut_examples(paths))
     fit_logistic("path over curve", choice_examples(solved))
     rated = {"path": [], "curve": []}
     for one in solved:

@@ -28,10 +28,10 @@ def with_strays(case, others, seed):
     return suite.Case(f"{case.name}/strays {seed}", case.family, np.r_[clip, strays], times)
 
 
-def with_losses(case, seed):
-    """A stretch, perhaps cropped, from which runs of rows or single ones are lost."""
+def with_losses(case, seed, whole=False):
+    """A stretch or the ``whole``, perhaps cropped, from which runs of rows or single ones are lost."""
     rng = np.random.default_rng([seed, len(case.X), 1])
-    size = min(len(case.X), rng.integers(60, 280))
+    size = min(len(case.X), 300 if whole else rng.integers(60, 280))
     rows = rng.integers(len(case.X) - size + 1) + np.arange(size)
     X = case.rows[rows]
     if X.ndim == 3 and seed % 2:
@@ -81,6 +81,11 @@ def problems(data):
             yield from (("excerpt", with_strays(case, frames, seed)) for seed in range(2))
         for seed in range(WITH_LOSSES * (case.family != "noisy")):
             yield "lost rows", with_losses(sequences[seed % len(sequences)], seed)
+    yield from (("simulated", simulate.volume_problem(seed)) for seed in range(20))
+    yield from (("lost rows", with_losses(simulate.volume_problem(seed), seed, True)) for seed in range(30))
+    for case in tuned:
+        if case.family != "noisy":
+            yield from (("lost rows", with_losses(case, seed, True)) for seed in range(12, 16))
     for number, case in enumerate(tuned):
         yield "whole", case
         yield from (("damaged", problem) for problem in damaged(case, number))

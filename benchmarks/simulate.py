@@ -1,7 +1,7 @@
 """Simulated ordering problems of many kinds. Problem ``seed`` of a kind is always the same."""
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal, special
 
 from suite import Case, unimodal_table
 
@@ -144,6 +144,20 @@ def crossing_problem(seed):
     )
 
 
+def volume_problem(seed):
+    """Slices through a rounded body with texture inside, more or less symmetric, and blank at both ends."""
+    rng = np.random.default_rng([7, seed])
+    shape = (int(_log_uniform(rng, 50, 200)), 20, 20)
+    grain = (rng.uniform(1.5, 5), 1.2, 1.2)
+    texture = ndimage.gaussian_filter(rng.normal(size=shape), grain)
+    texture += rng.uniform(0, 0.9) * texture[::-1]
+    axes = np.meshgrid(*(np.linspace(-1, 1, side) for side in shape), indexing="ij")
+    depth = 1 - sum((axis / rng.uniform(0.9, 1.05)) ** 2 for axis in axes)
+    X = special.expit(depth * rng.uniform(8, 20)) * (1 + rng.uniform(0.2, 0.5) * texture / texture.std())
+    X += rng.normal(size=shape) * _log_uniform(rng, 0.001, 0.01)
+    return Case(f"volume, {seed}", "frames", X.reshape(len(X), -1), np.arange(len(X)))
+
+
 def orderless_problem(seed):
     """Independent rows."""
     rng = np.random.default_rng([4, seed])
@@ -159,4 +173,5 @@ KINDS = {
     "none": orderless_problem,
     "plane": plane_problem,
     "crossing": crossing_problem,
+    "volumes": volume_problem,
 }

@@ -11,7 +11,7 @@ from skgmn._ordering.hints.constraints import dictated, impose, keep_times, rest
 from skgmn._ordering.sequence import N_PLAUSIBLE, Breaks, SequenceOrder
 from skgmn._ordering.trust.evidence import WINDOW, Evidence, weigh_links
 from skgmn._ordering.trust.gaps import count_lost
-from skgmn._ordering.trust.joins import Jumps, Stretches
+from skgmn._ordering.trust.joins import Jumps, rivals
 from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
 GAP = np.log(5.0)
@@ -49,17 +49,17 @@ def rate_links(
         return SequenceOrder(order, confidence)
 
     jumps = Jumps.of(cloud, topology, order, evidence, linked)
-    stretches = Stretches.of(order, jumps, topology)
     rng = cloud.rng(Stream.PLAUSIBLE_ORDERS)
-    tails, heads = (rows[stretches.cuts] for rows in topology.links(order))
+    others, cuts = rivals(order, jumps, topology, n_orders, rng)
+    tails, heads = (rows[cuts] for rows in topology.links(order))
     kept = np.ones(len(linked))
-    kept[stretches.cuts] = 0
+    kept[cuts] = 0
     spread = np.empty((n_orders, n), np.float32)
-    for quantiles, other in zip(spread, stretches.rejoinings(n_orders, rng), strict=True):
+    for quantiles, other in zip(spread, others, strict=True):
         if restricts(hints, topology):
             other = impose(other, hints, topology, cloud.points)
         quantiles[other] = even_times(n)
-        kept[stretches.cuts] += (topology.apart(quantiles[tails] - quantiles[heads]) < 1.5 / n) / n_orders
+        kept[cuts] += (topology.apart(quantiles[tails] - quantiles[heads]) < 1.5 / n) / n_orders
     spread += _local_error(cloud, topology, order, linked) * rng.standard_normal(spread.shape, np.float32)
     if hints.timed and not topology.closed:
         spread = keep_times(spread, hints)

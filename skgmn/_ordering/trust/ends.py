@@ -11,6 +11,9 @@ from skgmn._geometry.cloud import Cloud
 from skgmn._geometry.vectors import TINY, distances
 from skgmn._ordering.trust.evidence import Features
 
+METRICS = ("plain", "whitened")
+"""Each distance is measured as it is, and in the steps' own metric."""
+
 DEPTH = 8
 """The rows behind an end that are looked at."""
 
@@ -38,7 +41,9 @@ class Ends:
         near = np.r_[examined, 0, len(order) - 1][:, None] + np.arange(-DEPTH, DEPTH + 2)
         self._places = np.arange(len(order)) if cloud.dense else np.unique(self._within(near))
         rows = order[self._places]
-        self._distances = {"plain": distances(cloud.points[rows]), "whitened": distances(whitened[rows])}
+        self._distances = dict(
+            zip(METRICS, (distances(cloud.points[rows]), distances(whitened[rows])), strict=True)
+        )
         if cloud.dense:
             self._affinities = np.mean(cloud.affinities, axis=0)[np.ix_(rows, rows)]
         else:

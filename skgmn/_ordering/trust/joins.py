@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import expit
 
 from skgmn._common.topology import Topology
 from skgmn._geometry.cloud import Cloud
-from skgmn._ordering.trust.ends import Ends
+from skgmn._ordering.trust.ends import CORNER, METRICS, Ends
 from skgmn._ordering.trust.evidence import Evidence, Features
 from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
@@ -90,6 +91,58 @@ class Stretches:
         for by in np.argsort(-draws, axis=1):
             entered = _join_greedily(a[by].tolist(), b[by].tolist(), 2 * len(self.pieces))
             yield np.concatenate([self.pieces[end // 2][:: -1 if end % 2 else 1] for end in entered])
+
+
+@dataclasses.dataclass
+class OtherCut:
+    """A line taken for a loop, and cut instead at the ``place`` where the rows least face each other.
+
+    Where a sequence has a gap and its true ends look alike, the search joins those and cuts at the gap.
+    The link that it makes is short, but its two sides meet like mirror images.
+    """
+
+    place: int
+    features: Features
+
+    @classmethod
+    def of(cls, n_rows: int, jumps: Jumps) -> "OtherCut":
+        ends = jumps.ends
+        closing = _facing(
+            ends.measure(ends.windows(np.array([0]), 1), ends.windows(np.array([n_rows - 1]), -1))
+        )
+        inner = np.minimum(jumps.examined + 1, n_rows - 1 - jumps.examined) >= CORNER
+        facing = np.where(inner, _facing(jumps.features), 1)
+        features = {"constant": np.ones(()), "ends facing": closing[0], "link facing": facing.min()}
+        features["usual facing"] = np.median(facing)
+        return cls(int(jumps.examined[facing.argmin()]), features)
+
+    @property
+    def probability(self) -> float:
+        """That this is the better order."""
+        return float(expit(log_odds(self.features, WEIGHTS["other cut"])))
+
+    def applied(self, order: np.ndarray) -> np.ndarray:
+        return np.roll(order, -1 - self.place)
+
+
+def rivals(
+    order: np.ndarray, jumps: Jumps, topology: Topology, n_orders: int, rng: np.random.Generator
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Plausible orders, and the places of the links that they may lack."""
+    stretches = Stretches.of(order, jumps, topology)
+    if topology.closed:
+        return list(stretches.rejoinings(n_orders, rng)), stretches.cuts
+    other = OtherCut.of(len(order), jumps)
+    n_other = round(n_orders * other.probability)
+    orders = [*stretches.rejoinings(n_orders - n_other, rng), *[other.applied(order)] * n_other]
+    return orders, np.union1d(stretches.cuts, [other.place])
+
+
+def _facing(features: Features) -> np.ndarray:
+    """How far two ends point at each other, from -1 to 1, however far apart they are."""
+    return np.mean(
+        [features[f"{metric} {sign}"] for metric in METRICS for sign in ("slope", "approach")], axis=0
+    )
 
 
 def _lead(lengths: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
