@@ -43,6 +43,7 @@ def as_seconds(cell: Any) -> float | None:
 
 def as_clock(duration: pd.Timedelta) -> str:
     """Hours, minutes and seconds, which `as_seconds` and spreadsheets read."""
-    minutes, seconds = divmod(round(duration.total_seconds(), 6), 60)
+    minutes, seconds = divmod(round(abs(duration.total_seconds()), 6), 60)
     hours, minutes = divmod(int(minutes), 60)
-    return f"{hours:02}:{minutes:02}:{seconds:09.6f}".rstrip("0").rstrip(".")
+    sign = "-" * (duration.total_seconds() < 0)
+    return f"{sign}{hours:02}:{minutes:02}:{seconds:09.6f}".rstrip("0").rstrip(".")

@@ -38,12 +38,22 @@ FEWEST_SERIALS = 10
 """So many rows seldom fill a range of whole numbers by chance."""
 
 RESULTS = ["name", "row", "position", "low", "high", "confidence"]
-"""The columns with which every table of the command's begins."""
+"""The columns with which the table of an order begins."""
+
+PLACED = ["name", "row", "position", "progress"]
+"""Those of rows that were placed on a reference."""
+
+LAST_RESULT = "duplicate_of"
+"""The input's own columns come after this one, which the tables of 0.2 lack."""
 
 
 def earlier_results(labels: list[str]) -> list[str]:
     """If the command wrote this table, its own columns after the names."""
-    if labels[: len(RESULTS)] != RESULTS:
+    is_order = labels[: len(RESULTS)] == RESULTS
+    if (is_order or labels[: len(PLACED)] == PLACED) and {"progress", LAST_RESULT} <= set(labels):
+        own = labels[1 : labels.index(LAST_RESULT) + 1]
+        return [label for label in own if label not in ("sequence", "branch")]  # which may serve as hints
+    if not is_order:
         return []
     dated = ["time", "time_low", "time_high"]
     return RESULTS[1:] + dated * (set(dated) <= set(labels))
@@ -70,7 +80,8 @@ def identifier_columns(
             found += [column] * (is_whole or spelt_as_labels(cells) or column == 0)
         elif is_whole and are_distinct(cells):
             is_first = column == (candidates[0] if is_output else 0)
-            found += [column] * (_counts_rows(values) or (is_first and _stands_out(cells, values, block)))
+            if _counts_rows(values) or (is_first and _stands_out(cells, values, block)):
+                found.append(column)
     return found if len(found) < len(numeric) else []
 
 

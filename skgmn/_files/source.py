@@ -97,14 +97,14 @@ class Frames(ABC):
         held = {label: np.unique(self.columns[label]) for label in ORDER_COLUMNS if label in self.columns}
         return [label for label, values in held.items() if np.count_nonzero(~np.isnan(values)) > 1]
 
-    def shrink(self, size: int | None = None, verbose: int = 0) -> np.ndarray:
-        """All pictures as one float32 array (n, h, w[, c]), each of at most ``size`` squared pixels.
+    def shrink(self, size: int | None = None, verbose: int = 0, shape: Shape | None = None) -> np.ndarray:
+        """One float32 array (n, h, w[, c]) of pictures with at most ``size`` squared pixels, or ``shape``.
 
         A picture that does not decode loses its row, in the array and in all that is known of the rows.
         """
         n = len(self.names)
         typical = typical_shape(self.shapes)
-        shape = shrunk(typical, size or np.clip(HELD_VALUES / (n * typical[2]), *AREAS) ** 0.5)
+        shape = shape or shrunk(typical, size or np.clip(HELD_VALUES / (n * typical[2]), *AREAS) ** 0.5)
         check_limit(4 * n * math.prod(shape), MAX_ARRAY_BYTES, "bytes of frames", self.path, "Lower size=.")
         data = np.empty((n, *shape), np.float32)
         rows = list[int]()

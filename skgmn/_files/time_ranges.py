@@ -105,8 +105,8 @@ def read_times(
 ) -> pd.Series | pd.DataFrame:
     """`as_times`, or two columns with the earliest and the latest time if there are ranges.
 
-    Those are in the cells of ``first``, or reach from them to the cells of ``last``. If they are ``periodic``,
-    clock times become durations, and a range such as 22-2 goes round.
+    Those are in the cells of ``first``, or reach from them to the cells of ``last``. If they are
+    ``periodic``, clock times become durations, and a range such as 22-2 goes round.
     """
     if last is not None:
         both = pd.concat([first, last], ignore_index=True).rename(f"{first.name}..{last.name}")

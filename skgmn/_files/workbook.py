@@ -22,6 +22,10 @@ BINARY_ENDINGS = (".xlsb", ".xls")
 SHEET_ROWS = 2**20
 SHEET_COLUMNS = 2**14
 
+TABLE = "table"
+MATRIX = "matrix"
+"""A sheet that skgmn writes beside its table. It repeats a part of that, and is read only if it is named."""
+
 DAY = "yyyy-mm-dd"
 MOMENT = "yyyy-mm-dd hh:mm:ss"
 CLOCK = "[h]:mm:ss"
@@ -39,11 +43,12 @@ def read_rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]
     if not filled:
         return [], []
     tables = [name for name, cells in filled.items() if _holds_numbers(cells)] or list(filled)
+    tables = [TABLE] if tables == [TABLE, MATRIX] else tables
     if len(tables) > 1 or sheet not in (None, *tables):
         raise ValueError(f"{path} has the sheets {listed(filled, 12)}. Choose one with sheet=.")
     name = str(tables[0])
     rows = filled[name].to_python(skip_empty_area=False)
-    notes = [f"Read the sheet {name!r}, since no other holds a table."] * (len(filled) > 1)
+    notes = [f"Read the sheet {name!r}, since no other holds a table of its own."] * (len(filled) > 1)
     _mark_faults(rows, markup[name].faults)
     _unmerge(rows, filled[name].merged_cell_ranges or markup[name].merged)
     if n_unknown := list(markup[name].faults.values()).count(NO_VALUE):
@@ -117,8 +122,10 @@ def _date_format(cell: Any) -> str | None:
     )
 
 
-def write_workbook(path: Path, table: pd.DataFrame, summary: list[str]) -> None:
-    """The table on one sheet and the summary on another. Text is never a formula or a link."""
+def write_workbook(
+    path: Path, table: pd.DataFrame, summary: list[str], matrix: pd.DataFrame | None = None
+) -> None:
+    """A sheet for each. Text is never a formula or a link."""
     check_fits(*table.shape)
     options = {
         "constant_memory": True,
@@ -128,26 +135,32 @@ def write_workbook(path: Path, table: pd.DataFrame, summary: list[str]) -> None:
     }
     packed = io.BytesIO()  # on a full disk, XlsxWriter would leave its own file open
     with require("xlsxwriter").Workbook(packed, options) as book:
-        sheet = book.add_worksheet("table")
-        bold = book.add_format({"bold": True})
-        style = functools.cache(lambda form: book.add_format({"num_format": form}))
-        sheet.freeze_panes(1, 1)
-        for column, label in enumerate(table.columns):
-            sheet.set_column(column, column, 22 if table.dtypes.iloc[column].kind in "MO" else 11)
-            sheet.write_string(0, column, str(label), bold)
-        for line, cells in enumerate(table.itertuples(index=False, name=None), 1):
-            for column, cell in enumerate(cells):
-                if pd.isna(cell):
-                    continue
-                if form := _date_format(cell):
-                    sheet.write_datetime(line, column, cell, style(form))
-                elif pd.api.types.is_bool(cell):
-                    sheet.write_boolean(line, column, bool(cell))
-                elif pd.api.types.is_number(cell):
-                    sheet.write_number(line, column, cell)
-                else:
-                    sheet.write_string(line, column, str(cell))
+        _add_table(book, TABLE, table)
         notes = book.add_worksheet("summary")
         for line, text in enumerate(summary):
             notes.write_string(line, 0, text)
+        if matrix is not None:
+            _add_table(book, MATRIX, matrix)
     path.write_bytes(packed.getbuffer())
+
+
+def _add_table(book: Any, name: str, table: pd.DataFrame) -> None:
+    sheet = book.add_worksheet(name)
+    bold = book.add_format({"bold": True})
+    style = functools.cache(lambda form: book.add_format({"num_format": form}))
+    sheet.freeze_panes(1, 1)
+    for column, (label, dtype) in enumerate(table.dtypes.items()):
+        sheet.set_column(column, column, 22 if dtype.kind in "MO" else 11)
+        sheet.write_string(0, column, str(label), bold)
+    for line, cells in enumerate(table.itertuples(index=False, name=None), 1):
+        for column, cell in enumerate(cells):
+            if pd.isna(cell):
+                continue
+            if form := _date_format(cell):
+                sheet.write_datetime(line, column, cell, style(form))
+            elif pd.api.types.is_bool(cell):
+                sheet.write_boolean(line, column, bool(cell))
+            elif pd.api.types.is_number(cell):
+                sheet.write_number(line, column, cell)
+            else:
+                sheet.write_string(line, column, str(cell))

@@ -1,6 +1,7 @@
 """How far a row lies from its nearest fitted row, beside how far those lie from each other."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -26,15 +27,19 @@ LEAST_LIMIT = 1.25
 class NoAnalogueWarning(UserWarning):
     """Some rows that were dated are like no fitted row."""
 
+    def __init__(self, message: str, rows: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.rows = rows
+
 
 def warn_of_strangers(strangeness: np.ndarray) -> None:
     rows = np.flatnonzero(strangeness > 1)
     if len(rows):
-        warn(
+        message = (
             f"No fitted row is like {numbered_rows(rows)} of X. Such a date is a guess, and its interval is "
-            "widened. score_samples(X) is below -1 for these rows.",
-            NoAnalogueWarning,
+            "widened. score_samples(X) is below -1 for these rows."
         )
+        warn(NoAnalogueWarning(message, rows.tolist()))
 
 
 @dataclasses.dataclass

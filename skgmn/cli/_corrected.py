@@ -1,6 +1,6 @@
 """The order found, bent to the places that a user corrected in the report."""
 
-import copy
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -10,43 +10,49 @@ from scipy.stats import kendalltau
 from skgmn._common.messages import warn
 from skgmn._common.topology import Topology, even_times, topology_of
 from skgmn._data.hints import check_hints
-from skgmn._data.period import is_cyclic
 from skgmn._ordering.hints.constraints import obeys
+from skgmn.cli._ordering import Ordering
 
 LOOK_AHEAD = 8
 """A stretch's direction is read from steps of one part in this many, which noise does not turn round."""
 
 
-def corrected_view(model: Any, corrections: pd.DataFrame, hints: dict[str, Any]) -> Any:
-    """A copy for tables and plots to show. It is not for placing new rows.
+def corrected(model: Ordering, corrections: pd.DataFrame, hints: dict[str, Any]) -> Ordering:
+    """Fixed rows get the order of their places.
 
-    Fixed rows have the order of their places. Every other row stays between the same two fixed rows, and
-    is ordered there by the model.
+    Every other row stays between the same two fixed rows, and is ordered there by the model.
     """
     if corrections["place"].isna().all():
         return model
-    if len(model.branch_parents_) > 1:
+    if model.is_tree:
         if corrections["fixed"].any():
             raise ValueError("A tree has no stretches to keep. With these corrections, give --method curve.")
         return model
-    topology = topology_of(is_cyclic(model))
+    topology = topology_of(model.cyclic)
     rows = _completed(corrections, model, hints["times"])
     order = _arranged(model.order_, rows, topology)
     labels = rows["label"].to_numpy()
     sequences = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
-    view = copy.copy(model)
-    view.order_ = order
-    view.labels_ = labels
-    view.confidence_ = _confidence(model, sequences, rows["joined"].to_numpy(), topology)
+    confidence = _confidence(model, sequences, rows["joined"].to_numpy(), topology)
     sequences = [members for members in sequences if labels[members[0]] >= 0]
-    view.position_, view.position_interval_ = _placed(model, sequences, topology)
-    view.reliability_ = min(model.reliability_, _agreement(model, sequences, topology))
+    position, interval = _placed(model, sequences, topology)
+    agreement = _agreement(model, sequences, topology)
     if not topology.closed:
         _warn_of_overruled(model, hints, sequences)
-    return view
+    return dataclasses.replace(
+        model,
+        order_=order,
+        labels_=labels,
+        confidence_=confidence,
+        position_=position,
+        position_interval_=interval,
+        progress_=_progress(model, sequences),
+        reliability_=min(model.reliability_, agreement),
+        reliabilities=np.where(labels < 0, np.nan, np.minimum(model.reliabilities, agreement)),
+    )
 
 
-def _completed(corrections: pd.DataFrame, model: Any, times: Any) -> pd.DataFrame:
+def _completed(corrections: pd.DataFrame, model: Ordering, times: Any) -> pd.DataFrame:
     """A row that the table does not place goes beside its neighbour in the order found."""
     rows = corrections.assign(sequence=corrections["sequence"].fillna(0).where(corrections["place"].notna()))
     rows = rows.iloc[model.order_].copy()
@@ -95,7 +101,7 @@ def _runs_backwards(places: np.ndarray, is_loop: bool) -> bool:
 
 
 def _confidence(
-    model: Any, sequences: list[np.ndarray], joined: np.ndarray, topology: Topology
+    model: Ordering, sequences: list[np.ndarray], joined: np.ndarray, topology: Topology
 ) -> np.ndarray:
     """A link keeps the model's confidence. One that the model lacks has none, unless the user made it."""
     found = model.order_
@@ -112,7 +118,9 @@ def _confidence(
     return leaving[np.concatenate(sequences)]
 
 
-def _placed(model: Any, sequences: list[np.ndarray], topology: Topology) -> tuple[np.ndarray, np.ndarray]:
+def _placed(
+    model: Ordering, sequences: list[np.ndarray], topology: Topology
+) -> tuple[np.ndarray, np.ndarray]:
     """The new positions, each with an interval that reaches as far as the row's old one."""
     position = model.position_.copy()
     interval = model.position_interval_.copy()
@@ -130,7 +138,23 @@ def _placed(model: Any, sequences: list[np.ndarray], topology: Topology) -> tupl
     return position, interval
 
 
-def _agreement(model: Any, sequences: list[np.ndarray], topology: Topology) -> float:
+def _progress(model: Ordering, sequences: list[np.ndarray]) -> np.ndarray:
+    """Each sequence keeps its stretch of the scale. A step keeps its length, unless its link is new."""
+    progress = model.progress_.copy()
+    ranks = np.argsort(model.order_)
+    for members in sequences:
+        old = model.progress_[members]
+        strides = np.diff(ranks[members])
+        if (strides != 1).any():
+            steps = np.abs(np.diff(old))
+            is_kept = np.abs(strides) == 1
+            steps[~is_kept] = np.median(steps[is_kept]) if is_kept.any() else 1
+            along = np.r_[0, steps.cumsum()]
+            progress[members] = old.min() + np.ptp(old) * along / (along[-1] or 1)
+    return progress
+
+
+def _agreement(model: Ordering, sequences: list[np.ndarray], topology: Topology) -> float:
     """|Kendall τ| with the order found. The model's rating vouches for no more of a corrected order."""
     taus = []
     for members in sequences:
@@ -141,7 +165,7 @@ def _agreement(model: Any, sequences: list[np.ndarray], topology: Topology) -> f
     return float(np.mean(taus)) if taus else 1.0
 
 
-def _warn_of_overruled(model: Any, hints: dict[str, Any], sequences: list[np.ndarray]) -> None:
+def _warn_of_overruled(model: Ordering, hints: dict[str, Any], sequences: list[np.ndarray]) -> None:
     given = {name: hints.get(name) for name in ("times", "time_groups", "start", "end")}
     if any(hint is not None for hint in given.values()):
         checked = check_hints(len(model.order_), **given, strict_times=model.strict_times, labelled=False)

@@ -16,7 +16,7 @@ from skgmn._files.delimited import read_texts
 from skgmn._files.errors import counted, listed
 from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
-from skgmn._files.time_ranges import read_times
+from skgmn.cli import _times
 
 NUMBERS = ("row", "sequence", "place")
 MARKS = ("fixed", "joined", "first", "drop")
@@ -68,7 +68,7 @@ class Corrections:
         for name, mask in ends.items():
             hints[name] = mask if (mask & self.kept).any() else None
         if (table["time"] != "").any():
-            typed = read_times(table["time"].reset_index(drop=True), date_format=flags.date_format)
+            typed = _times.read(flags, table["time"].reset_index(drop=True))
             hints["times"] = typed if hints["times"] is None else _overlaid(hints["times"], typed)
         return hints
 

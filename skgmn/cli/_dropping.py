@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from skgmn._data.preparation import are_distances
+from skgmn._files.pixels import Shape
 from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
 
@@ -45,8 +46,8 @@ class KeptFrames(Frames):
         self.columns = dict(whole.columns)
         self._wanted = kept
 
-    def shrink(self, size: int | None = None, verbose: int = 0) -> np.ndarray:
-        data = self.whole.shrink(size, verbose)
+    def shrink(self, size: int | None = None, verbose: int = 0, shape: Shape | None = None) -> np.ndarray:
+        data = self.whole.shrink(size, verbose, shape)
         is_wanted = self._wanted[self.whole.kept]
         self._keep(self.whole.kept[is_wanted].tolist())
         return data[is_wanted]

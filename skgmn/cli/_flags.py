@@ -78,6 +78,15 @@ def order(
         ),
     ] = None,
     report: Report = None,
+    save: Annotated[
+        Path | None, _flag(OUT, "Keep the fitted order in a .skgmn file, for --reference.", metavar="FILE")
+    ] = None,
+    suggest: Annotated[
+        int | None, _flag(OUT, "Name the rows that are most worth dating.", metavar="N", min=1)
+    ] = None,
+    duplicates: Annotated[
+        Literal["keep", "drop"], _flag(OUT, "drop keeps only the best version of copies and thumbnails.")
+    ] = "keep",
     force: Force = False,
     quiet: Quiet = False,
     reverse: Annotated[bool, _flag(OUT, "Write the order found from its other end.", "--reverse")] = False,
@@ -94,13 +103,21 @@ def order(
         ),
     ] = None,
     end: Annotated[list[str] | None, _flag(HINT, "What comes last, likewise.", metavar="ROWS")] = None,
+    tip: Annotated[
+        list[str] | None,
+        _flag(HINT, "An end state of a tree. Repeat it for each. Needs --start.", metavar="COLUMN=VALUE"),
+    ] = None,
     times: Annotated[
         str | None,
         _flag(
             HINT,
-            "Numbers or dates, blank where unknown; or DateTimeOriginal. All rows get dated.",
+            "Numbers, dates or ranges (1375-1475, after 1200), blank where unknown; or two columns as "
+            "FROM..TO; or DateTimeOriginal. All rows get dated.",
             metavar="COLUMN",
         ),
+    ] = None,
+    time_groups: Annotated[
+        str | None, _flag(HINT, "Times compare only within a group, such as a core.", metavar="COLUMN")
     ] = None,
     strict_times: Annotated[
         bool, _flag(HINT, "Whether times bind, or are only evidence.", "--strict-times/--rough-times")
@@ -114,12 +131,21 @@ def order(
         str, _flag(HINT, "How many clips are mixed. With auto, strays are set apart too.", metavar="N|auto")
     ] = "1",
     cyclic: Annotated[bool, _flag(HINT, "The order closes into a loop.", "--cyclic")] = False,
+    period: Annotated[
+        str | None, _flag(HINT, "The loop's length in time, such as 24h or 365.", metavar="LENGTH")
+    ] = None,
+    batches: Annotated[
+        str | None, _flag(HINT, "Donors, sites or cameras, whose differences are not time.", metavar="COLUMN")
+    ] = None,
     hints: Annotated[
         Path | None,
         _flag(HINT, "A table of further columns; its first holds the rows' names.", metavar="FILE"),
     ] = None,
     corrections: Annotated[
         Path | None, _flag(HINT, "The corrections that were saved from a report.", metavar="FILE")
+    ] = None,
+    reference: Annotated[
+        Path | None, _flag(MODEL, "Place the rows on an order from --save, without a fit.", metavar="FILE")
     ] = None,
     method: Annotated[
         Literal["auto", "path", "curve", "tree", "paper"],

@@ -3,6 +3,7 @@
 A new flag that names a column is listed in `label_hints` or `number_hints`, and gets a line in `gather`.
 """
 
+import itertools
 import os
 import unicodedata
 from pathlib import Path, PurePosixPath
@@ -13,23 +14,23 @@ import numpy as np
 import pandas as pd
 
 from skgmn._files.cells import as_typed, is_missing, matches
-from skgmn._files.dates import as_times
 from skgmn._files.errors import counted, listed
 from skgmn._files.samples import Layout, Samples
 from skgmn._files.sheet import read_sheet
 from skgmn._files.source import Frames
+from skgmn.cli import _times
 
 
 def label_hints(flags: SimpleNamespace) -> list[str]:
     """The columns of labels that the flags may name. They are no measurements, and are kept as typed."""
-    marks = [*(flags.start or []), *(flags.end or [])]
+    marks = [*(flags.start or []), *(flags.end or []), *(flags.tip or [])]
     marked = [mark.partition("=")[0] for mark in marks if "=" in mark]
-    return [label for label in (flags.sequences, *marked) if label]
+    return [label for label in (flags.sequences, flags.batches, flags.time_groups, *marked) if label]
 
 
 def number_hints(flags: SimpleNamespace) -> list[str]:
     """The columns of numbers or dates that the flags name. They are no measurements either."""
-    return [flags.times] if flags.times else []
+    return [flags.times, *itertools.chain(*_times.column_pairs(flags.times))] if flags.times else []
 
 
 def gather(flags: SimpleNamespace, source: Frames | Samples, file_options: dict[str, Any]) -> dict[str, Any]:
@@ -42,13 +43,17 @@ def gather(flags: SimpleNamespace, source: Frames | Samples, file_options: dict[
         )
         rows.add_table(flags.hints, layout)
     sequences = flags.sequences or getattr(source, "sequence_column", None)
-    if not sequences and isinstance(source, Frames) and len(set(source.columns.get("folder", []))) > 1:
+    has_subfolders = isinstance(source, Frames) and len(set(source.columns.get("folder", []))) > 1
+    if has_subfolders and not (sequences or flags.batches or flags.reference):
         source.notes.append(
             "Subfolders were read as one set. To order each by itself, give --sequences folder."
         )
     return {
         "sequences": rows.labels(sequences, "--sequences") if sequences else None,
-        "times": as_times(rows.column(flags.times, "--times"), flags.date_format) if flags.times else None,
+        "times": _times.read(flags, *rows.time_columns(flags.times)) if flags.times else None,
+        "time_groups": rows.groups(flags.time_groups, "--time-groups") if flags.time_groups else None,
+        "batches": rows.labels(flags.batches, "--batches") if flags.batches else None,
+        "tips": rows.tips(flags.tip) if flags.tip else None,
         "start": rows.marks(flags.start, "--start") if flags.start else None,
         "end": rows.marks(flags.end, "--end") if flags.end else None,
     }
@@ -64,6 +69,8 @@ def of_rows(hints: dict[str, Any], kept: np.ndarray) -> dict[str, Any]:
             taken[name] = None if hint is None else hint[kept]
         if name in ("start", "end") and hint is not None and not taken[name].any():
             raise ValueError(f"--{name} names only pictures that cannot be read. Name another.")
+    if hints["tips"] is not None and (lost := set(hints["tips"]) - {None, *taken["tips"]}):
+        raise ValueError(f"--tip {min(lost)!r} names only rows that were left out. Name another.")
     return taken
 
 
@@ -114,15 +121,50 @@ class RowFacts:
         way_out = held if self.columns.shape[1] else "Give a table of it with --hints."
         raise ValueError(f"{flag} names the column {label!r}, which the input does not have. {way_out}")
 
+    def time_columns(self, text: str) -> list[pd.Series]:
+        """The column of this label, or else the two of FROM..TO."""
+        readings = [(text,), *_times.column_pairs(text)]
+        labels = max(readings, key=lambda labels: np.mean([label in self.columns for label in labels]))
+        return [self.column(label, "--times") for label in labels]
+
+    def groups(self, label: str, flag: str) -> np.ndarray:
+        """A column of labels as text, with None for a blank. Those that seem to be slips are noted."""
+        codes, cells = pd.factorize(self.column(label, flag).astype(object))
+        texts = [None if is_missing(cell) else " ".join(_normal(as_typed(cell)).split()) for cell in cells]
+        spellings: dict[str, str] = {}
+        for text in filter(None, texts):
+            first = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+            if first != text:
+                self.source.notes.append(
+                    f"Warning: {flag} takes {first!r} and {text!r} as different. "
+                    "If they are one, spell them alike."
+                )
+                break
+        return np.array([*texts, None], object)[codes]
+
+    def tips(self, marks: list[str]) -> np.ndarray:
+        """The VALUE of each COLUMN=VALUE on its rows. Any other mark is its own name."""
+        tips = np.full(len(self.names), None)
+        for mark in marks:
+            name = mark.partition("=")[2].strip() or mark
+            rows = self.marks([mark], "--tip")
+            if (taken := rows & pd.notna(tips) & (tips != name)).any():
+                row = taken.argmax()
+                raise ValueError(
+                    f"--tip makes {self.names[row]!r} both {tips[row]!r} and {name!r}. A row has one tip."
+                )
+            tips[rows] = name
+        return tips
+
     def labels(self, label: str, flag: str) -> np.ndarray:
         """A column in which no row may be blank."""
-        values = self.column(label, flag).astype(object)
-        if (blank := (values.isna() | values.map(is_missing)).to_numpy(bool)).any():
+        texts = self.groups(label, flag)
+        if (blank := pd.isna(texts)).any():
             raise ValueError(
                 f"{self.names[blank.argmax()]!r} has no {label!r}. {flag} needs one for every row."
             )
-        values = values.infer_objects()
-        return values.to_numpy() if values.dtype.kind in "iuf" else values.map(as_typed).to_numpy(str)
+        values = self.columns[label].astype(object).infer_objects()
+        return values.to_numpy() if values.dtype.kind in "iuf" else texts.astype(str)
 
     def marks(self, marks: list[str], flag: str) -> np.ndarray:
         """The mask of rows that any of these names, paths, row numbers or COLUMN=VALUE stand for."""

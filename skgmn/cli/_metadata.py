@@ -1,16 +1,14 @@
 """What the pictures' own times and positions say of the order that was found without them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
-from skgmn._data.period import is_cyclic
 from skgmn._files.source import Frames
+from skgmn.cli._ordering import Ordering
 
 
-def metadata_notes(frames: Frames, model: Any, used: list[str]) -> list[str]:
+def metadata_notes(frames: Frames, model: Ordering, used: list[str]) -> list[str]:
     """A line for each column that records an order and is not among those ``used``."""
     notes = []
     for label in frames.order_columns:
@@ -22,15 +20,13 @@ def metadata_notes(frames: Frames, model: Any, used: list[str]) -> list[str]:
     return notes
 
 
-def _comparison(frames: Frames, label: str, model: Any) -> str:
+def _comparison(frames: Frames, label: str, model: Ordering) -> str:
     """Pictures are compared within a sequence, and times only within a camera."""
     cameras = frames.columns.get("camera", "") if label == "DateTimeOriginal" else ""
     rows = pd.DataFrame({"value": frames.columns[label], "sequence": model.labels_, "camera": cameras})
     rows = rows.iloc[model.order_].dropna(subset="value")
     groups = rows[rows["sequence"] >= 0].groupby(["sequence", "camera"], dropna=False)["value"]
-    counts = np.array([_pairs(values.rank().to_numpy(), is_cyclic(model)) for _, values in groups]).reshape(
-        -1, 2
-    )
+    counts = np.array([_pairs(values.rank().to_numpy(), model.cyclic) for _, values in groups]).reshape(-1, 2)
     if not counts.any():
         return ""
     if n_against := counts.min(axis=1).sum():

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skgmn._data.preparation import Prepared, are_distances, prepare_table
+from skgmn._data.preparation import Prepared, Recipe, are_distances
 from skgmn._files.errors import counted, listed
 from skgmn._files.reading import open_source
 from skgmn._files.samples import Layout, Samples
 from skgmn._files.source import Frames
-from skgmn.cli import _hints, _outputs, _scope
+from skgmn.cli import _hints, _outputs, _scope, _times
 from skgmn.cli._corrections import Corrections
 from skgmn.cli._dropping import without_dropped
-from skgmn.cli._metadata import metadata_notes
-from skgmn.cli._reverse import TREES_HAVE_NO_REVERSE, reversed_view
+from skgmn.cli._reference import Reference
+from skgmn.cli._rewording import naming_rows, reworded
 from skgmn.cli._targets import Targets
 from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity
 from skgmn.cli._writing import FOR_FRAMES, FOR_SAMPLES, Writer
 
 if TYPE_CHECKING:
-    from skgmn.cli._result import Outcome
+    from skgmn.cli._result import Placement
 
 
 CLOCK_LABEL = re.compile(r"(date|time|year|day|age|depth)( ?[(\[_].*)?", re.IGNORECASE)
@@ -32,28 +32,17 @@ def run(flags: SimpleNamespace) -> None:
     verbose = verbosity(flags.quiet)
     warned = list[str]()
     params = _parameters(flags, verbose)
-    targets = Targets(flags.output, flags.report, FOR_FRAMES + FOR_SAMPLES, flags.force)
-    targets.protect([path for path in (flags.path, flags.hints, flags.corrections) if path])
+    targets = Targets(flags.output, flags.report, FOR_FRAMES + FOR_SAMPLES, flags.force, flags.save)
+    targets.protect([path for path in (flags.path, flags.hints, flags.corrections, flags.reference) if path])
     _scope.check_companions(flags, targets.kinds)
-    with noting_warnings(warned, lambda warning: _reworded(warning, result)):
-        source = _open(flags, verbose)
+    with noting_warnings(warned, lambda warning: reworded(warning, result)):
+        reference = Reference(flags, verbose) if flags.reference else None
+        source = _open(flags, reference, verbose)
         hints_file_options = _scope.check_input(flags, source)
         writer = Writer(targets, source, flags, verbose)
         hints = _hints.gather(flags, source, hints_file_options)  # a mistake shows before the long read
-        corrections = Corrections.read(flags.corrections, source)
-        hints = corrections.amend(hints, flags)
-        source = without_dropped(source, corrections.kept, flags.metric)
-        if isinstance(source, Frames):
-            prepared = Prepared(source.shrink(flags.size, verbose), [])
-            hints = _hints.of_rows(hints, source.kept)
-        else:
-            prepared = _prepared(source, flags, params)
-            hints = _hints.of_rows(hints, np.flatnonzero(corrections.kept))
-        result = _fit(source, prepared, hints, corrections, params | prepared.params, flags)
-    unused = (
-        metadata_notes(source, result.model, _hints.number_hints(flags)) if isinstance(source, Frames) else []
-    )
-    result.notes = [in_flags(note) for note in unused + source.notes + warned]
+        result = _place(reference, source, hints) if reference else _order(source, hints, params, flags)
+    result.notes = [in_flags(note) for note in result.notes + source.notes + warned]
     writer.write(result)
     _outputs.print_table(flags.output, result.table)
     if not flags.quiet:
@@ -61,9 +50,45 @@ def run(flags: SimpleNamespace) -> None:
             say(line)
 
 
+def _order(
+    source: Frames | Samples, hints: dict[str, Any], params: dict[str, Any], flags: SimpleNamespace
+) -> "Placement":
+    corrections = Corrections.read(flags.corrections, source)
+    hints = corrections.amend(hints, flags)
+    if flags.period is not None:
+        params = params | {"period": _times.period_for(flags.period, hints["times"], source.notes)}
+    source = without_dropped(source, corrections.kept, flags.metric)
+    if isinstance(source, Frames):
+        prepared = Prepared(source.shrink(flags.size, params["verbose"]), [])
+        hints = _hints.of_rows(hints, source.kept)
+    else:
+        prepared = _prepared(source, flags, params)
+        hints = _hints.of_rows(hints, np.flatnonzero(corrections.kept))
+    if (n_rows := prepared.rows.shape[0]) < 2:
+        raise ValueError(f"{flags.path} holds fewer than two rows or pictures, so there is nothing to order.")
+    if params["verbose"]:
+        say(f"Ordering {n_rows:,} rows. The first run after installing also compiles the search.")
+    from skgmn.cli._fitting import fit
+    from skgmn.cli._labels import label_notes
+    from skgmn.cli._metadata import metadata_notes
+
+    with naming_rows(source.names):
+        result = fit(source, prepared, hints, corrections, params | prepared.params, flags)
+    result.notes += label_notes(source, result.model, flags)
+    if isinstance(source, Frames):
+        result.notes += metadata_notes(source, result.model, _hints.number_hints(flags))
+    return result
+
+
+def _place(reference: Reference, source: Frames | Samples, hints: dict[str, Any]) -> "Placement":
+    prepared = reference.prepare(source)
+    if isinstance(source, Frames):
+        hints = _hints.of_rows(hints, source.kept)
+    with naming_rows(source.names):
+        return reference.place(source, prepared, hints)
+
+
 def _parameters(flags: SimpleNamespace, verbose: int) -> dict[str, Any]:
-    if flags.reverse and flags.method == "tree":
-        raise ValueError(TREES_HAVE_NO_REVERSE)
     params = {name: getattr(flags, name) for name in ("method", "metric", "cyclic", "strict_times", "device")}
     for name in ("n_sequences", "n_components", "max_iter"):
         value = getattr(flags, name)
@@ -73,12 +98,16 @@ def _parameters(flags: SimpleNamespace, verbose: int) -> dict[str, Any]:
     return params | {"random_state": flags.seed, "n_jobs": flags.n_jobs, "verbose": verbose}
 
 
-def _open(flags: SimpleNamespace, verbose: int) -> Frames | Samples:
+def _open(flags: SimpleNamespace, reference: Reference | None, verbose: int) -> Frames | Samples:
     given = {field.name: getattr(flags, field.name, None) for field in dataclasses.fields(Layout)}
     given |= {"label_hints": _hints.label_hints(flags), "number_hints": _hints.number_hints(flags)}
+    use_rep = flags.use_rep
+    if reference:  # the same columns, and no embedding that these cells happen to have
+        given["columns"] = flags.columns or reference.columns
+        use_rep = use_rep or (None if flags.layer else "X")
     layout = Layout(**{name: value for name, value in given.items() if value is not None})
     series = flags.series or ("all" if flags.sequences == "series" else None)
-    return open_source(flags.path, layout, series, flags.use_rep, flags.layer, verbose, flags.skip_bad)
+    return open_source(flags.path, layout, series, use_rep, flags.layer, verbose, flags.skip_bad)
 
 
 def _prepared(samples: Samples, flags: SimpleNamespace, params: dict[str, Any]) -> Prepared:
@@ -92,11 +121,11 @@ def _prepared(samples: Samples, flags: SimpleNamespace, params: dict[str, Any]) 
         prepared = prepare_rows(samples.adata, X, labels, samples.place, how, params)
     elif how == "auto" and flags.metric == "auto" and are_distances(X):
         done = "A square, symmetric table: took it as distances between the rows."
-        prepared = Prepared(X / 2 + X.T / 2, labels, done, {"metric": "precomputed"})
+        prepared = Prepared(X / 2 + X.T / 2, labels, done, {"metric": "precomputed"}, Recipe(labels))
     else:
         has_own_metric = flags.metric not in ("auto", "euclidean")
-        X, said = prepare_table(X, "none" if how == "auto" and has_own_metric else how)
-        prepared = Prepared(X, labels, said)
+        recipe = Recipe.of_table(X, labels, "none" if how == "auto" and has_own_metric else how)
+        prepared = Prepared(recipe.rescale(X), labels, recipe.words, recipe=recipe)
     if (params | prepared.params)["metric"] != "precomputed":
         samples.notes.append(
             f"Ordered by {counted(len(prepared.labels), 'column')}: {listed(prepared.labels)}."
@@ -106,54 +135,10 @@ def _prepared(samples: Samples, flags: SimpleNamespace, params: dict[str, Any]) 
             f"{clocks[0]!r} counts as one more measurement. If it dates the rows, give it as --times; "
             "to leave it out, as --ignore."
         )
+    if flags.save and samples.place.startswith("obsm"):
+        samples.notes.append(
+            f"The saved order places only cells in this very {samples.place}. For others, give --use-rep X."
+        )
     if prepared.done:
         samples.notes.append(prepared.done + " To stop that, give --prepare none." * (how == "auto"))
     return prepared
-
-
-def _fit(
-    source: Frames | Samples,
-    prepared: Prepared,
-    hints: dict[str, Any],
-    corrections: Corrections,
-    params: dict[str, Any],
-    flags: SimpleNamespace,
-) -> "Outcome":
-    X = prepared.rows
-    if X.shape[0] < 2:
-        raise ValueError(f"{flags.path} holds fewer than two rows or pictures, so there is nothing to order.")
-    if params["verbose"]:
-        say(f"Ordering {X.shape[0]:,} rows. The first run after installing also compiles the search.")
-    from skgmn import GenerativeMarkovOrderer
-    from skgmn._pseudotime import placement, row_results
-    from skgmn.cli._corrected import corrected_view
-    from skgmn.cli._result import Outcome
-
-    model = GenerativeMarkovOrderer(**params).fit(X, **hints)
-    rows = row_results(model, X, hints, cells=isinstance(source, Samples) and source.kind == "cells")
-    model = corrected_view(model, corrections.of(source), hints)
-    if flags.reverse:
-        model = reversed_view(model)
-    rows = rows.assign(**placement(model))
-    if "sequence" in rows or model.labels_.any():
-        rows["sequence"] = model.labels_
-    return Outcome(source, X, prepared.labels, prepared.done, model, hints, rows, corrections)
-
-
-def _reworded(warning: UserWarning, result: "Outcome") -> str | None:
-    """The orderer advises on steps to put in front. Those are flags here, and may have been taken already."""
-    from skgmn._data.advice import RawCountsWarning, SwampingColumnWarning
-
-    if not isinstance(warning, SwampingColumnWarning | RawCountsWarning):
-        return str(warning)
-    if result.prepared or isinstance(result.source, Frames):
-        return None
-    if isinstance(warning, RawCountsWarning):
-        return (
-            "The table looks like raw counts whose row totals differ widely, which distances will mostly "
-            "reflect. Unless that is meant, give --prepare counts."
-        )
-    return (
-        f"Column {result.feature_names[warning.column]!r} varies so much more than the rest that it swamps "
-        "them. Unless that is meant, give --prepare standardize."
-    )

@@ -83,7 +83,7 @@ class Targets:
     def allow(self, kinds: Collection[str]) -> None:
         """Refuse the outputs that this input cannot give."""
         for target in self:
-            if target.kind != "report":
+            if target.kind not in ("report", "model"):
                 _kind(target.name, kinds)
 
     def split(self, parts: Sequence[str] | None = None) -> None:

@@ -1,14 +1,12 @@
 """Each kind of output of ``skgmn order``."""
 
-import copy
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import pandas as pd
 
 from skgmn._common.progress import progress
 from skgmn._files import h5ad, nifti, tiff, video, workbook
@@ -17,16 +15,17 @@ from skgmn._files.samples import Samples
 from skgmn._files.source import Frames
 from skgmn.cli import _outputs
 from skgmn.cli._corrections import input_places
+from skgmn.cli._reference import save_reference
 from skgmn.cli._targets import Target, Targets
 from skgmn.cli._terminal import in_flags
 
 if TYPE_CHECKING:
-    from skgmn.cli._result import Outcome
+    from skgmn.cli._result import Outcome, Placement
 
 FOR_FRAMES = ("text", "workbook", "folder", "stack", "volume", "video")
 FOR_SAMPLES = ("text", "workbook", "h5ad")
 
-RESULT_COLUMNS = 12
+RESULT_COLUMNS = 60
 """Room in a workbook for the columns that the command adds."""
 
 
@@ -56,49 +55,50 @@ class Writer:
             h5ad.check_key(flags.key_added)
             self.cells = h5ad.CellWriter(source)
 
-    def write(self, result: "Outcome") -> None:
+    def write(self, result: "Placement") -> None:
         if self.flags.split:
-            self.targets.split(list(_sequences(result.model)))
+            self.targets.split(list(_sequences(result)))
         with self.targets.writing() as drafts:
             # A workbook and the report come last, so that they can say what the others dropped.
             jobs = [(path, target) for (path, _), target in zip(drafts, self.targets, strict=True)]
             for path, target in sorted(jobs, key=lambda job: job[1].kind in ("workbook", "report")):
-                kind = target.kind
-                if kind in ("text", "workbook"):
-                    _outputs.write_table(path, kind, result.table, result.summary())
-                elif kind == "report":
-                    from skgmn.cli._report import write_order_report
+                self._write(path, target, result)
 
-                    write_order_report(path, result, self.flags)
-                elif isinstance(self.source, Samples):
-                    self._write_cells(path, self.source, result)
-                else:
-                    result.notes += map(in_flags, self._write_pictures(path, target, self.source, result))
+    def _write(self, path: Path, target: Target, result: "Placement") -> None:
+        if target.kind == "text":
+            _outputs.write_table(path, target.kind, result.table, [])
+        elif target.kind == "workbook":
+            _outputs.write_table(path, target.kind, result.table, result.summary(), result.matrix())
+        elif target.kind == "report":
+            from skgmn.cli._report import write_order_report
 
-    def _write_cells(self, path: Path, source: Samples, result: "Outcome") -> None:
-        from skgmn._pseudotime import annotate
+            write_order_report(path, cast("Outcome", result), self.flags)
+        elif target.kind == "model":
+            save_reference(path, result)
+        elif isinstance(self.source, Samples):
+            self._write_cells(path, self.source, result)
+        else:
+            result.notes += map(in_flags, self._write_pictures(path, target, self.source, result))
 
-        about = {"use_rep": source.place, "prepared": result.prepared or "nothing"}
-        model = result.model
+    def _write_cells(self, path: Path, source: Samples, result: "Placement") -> None:
+        """The file keeps a dropped row, with blank results."""
+        from skgmn._analysis.annotations import annotate
+
+        about = {"use_rep": source.place, "prepared": result.prepared.done or "nothing"}
         rows = result.rows
-        if not result.corrections.kept.all():  # the file keeps a dropped row, with blank results
-            whole = rows.astype({name: "Int64" for name in ("sequence", "branch") if name in rows})
-            rows = self._for_all_rows(whole, result)
-            model = copy.copy(model)
-            model.fate_proba_ = self._for_all_rows(pd.DataFrame(model.fate_proba_), result).to_numpy()
-        annotate(self.cells.adata, model, rows, self.flags.key_added, about)
+        if len(result.order) < len(source.places):
+            rows = rows.astype({name: "Int64" for name in ("sequence", "branch") if name in rows})
+        rows = rows.set_axis(input_places(result.source)).iloc[result.order]
+        rows = rows.reindex(source.places).reset_index(drop=True)
+        annotate(self.cells.adata, result.orderer, rows, self.flags.key_added, about)
+        self.cells.adata.uns[self.flags.key_added]["reliability"] = result.reliability
         self.cells.write(path, self.flags.key_added)
 
-    def _for_all_rows(self, table: pd.DataFrame, result: "Outcome") -> pd.DataFrame:
-        table = table.set_axis(input_places(result.source))
-        return table.reindex(input_places(self.source)).reset_index(drop=True)
-
-    def _write_pictures(self, path: Path, target: Target, source: Frames, result: "Outcome") -> list[str]:
+    def _write_pictures(self, path: Path, target: Target, source: Frames, result: "Placement") -> list[str]:
         """Returns notes on what the output lacks. ``source`` still has the pictures that were dropped."""
         kind = target.kind
         rows = np.searchsorted(source.kept, input_places(result.source))
-        model = result.model
-        order = rows[model.order_ if target.part is None else _sequences(model)[target.part]]
+        order = rows[result.order if target.part is None else _sequences(result)[target.part]]
         source.scratch = path.parent
         track = partial(progress, label="writing", verbose=self.verbose, total=len(order))
         if kind == "video":
@@ -108,7 +108,7 @@ class Writer:
         notes = []
         if kind == "folder":
             labels = np.zeros(len(source.names), int)
-            labels[rows] = model.labels_
+            labels[rows] = result.rows.get("sequence", 0)
             write_copies(path, source, order, _subfolders(labels), track)
         else:
             notes = (tiff.write_stack if kind == "stack" else nifti.write_nifti)(path, source, order, track)
@@ -117,12 +117,12 @@ class Writer:
         return notes
 
 
-def _sequences(model: Any) -> dict[str, np.ndarray]:
+def _sequences(result: "Placement") -> dict[str, np.ndarray]:
     """The rows of each sequence in order, by the ending of its file's name."""
-    labels = model.labels_[model.order_]
+    labels = np.asarray(result.rows.get("sequence", np.zeros(len(result.rows), int)))[result.order]
     digits = len(str(labels.max()))
     return {
-        "strays" if label < 0 else f"{label:0{digits}}": model.order_[labels == label]
+        "strays" if label < 0 else f"{label:0{digits}}": result.order[labels == label]
         for label in dict.fromkeys(labels.tolist())
     }
 

@@ -53,7 +53,8 @@ def fitted_orderer(model: Any, key: str = "skgmn") -> Any:
             f"model must be a fitted GenerativeMarkovOrderer, not {type(model).__name__}. "
             "Of a grid search, pass best_estimator_."
         )
-    check_is_fitted(model)
+    if hasattr(model, "fit"):  # or else a plain record of an order
+        check_is_fitted(model)
     return model
 
 

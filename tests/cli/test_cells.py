@@ -57,7 +57,8 @@ def test_a_file_is_written_back_whole_and_no_larger(skgmn, is_old):
     assert "Ordered by 20 columns" in skgmn("order in.h5ad -o out.h5ad").said
     assert os.path.getsize("out.h5ad") < os.path.getsize("in.h5ad") + 100_000 < adata.obsm["wide"].nbytes
     saved = anndata.read_h5ad("out.h5ad")
-    assert list(saved.obs) == ["donor", "skgmn_pseudotime", "skgmn_low", "skgmn_high"]
+    results = ["pseudotime", "progress", "low", "high", "confidence"]
+    assert list(saved.obs) == ["donor", *(f"skgmn_{name}" for name in results)]
     assert saved.obs["donor"].tolist() == ["a", "b"] * 10
     np.testing.assert_array_equal(saved.raw.X, COUNTS)
 

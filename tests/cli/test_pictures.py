@@ -41,7 +41,16 @@ def test_a_folder_gives_copies_a_video_a_table_and_a_report(skgmn):
     save_folder("frames", CLIP[SHUFFLE], names)
     before = snapshot()
     run = skgmn(f"order frames --start {names[ORDER[0]]} -o ordered/ -o a.mkv -o - --report a.html")
-    assert list(run.table) == ["name", "row", "position", "low", "high", "confidence"]
+    assert list(run.table) == [
+        "name",
+        "row",
+        "position",
+        "low",
+        "high",
+        "confidence",
+        "progress",
+        "duplicate_of",
+    ]
     assert run.table["row"].tolist() == ORDER.tolist()
     copies = sorted(Path("ordered").iterdir())
     assert [path.name for path in copies] == [f"{place:04}_{names[row]}" for place, row in enumerate(ORDER)]

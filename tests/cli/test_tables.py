@@ -32,7 +32,7 @@ def test_a_workbook_of_counts_with_a_few_dates(skgmn):
     assert "square root of each row's shares. To stop that, give --prepare none" in said
     table = pd.read_excel("out.xlsx", engine="calamine", dtype={"grave": str})
     assert tau(table) > 0.95
-    kept = table.iloc[:, 9:].set_axis(table["row"].to_numpy()).sort_index()
+    kept = table.iloc[:, 11:].set_axis(table["row"].to_numpy()).sort_index()
     pd.testing.assert_frame_equal(kept, own.rename(columns={"time": "time_input"}), check_dtype=False)
     assert (table["time"] - dates[table["row"]].to_numpy()).abs().median() < pd.Timedelta(days=150)
     assert (table["time_low"] <= table["time_high"]).all()
@@ -76,7 +76,7 @@ def test_blanks_are_said_and_rows_left_out_are_kept(skgmn):
 
 def test_noise_is_not_passed_off_as_an_order(skgmn):
     np.save("in.npy", np.random.default_rng(0).normal(size=(40, 20)))
-    assert skgmn("order in.npy").said.startswith("Do not rely on this order")
+    assert skgmn("order in.npy").said.startswith("This order is not to be relied on")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from skgmn._data.period import is_cyclic
 from skgmn._files.source import Frames
 from skgmn.cli._report.columns import evenly
 from skgmn.cli._report.rerun import command_again
-from skgmn.cli._result import DOUBTFUL, Outcome
+from skgmn.cli._result import Outcome
+from skgmn.cli._summary import DOUBTFUL
 from skgmn.plot._canvas import links
 
 JOINS = 6
@@ -34,7 +35,7 @@ def shown_places(result: Outcome, wanted: list[int]) -> np.ndarray:
 
 def has_joins(result: Outcome) -> bool:
     """Whether single links mean something. Among snapshots, noise swaps all close neighbours."""
-    return result.model.method_ in ("path", "paper")
+    return result.model.is_path
 
 
 def joins_to_check(result: Outcome) -> list[int]:
