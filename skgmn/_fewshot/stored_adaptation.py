@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from skgmn._fewshot.gaussian import GaussianStep
+from skgmn._fewshot.transduction import is_one_cluster
 from skgmn._geometry.neighbours import nearest_rows
 
 
@@ -40,15 +41,8 @@ def adapt(
         scores += rule.share_power * np.log(sizes + rule.share_prior)
     gain = step.shrinkage(weights).sum() / step.shrinkage(counts).sum()
     adapted = special.log_softmax(scores / gain**rule.doubt, axis=1)
-    one_cluster = _one_cluster(queries, np.exp(adapted), rule.one_cluster)
+    one_cluster = is_one_cluster(queries, np.exp(adapted), rule.one_cluster)
     return special.log_softmax(unmoved, axis=1) if one_cluster else adapted
-
-
-def _one_cluster(queries: np.ndarray, members: np.ndarray, ratio: float) -> bool:
-    """Whether the queries look like a single class, into which every class's mean would be drawn."""
-    offset = queries.mean(axis=0)
-    between = ((members.T @ (queries - offset)) ** 2).sum(axis=1) / (members.sum(axis=0) + 1e-12)
-    return bool(offset @ offset >= ratio * between.sum() / len(queries))
 
 
 def _walk(states: np.ndarray, reach: float, rule: Adaptation) -> np.ndarray:

@@ -43,6 +43,8 @@ class Walk:
     """Their pseudo-count."""
     n_rounds: int = 10
     """By then the means have all but settled."""
+    one_cluster: float = 2.5
+    """Queries whose shared offset is this many times the variance between their classes are one cluster."""
     queries_per_class: float = 5.0
     """With fewer, neighbours are often of other classes, and the walk's say shrinks with the square."""
     mended: float = 0.1
@@ -141,13 +143,21 @@ def _smooth(points: np.ndarray, links: sparse.csr_array, walk: Walk) -> np.ndarr
 
 def _follow(queries: np.ndarray, totals: np.ndarray, evidence: np.ndarray, walk: Walk) -> np.ndarray:
     """Expectation–maximisation of the classes' mean directions and shares, from their labelled ``totals``."""
-    scores = evidence + walk.concentration * queries @ normalize(totals).T
+    unmoved = evidence + walk.concentration * queries @ normalize(totals).T
+    scores = unmoved
     for _ in range(walk.n_rounds):
         members = special.softmax(scores, axis=1)
         means = normalize(totals + walk.query_weight * members.T @ queries)
         shares = walk.share_power * np.log(members.sum(axis=0) + walk.share_prior)
         scores = evidence + walk.concentration * queries @ means.T + shares
-    return scores
+    return unmoved if is_one_cluster(queries, special.softmax(scores, axis=1), walk.one_cluster) else scores
+
+
+def is_one_cluster(queries: np.ndarray, members: np.ndarray, ratio: float) -> bool:
+    """Whether the queries look like a single class, into which every class's mean would be drawn."""
+    offset = queries.mean(axis=0)
+    between = ((members.T @ (queries - offset)) ** 2).sum(axis=1) / (members.sum(axis=0) + 1e-12)
+    return bool(offset @ offset >= ratio * between.sum() / len(queries))
 
 
 def _confidence(scores: np.ndarray) -> float:

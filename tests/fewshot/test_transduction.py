@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from skgmn import GMNClassifier
 from skgmn._fewshot.calibration import calibrate, fit_temperature
-from skgmn._fewshot.transduction import Walk, link, visits, whiten_steps
+from skgmn._fewshot.transduction import Transduction, Walk, link, visits, whiten_steps
 from skgmn.datasets import few_shot_episodes
 
 
@@ -49,6 +49,20 @@ def test_queries_show_what_a_few_labelled_rows_do_not_span():
     X, y = wide_classes(240, 1.8)
     alone = quick().set_params(transductive=False).fit(X[:4], y[:4]).score(X[4:], y[4:])
     assert quick().fit(X[:4], y[:4]).score(X[4:], y[4:]) > alone + 0.1
+
+
+def test_one_cluster_of_queries_is_not_shared_out_among_the_classes():
+    rng = np.random.default_rng(0)
+    labelled = rng.normal(size=(5, 50))
+    queries = 0.15 * labelled[0] + np.r_[6.0, np.zeros(49)] + rng.normal(size=(400, 50))
+
+    def largest_share(walk):
+        scores = Transduction(labelled, np.arange(5), np.ones(50), 0, walk).scores(
+            queries, queries @ labelled.T
+        )
+        return np.bincount(scores.argmax(axis=1)).max()
+
+    assert largest_share(Walk()) > largest_share(Walk(one_cluster=np.inf))
 
 
 def test_the_order_and_form_of_the_queries_change_nothing():

@@ -35,7 +35,7 @@ RECORDS = [
         "_fewshot.transduction.Walk",
         """height n_close whitening n_neighbours one_way onward n_steps stray_visits smoothing
         n_smoothing_steps concentration query_weight share_power share_prior n_rounds queries_per_class
-        mended""",
+        one_cluster mended""",
     ),
     Record(
         "within-class transition",
