@@ -2,7 +2,8 @@
 
     python benchmarks/batches.py real clocks simulated [--data FOLDER]
 
-The real sets are in two halves, by the SHA-256 of their names. Only `SEEN` took part in any choice.
+The real sets are in two halves, by the SHA-256 of their names. Numbers were fitted on `SEEN` alone,
+though failures on the other half prompted two rules: see docs/benchmarks/batches.md.
 """
 
 import argparse
@@ -59,7 +60,7 @@ def centred(X, batches):
 
 def with_means(lines):
     halves = {"seen": [line for line in lines if line[0] in SEEN]}
-    halves["held out"] = [line for line in lines if line[0] not in SEEN]
+    halves["others"] = [line for line in lines if line[0] not in SEEN]
     return lines + [[name, *np.mean([line[1:] for line in half], axis=0)] for name, half in halves.items()]
 
 
