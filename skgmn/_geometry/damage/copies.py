@@ -37,7 +37,7 @@ FAINT_LOSS = 0.08
 """Or it lies right beside the other, off the way, with this much less of the finest: a large preview."""
 
 CLOSE = 0.25
-"""A copy's coarse detail differs by less than this share of the picture's contrast."""
+"""A copy's coarse detail differs by less than this share of the contrast; twice that, if mostly fine."""
 
 N_STEPS = 3
 """The steps from an original that show where the scene moves."""
@@ -53,6 +53,9 @@ TELLING = 2.0
 
 QUORUM = 0.02
 """The least share of the frames that must vote."""
+
+MANY = 0.15
+"""Where too few can, but this share of the frames are suspects, all of those vote."""
 
 TYPICAL = 0.75
 """They are copies if the median voter has under this share of the lean allowed."""
@@ -119,7 +122,7 @@ class Spectra:
 
         coarse_share = length / np.sqrt(self.squares[frame, original])
         usual_share = np.median(strides / np.sqrt(self.squares[original[:, None], steps]), axis=1)
-        close = length < CLOSE * self.contrast
+        close = length < CLOSE * self.contrast * (1 + (coarse_share < usual_share))
         worse = (lost > SHARPER) | ((lost > -SHARPER) & (coarse_share < FINE * usual_share))
         aside = (length < ALONE * strides[:, 0]) & (lean < ALONE * length / strides[:, 0])
         worse |= aside & (self.finest[original] - self.finest > FAINT_LOSS)
@@ -157,6 +160,8 @@ def _copies(match: Match) -> np.ndarray:
     suspect = match.suspect
     leaning = match.lean / (LEAN + CHANCE * match.length)
     voters = leaning[suspect & (match.length < TELLING)]
+    if len(voters) < max(N_STEPS, QUORUM * len(suspect)) and suspect.mean() >= MANY:
+        voters = leaning[suspect]
     if len(voters) >= max(N_STEPS, QUORUM * len(suspect)) and np.median(voters) < TYPICAL:
         return suspect & (leaning < ORPHAN)
     return suspect & (leaning < ALONE) & (match.length < ALONE)
