@@ -169,22 +169,28 @@ def _fit(
         return CurveFit(
             Curve(power, axes, offset, np.quantile(scores, [0, 1], axis=0), settings.cyclic), [0.0], True
         )
-    blind = not (settings.cyclic or hints.timed or hints.dated)
-    if blind and (signal := weak_signal(weighted_profiles(table, power, tuning.rarity_power)[0], scores)):
-        if signal.n_components == 1:
-            line = _straight(power, axes, offset, scores, signal.noise, rng)
-            return line if power is None else _plainer(table, line, rng)
+    seen = scores
+    weighted = None if settings.cyclic else weighted_profiles(table, power, tuning.rarity_power)[0]
+    if weighted is not None and (signal := weak_signal(weighted, scores)):
         # Among many components of noise, the vote would follow those. One shows how large the noise is.
-        scores, axes, offset = (part[..., : signal.n_components + 1] for part in (scores, axes, offset))
+        seen = scores[:, : signal.n_components + (signal.n_components > 1)]
+        if not (hints.timed or hints.dated):  # dates may yet find time among the others
+            if signal.n_components == 1:
+                line = _straight(power, axes, offset, scores, signal.noise, rng)
+                return line if power is None else _plainer(table, line, rng)
+            scores, axes, offset = (part[..., : seen.shape[1]] for part in (scores, axes, offset))
 
     voters = sample_rows(hints, tuning.voting_rows, rng)
-    given = [key[voters] for key in winding_orders(scores, topology, tuning, rng)]
-    given += [] if start is None else [start[voters]]
-    evidence = HintEvidence(hints[voters], topology)
-    places, lag, others = vote(
-        abs(table[voters]).astype(np.float64), scores[voters], evidence, given, power is not None, tuning, rng
-    )
-    voted = places
+    if seen.shape[1] == 1:
+        voted = quantiles(seen[voters, 0])
+        lag = 1.0
+        others = np.tile(voted, (N_PLAUSIBLE, 1))
+    else:
+        given = [key[voters] for key in winding_orders(seen, topology, tuning, rng)]
+        given += [] if start is None else [start[voters]]
+        evidence = HintEvidence(hints[voters], topology)
+        rows = abs(table[voters]).astype(np.float64)
+        voted, lag, others = vote(rows, seen[voters], evidence, given, power is not None, tuning, rng)
     places, others = follow_dates(voted, others, scores[voters], hints[voters], topology, rng)
     lag += 2 * topology.moved(voted, places).std()  # the places are no finer than what the dates changed
     if len(voters) < len(hints):
