@@ -29,7 +29,7 @@ def corrected(model: Ordering, corrections: pd.DataFrame, hints: dict[str, Any])
             raise ValueError("A tree has no stretches to keep. With these corrections, give --method curve.")
         return model
     topology = topology_of(model.cyclic)
-    rows = _completed(corrections, model, hints["times"])
+    rows = _completed(corrections, model.order_, hints["times"])
     order = _arranged(model.order_, rows, topology)
     labels = rows["label"].to_numpy()
     sequences = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
@@ -52,10 +52,10 @@ def corrected(model: Ordering, corrections: pd.DataFrame, hints: dict[str, Any])
     )
 
 
-def _completed(corrections: pd.DataFrame, model: Ordering, times: Any) -> pd.DataFrame:
+def _completed(corrections: pd.DataFrame, found: np.ndarray, times: Any) -> pd.DataFrame:
     """A row that the table does not place goes beside its neighbour in the order found."""
     rows = corrections.assign(sequence=corrections["sequence"].fillna(0).where(corrections["place"].notna()))
-    rows = rows.iloc[model.order_].copy()
+    rows = rows.iloc[found].copy()
     before = rows["place"].ffill().bfill()
     after = rows["place"].bfill().ffill()
     rows["place"] = rows["place"].fillna(before + np.sign(after - before) / 2)

@@ -7,18 +7,20 @@ class Verdict(NamedTuple):
     floor: float
     grade: str
     words: str
-    advice: str = ""
+    setting: str
+    """The sentence in which the words stand."""
 
     @property
     def sentence(self) -> str:
-        return f"This order is {self.words}{self.advice}."
+        text = self.setting.format(self.words)
+        return text[0].upper() + text[1:]
 
 
 VERDICTS = (
-    Verdict(0.9, "good", "very likely right"),
-    Verdict(0.7, "fair", "probably right in outline", ", but not in every detail"),
-    Verdict(0.45, "weak", "a rough trend at best", ". Check it against what you know"),
-    Verdict(0.0, "bad", "not to be relied on", " unless you have checked it"),
+    Verdict(0.9, "good", "very likely right", "This order is {}."),
+    Verdict(0.7, "fair", "probably right in outline", "This order is {}, but not in every detail."),
+    Verdict(0.45, "weak", "a rough trend at best", "This order is {}. Check it against what you know."),
+    Verdict(0.0, "bad", "do not rely on this order", "{} unless you have checked it."),
 )
 """Each holds from its floor up to that of the one before."""
 

@@ -63,7 +63,7 @@ def test_a_row_leaves_a_matrix_of_distances_with_its_column(skgmn):
 
 def test_typed_dates_join_those_of_the_table(skgmn):
     pd.DataFrame(ARC, NAMES).add_prefix("c").assign(year=[1900] + [None] * (N - 1)).to_csv("in.csv")
-    save_places(np.arange(N), time=[""] * (N - 1) + ["1800"])
+    save_places(np.arange(N), time=[""] * (N - 1) + ["1790-1810"])
     table = skgmn("order in.csv --method path --times year --corrections c.csv").table
     assert table["row"].tolist() == list(range(N))[::-1]
 

@@ -12,7 +12,11 @@ from PIL import Image
 
 from browsing import NO_BROWSER, chromium, find_chromium
 from media import load_video
+from skgmn._common.topology import LINE
+from skgmn._files.folder import read_folder
 from skgmn.cli import main
+from skgmn.cli._corrected import _arranged, _completed
+from skgmn.cli._corrections import Corrections
 from skgmn.datasets import load_mri
 
 # Both sides of a head, without its middle. They mirror each other, so the second is joined on backwards.
@@ -143,8 +147,11 @@ def test_the_keyboard_alone_makes_every_correction(stack, visit):
     page = visit()
     press(page, "n ArrowRight [ r Escape")
     assert shown_order(page) == NAMES
-    press(page, "Tab " * 5)  # and no control traps the keys
-    press(page, "z")
+    for _ in range(20):
+        press(page, "Tab")
+        if page.evaluate("document.activeElement.id == 'undo'"):
+            break
+    press(page, "Enter")
     assert shown_order(page) == FOUND
     press(page, "n c ArrowRight r Shift+R")
     assert shown_order(page) == NAMES[::-1]
@@ -177,6 +184,26 @@ def test_a_stretch_is_dragged_and_everything_is_undone(stack, visit):
     assert page.is_disabled("#undo")
 
 
+def test_any_edits_come_back_as_they_were_shown(stack, visit):
+    page = visit()
+    rng = np.random.default_rng(0)
+    source = read_folder(Path("my scan"), None)
+    found = np.array([source.names.index(name) for name in FOUND])
+    tools = ["from", "to", "clear", "reverse", "before", "after", "cut", "turn", "undo"]
+    script = """(steps) => {
+        for (const [place, tool] of steps) { goTo(place); byId(tool).click(); }
+        return correctionLines(view.state).map((line) => line.map(csvCell).join()).join("\\n");
+    }"""
+    for _ in range(4):
+        steps = [[int(rng.integers(len(NAMES))), str(rng.choice(tools))] for _ in range(10)]
+        Path("c.csv").write_text(page.evaluate(script, steps), "utf-8")
+        rows = _completed(Corrections.read(Path("c.csv"), source).of(source), found, None)
+        assert [source.names[row] for row in _arranged(found, rows, LINE)] == shown_order(page)
+        fixed = rows[rows["fixed"]]
+        whatever_is_found = _arranged(rng.permutation(found), rows, LINE)
+        assert whatever_is_found[fixed["place"].astype(int)].tolist() == fixed.index.tolist()
+
+
 def test_a_phone_shows_the_whole_player_and_the_dark_scan(stack, visit):
     page = visit(viewport={"width": 360, "height": 700}, has_touch=True, is_mobile=True)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -189,7 +216,7 @@ def test_a_phone_shows_the_whole_player_and_the_dark_scan(stack, visit):
 def test_the_page_can_be_read_without_scripts(stack, visit):
     page = visit(java_script_enabled=False)
     assert page.inner_text("h1").startswith("This order is")
-    assert page.locator("noscript img:visible").count() == 24
+    assert page.locator("noscript .gallery img:visible").count() == 24
     assert page.locator("button:visible, input:visible").count() == 0
     assert set(AWKWARD) <= set(page.locator("td").all_text_contents())
 
@@ -212,6 +239,14 @@ def test_a_table_gets_a_root_and_dates(visit, tmp_path, monkeypatch):
     for name, date in (("</script>", "1900"), ("=A1", "1880"), ("grave 30", "-150")):
         page.fill("#find", name)
         page.fill("#date", date)
+    fields = page.locator(".suggestions input")
+    assert fields.count() == 5
+    asked = page.locator(".suggestions a").first.inner_text()
+    fields.first.fill("after -9000")
+    assert page.evaluate("correctionLines(view.state).map((line) => line[0] + line[8])").count(
+        asked + "after -9000"
+    )
+    page.click("#undo")
     page.fill("#find", "<!--")
     page.click("#first")
     page.fill("#find", "grave 20")

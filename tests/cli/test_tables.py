@@ -76,7 +76,7 @@ def test_blanks_are_said_and_rows_left_out_are_kept(skgmn):
 
 def test_noise_is_not_passed_off_as_an_order(skgmn):
     np.save("in.npy", np.random.default_rng(0).normal(size=(40, 20)))
-    assert skgmn("order in.npy").said.startswith("This order is not to be relied on")
+    assert skgmn("order in.npy").said.startswith("Do not rely on this order")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,9 @@ SCRIPTS = {
 def write_order_report(path: Path, result: Outcome, flags: SimpleNamespace) -> None:
     source = result.source
     model = result.model
-    places = player.shown_places(result, [])
+    asked = player.worth_dating(result, flags)
+    places = player.shown_places(result, [one.row for one in asked])
+    items = np.searchsorted(places, np.argsort(model.order_))
     data = player.player_data(result, places, flags)
     if isinstance(source, Frames):
         page = _on_frames(result, source, data)
@@ -54,7 +56,7 @@ def write_order_report(path: Path, result: Outcome, flags: SimpleNamespace) -> N
         verdicts=VERDICTS,
         findings=[*result.findings(), result.on_joins()],
         notes=result.notes,
-        suggestions=[],
+        suggestions=[(items[one.row], one.reason(source.names)) for one in asked],
         intervals=figure(lambda ax: plot.intervals(model, ax=ax), 3),
         confidence=figure(lambda ax: plot.confidence(model, ax=ax), 2.6) if _has_links(data) else None,
         labels=list(excerpt.columns),
