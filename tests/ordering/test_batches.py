@@ -131,6 +131,12 @@ def test_batches_that_are_stages_are_not_called_right(bend):
     assert model.reliability_ < 0.6
 
 
+def test_a_short_batch_on_a_bare_line_is_not_called_right():
+    _, t, batches = study(WHOLE, (0, 0.4), n=20)
+    with pytest.warns(ConfoundedBatchesWarning):
+        assert orderer("path").fit((t + batches)[:, None], batches=batches).reliability_ < 0.6
+
+
 def test_batches_with_one_time_each_are_warned_of():
     X, _, batches = study(WHOLE, WHOLE, n=10)
     with pytest.warns(ConfoundedBatchesWarning, match="single time"):
@@ -140,8 +146,8 @@ def test_batches_with_one_time_each_are_warned_of():
 def test_shuffling_units_names_and_copies_change_no_offset():
     X, _, batches = study(WHOLE, (0, 0.4))
     rows = np.r_[np.random.default_rng(0).permutation(120), np.zeros(30, int)]
-    again = adjusted(1000 * X[rows] + 5, np.array(["z", "a"])[batches[rows]])
-    np.testing.assert_allclose((again - 5) / 1000, adjusted(X, batches)[rows], atol=1e-6)
+    again = adjusted(1e-40 * (X[rows] + 5), np.array(["z", "a"])[batches[rows]])
+    np.testing.assert_allclose(1e40 * again - 5, adjusted(X, batches)[rows], atol=1e-6)
 
 
 def test_a_wild_row_moves_no_batch():
@@ -160,6 +166,12 @@ def test_a_sparse_table_is_never_filled_in():
     tracemalloc.stop()
     assert peak < 1.5 * 8 * np.prod(wide.shape)
     assert kendall_score(t, order=orderer().fit(table).order_) > 0.9
+
+
+def test_a_sparse_table_is_continued_in_its_own_columns_and_batch():
+    X, _, batches = study(WHOLE, WHOLE, n=30)
+    rows = sparse.csr_array(X)
+    assert np.linalg.norm(orderer().fit(rows, batches=batches).forecast(rows[-1:], 2)[0] - X[-1]) < 1.5
 
 
 def test_chunks_get_the_offsets_of_the_whole_batch(monkeypatch):

@@ -30,6 +30,12 @@ LARGE = 0.5
 SUSPECT = 20.0
 """Offsets are seldom by chance so many times larger in variance along the route than across it."""
 
+VAGUE = 0.1
+"""Offsets with this share of a straight route's variance leave open where on it a shorter batch belongs."""
+
+SHORTER = 0.6
+"""A batch is shorter than another if it has this share of its spread."""
+
 STAGES = 8
 """A route's shape is that of the means of so many stretches."""
 
@@ -49,7 +55,7 @@ def doubted(result: Result, found: BatchFit, hints: Hints, topology: Topology) -
     reason = f"The rows of batch {names[support.argmin()].item()!r} hardly overlap with the others"
     if not topology.closed and _offsets_look_like_time(found, result.progress[found.rows]):
         support[:] = 0
-        reason = "The batches differ mostly in the way that early and late rows do"
+        reason = "The batches differ in the way that early and late rows do"
     support[found.dated] = 1
     if support.min() < 0.5:
         warn(
@@ -99,5 +105,14 @@ def _offsets_look_like_time(found: BatchFit, progress: np.ndarray) -> bool:
     others = np.linalg.svd(points - points @ ways.T @ ways, full_matrices=False)[2]
     across = (offsets @ others[: min(COMPONENTS, len(others) - len(ways))].T).var(axis=0)
     along = (offsets @ ways.T).var(axis=0).sum()
-    large = along > LARGE * (points @ ways.T).var(axis=0).sum()
-    return bool(large and len(across) and along > SUSPECT * np.median(across))
+    route = (points @ ways.T).var(axis=0).sum()
+    typical = np.median(across) if len(across) else 0.0
+    vague = not len(across) or typical > VAGUE * route
+    if straight and vague and _differ_in_length(points @ ways[0], correction.labels):
+        return True  # the shorter batch fits anywhere, and lies where it came, give or take a typical offset
+    return bool(along > max(LARGE * route, SUSPECT * typical))
+
+
+def _differ_in_length(places: np.ndarray, labels: np.ndarray) -> bool:
+    spreads = [places[labels == label].std() for label in np.flatnonzero(np.bincount(labels) >= 2 * STAGES)]
+    return len(spreads) > 1 and min(spreads) < SHORTER * max(spreads)

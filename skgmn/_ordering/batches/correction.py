@@ -7,7 +7,7 @@ from scipy import sparse
 
 from skgmn._data.batches import Batches
 from skgmn._data.table import distinct_rows
-from skgmn._data.validation import Rows, row_blocks
+from skgmn._data.validation import Rows, as_dense, row_blocks
 from skgmn._geometry.neighbours import nearest_among
 from skgmn._ordering.batches.matching import FEWEST_ROWS, Matcher, thinned
 from skgmn._ordering.methods.curve.tuning import TUNING
@@ -20,28 +20,29 @@ KEPT_ROWS = 3000
 
 @dataclasses.dataclass
 class Projection:
-    """Principal components: a row x lies at ``x @ axes - offset``, after `profiles` with this ``power``.
+    """Principal components: a row x lies at ``x @ axes / unit - offset``, after `profiles` to a ``power``.
 
     An offset would fill in a table of mostly zeros, so such a table is ``reduced`` to its components.
     """
 
     power: float | None
     axes: np.ndarray
+    unit: float
     offset: np.ndarray
     reduced: bool
 
     def scores(self, X: Rows) -> np.ndarray:
         blocks = row_blocks(X.shape[0], len(self.offset) if sparse.issparse(X) else X.shape[1])
         parts = [profiles(X[block].astype(np.float64), self.power) @ self.axes for block in blocks]
-        return np.concatenate(parts) - self.offset
+        return np.concatenate(parts) / self.unit - self.offset
 
     def down(self, moves: np.ndarray) -> np.ndarray:
         """Differences between adjusted rows, in components."""
-        return moves if self.reduced else moves @ self.axes
+        return moves if self.reduced else moves @ self.axes / self.unit
 
     def up(self, moves: np.ndarray) -> np.ndarray:
         """Differences between components, in the columns of adjusted rows."""
-        return moves if self.reduced else moves @ self.axes.T
+        return moves if self.reduced else moves @ self.axes.T * self.unit
 
 
 @dataclasses.dataclass
@@ -107,7 +108,7 @@ class Correction:
             )
         values = values + self.offsets[self._guess(like)]
         if projection.reduced:
-            return (values - projection.scores(like)) @ projection.axes.T + like
+            return (values - projection.scores(like)) @ projection.axes.T * projection.unit + as_dense(like)
         return values
 
     def including(self, table: Rows, batches: Batches) -> "Correction":

@@ -70,11 +70,13 @@ def _fit_projection(table: Rows, n_batches: int, images: bool) -> Projection:
     rows = distinct_rows(table)[0]
     some = table[rows[np.sort(rng.permutation(len(rows))[:KEPT_ROWS])]]
     power = TUNING.profile_power if not images and holds_abundances(some) else None
+    unit = 1.0 if power is not None else float(abs(some).max()) or 1.0
+    some = some.astype(np.float64) / unit
     _, axes, offset = embed(some, power, COMPONENTS + min(n_batches, COMPONENTS), TUNING.rarity_power, rng)
     if not axes.shape[1]:  # all rows are alike
         axes = np.eye(table.shape[1], 1)
         offset = np.zeros(1)
-    return Projection(power, axes, offset, reduced=power is not None or sparse.issparse(table))
+    return Projection(power, axes, unit, offset, reduced=power is not None or sparse.issparse(table))
 
 
 def _breadth(points: np.ndarray) -> float:

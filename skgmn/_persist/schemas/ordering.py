@@ -21,7 +21,7 @@ RECORDS = [
         "_ordering.batches.correction.Correction",
         "projection centre names offsets points labels",
     ),
-    Record("batch projection", "_ordering.batches.correction.Projection", "power axes offset reduced"),
+    Record("batch projection", "_ordering.batches.correction.Projection", "power axes unit offset reduced"),
     Record("breaks", "_ordering.sequence.Breaks", "rows kept lost"),
     Record("space", "_ordering.space.Space", "name filler metric flicker shape mender"),
     Record("frame mender", "_geometry.damage.mender.FrameMender", "canvas blanks steadier wrecks"),
