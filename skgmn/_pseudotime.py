@@ -206,7 +206,7 @@ def _may_be_counts(X: Any) -> bool:
     return some.min() >= 0 and some.max() > 1 and not are_counts(some) and differ_in_depth(some)
 
 
-def placement(model: GenerativeMarkovOrderer) -> dict[str, np.ndarray]:
+def placement(model: Any) -> dict[str, np.ndarray]:
     """The results that depend on the order's direction, in the rows' own order."""
     return {
         "position": model.position_,

@@ -42,8 +42,9 @@ def as_seconds(cell: Any) -> float | None:
 
 
 def as_clock(duration: pd.Timedelta) -> str:
-    """Hours, minutes and seconds, which `as_seconds` and spreadsheets read."""
+    """Any days, and then hours, minutes and seconds, as `as_seconds` reads them."""
     minutes, seconds = divmod(round(abs(duration.total_seconds()), 6), 60)
     hours, minutes = divmod(int(minutes), 60)
-    sign = "-" * (duration.total_seconds() < 0)
-    return f"{sign}{hours:02}:{minutes:02}:{seconds:09.6f}".rstrip("0").rstrip(".")
+    days, hours = divmod(hours, 24)
+    lead = "-" * (duration.total_seconds() < 0) + f"{days} days " * (days > 0)
+    return f"{lead}{hours:02}:{minutes:02}:{seconds:09.6f}".rstrip("0").rstrip(".")

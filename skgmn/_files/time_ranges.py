@@ -38,7 +38,10 @@ YEAR = re.compile(rf"(?:{ERA} ?|[zc]t ?)?(-?[\d.,' ]*\d)(?:{CENTURY})? ?(?:{ERA}
 
 ERAS = {"bc": "BC", "bce": "BC", "ad": "AD", "ce": "AD", "bp": "BP", "": ""}
 
-MONTH = re.compile(r"\d{4}[-/](0?[1-9]|1[0-2])|(0?[1-9]|1[0-2])/\d{4}")
+MONTH = re.compile(r"\d{4}[-/](0?[1-9]|1[0-2])|(0?[1-9]|1[0-2])(/\d\d|-19|-20)\d\d")
+
+STAMP = re.compile(r"\d{8}-\d{4}(\d\d)?")
+"""A day and a time of day, as in the name of a file."""
 
 DATE = re.compile(r"\d{1,4}([-./])(\d\d?|[^\W\d]{3,9})\1\d{1,4}\b.*|.*\b[^\W\d]{3,9},? \d.*")
 
@@ -157,7 +160,7 @@ def _is_number_or_date(cell: Any) -> bool:
 
 def _split(text: str) -> tuple[str, str] | None:
     """The two ends, where a link parts two numbers, two clock times or two dates."""
-    if MONTH.fullmatch(text) or Year.of(text):
+    if MONTH.fullmatch(text) or STAMP.fullmatch(text) or Year.of(text):
         return None
     for link in LINK.finditer(text):
         ends = text[: link.start()], text[link.end() :]

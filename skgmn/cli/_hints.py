@@ -33,8 +33,8 @@ def number_hints(flags: SimpleNamespace) -> list[str]:
     return [flags.times, *itertools.chain(*_times.column_pairs(flags.times))] if flags.times else []
 
 
-def gather(flags: SimpleNamespace, source: Frames | Samples, file_options: dict[str, Any]) -> dict[str, Any]:
-    """The hints, with an entry for each row. ``file_options`` describe the table of ``--hints``."""
+def read_facts(flags: SimpleNamespace, source: Frames | Samples, file_options: dict[str, Any]) -> "RowFacts":
+    """The input's columns, and those of ``--hints``, whose table ``file_options`` describe."""
     rows = RowFacts(source)
     if flags.hints:
         options = {"encoding": flags.encoding, "decimal": flags.decimal, "missing": flags.missing or ()}
@@ -42,6 +42,12 @@ def gather(flags: SimpleNamespace, source: Frames | Samples, file_options: dict[
             **options | file_options, label_hints=label_hints(flags), number_hints=number_hints(flags)
         )
         rows.add_table(flags.hints, layout)
+    return rows
+
+
+def gather(flags: SimpleNamespace, rows: "RowFacts") -> dict[str, Any]:
+    """The hints, with an entry for each row."""
+    source = rows.source
     sequences = flags.sequences or getattr(source, "sequence_column", None)
     has_subfolders = isinstance(source, Frames) and len(set(source.columns.get("folder", []))) > 1
     if has_subfolders and not (sequences or flags.batches or flags.reference):

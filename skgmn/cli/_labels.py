@@ -28,12 +28,14 @@ BATCH_WORDS = re.compile(
 """Such labels are named first, since cell types and clusters rightly explain more."""
 
 
-def label_notes(source: Frames | Samples, found: Ordering, flags: SimpleNamespace) -> list[str]:
-    """One line, or none."""
+def label_notes(
+    source: Frames | Samples, columns: pd.DataFrame, found: Ordering, flags: SimpleNamespace
+) -> list[str]:
+    """One line, or none. ``columns`` holds all that is known of each fitted row."""
     if flags.batches:
         return []
     shares = {}
-    for label, codes in _labels(source, flags):
+    for label, codes in _labels(source, columns, flags):
         explained = explained_by(codes, found)
         if max(explained) >= NOTABLE:
             shares[label] = max((explained.order, "order"), (explained.branches, "branches"))
@@ -48,19 +50,20 @@ def label_notes(source: Frames | Samples, found: Ordering, flags: SimpleNamespac
     ]
 
 
-def _labels(source: Frames | Samples, flags: SimpleNamespace) -> Iterator[tuple[str, np.ndarray]]:
+def _labels(
+    source: Frames | Samples, columns: pd.DataFrame, flags: SimpleNamespace
+) -> Iterator[tuple[str, np.ndarray]]:
     """Each column of labels that the run has not used, as codes with NaN for a blank."""
     used = {*label_hints(flags), *number_hints(flags)}
     if isinstance(source, Frames):
-        columns = pd.DataFrame(source.columns).filter(["folder", "camera"])
+        used |= source.columns.keys() - {"folder", "camera"}
     else:
         used |= {*source.earlier_results, *source.feature_names}
-        columns = source.columns.loc[source.places, ~source.columns.columns.isin(used)]
     result = re.compile(rf"(sequence|branch)(_input)*|(skgmn|{re.escape(flags.key_added)})_.*")
-    for label, values in columns.items():
+    for label, values in columns.loc[:, ~columns.columns.isin(used)].items():
         codes, levels = pd.factorize(values)
         is_measured = any(isinstance(level, float) and level % 1 for level in levels[:MOST_LEVELS])
-        if len(levels) <= min(MOST_LEVELS, len(codes) / 3) and not (
-            is_measured or label in used or result.fullmatch(label)
+        if 1 < len(levels) <= min(MOST_LEVELS, len(codes) / 3) and not (
+            is_measured or result.fullmatch(label)
         ):
             yield label, np.where(codes < 0, np.nan, codes)

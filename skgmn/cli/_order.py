@@ -40,8 +40,9 @@ def run(flags: SimpleNamespace) -> None:
         source = _open(flags, reference, verbose)
         hints_file_options = _scope.check_input(flags, source)
         writer = Writer(targets, source, flags, verbose)
-        hints = _hints.gather(flags, source, hints_file_options)  # a mistake shows before the long read
-        result = _place(reference, source, hints) if reference else _order(source, hints, params, flags)
+        facts = _hints.read_facts(flags, source, hints_file_options)
+        hints = _hints.gather(flags, facts)  # a mistake shows before the long read
+        result = _place(reference, source, hints) if reference else _order(facts, hints, params, flags)
     result.notes = [in_flags(note) for note in result.notes + source.notes + warned]
     writer.write(result)
     _outputs.print_table(flags.output, result.table)
@@ -51,8 +52,9 @@ def run(flags: SimpleNamespace) -> None:
 
 
 def _order(
-    source: Frames | Samples, hints: dict[str, Any], params: dict[str, Any], flags: SimpleNamespace
+    facts: _hints.RowFacts, hints: dict[str, Any], params: dict[str, Any], flags: SimpleNamespace
 ) -> "Placement":
+    source = facts.source
     corrections = Corrections.read(flags.corrections, source)
     hints = corrections.amend(hints, flags)
     if flags.period is not None:
@@ -60,10 +62,11 @@ def _order(
     source = without_dropped(source, corrections.kept, flags.metric)
     if isinstance(source, Frames):
         prepared = Prepared(source.shrink(flags.size, params["verbose"]), [])
-        hints = _hints.of_rows(hints, source.kept)
+        kept = source.kept
     else:
         prepared = _prepared(source, flags, params)
-        hints = _hints.of_rows(hints, np.flatnonzero(corrections.kept))
+        kept = np.flatnonzero(corrections.kept)
+    hints = _hints.of_rows(hints, kept)
     if (n_rows := prepared.rows.shape[0]) < 2:
         raise ValueError(f"{flags.path} holds fewer than two rows or pictures, so there is nothing to order.")
     if params["verbose"]:
@@ -74,7 +77,7 @@ def _order(
 
     with naming_rows(source.names):
         result = fit(source, prepared, hints, corrections, params | prepared.params, flags)
-    result.notes += label_notes(source, result.model, flags)
+    result.notes += label_notes(source, facts.columns.iloc[kept], result.model, flags)
     if isinstance(source, Frames):
         result.notes += metadata_notes(source, result.model, _hints.number_hints(flags))
     return result

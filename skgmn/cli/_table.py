@@ -51,8 +51,12 @@ def result_table(
     decimals = {label: DECIMALS for label in rows.select_dtypes("floating") if label not in TIMES}
     found = rows.round(decimals | PROBABILITIES).set_axis(places)
     found = found.astype({label: "Int64" for label in ("sequence", "branch") if label in found})
+    if given_times is None and "time" in found:  # the dates of a reference
+        given_times = found[["time_low", "time_high"]]
+        if found["time"].dtype.kind in "Mm":
+            given_times = given_times.apply(lambda times: times.dt.round("s"))
     for label in found.filter(TIMES):
-        found[label] = _rounded_times(found[label], found["time"] if given_times is None else given_times)
+        found[label] = _rounded_times(found[label], given_times)
     lines = [*places[order], *own.index.difference(places[order])]
     found = found.iloc[order].reindex(lines).assign(duplicate_of=found["duplicate_of"])
     names = dict(zip(places, source.names, strict=True)) | left_out

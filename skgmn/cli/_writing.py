@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 FOR_FRAMES = ("text", "workbook", "folder", "stack", "volume", "video")
 FOR_SAMPLES = ("text", "workbook", "h5ad")
 
-RESULT_COLUMNS = 60
+RESULT_COLUMNS = 20
 """Room in a workbook for the columns that the command adds."""
 
 

@@ -74,6 +74,12 @@ def test_a_label_that_explains_the_order_is_named_and_can_be_taken_out(skgmn):
     assert abs(kendalltau(run.table["progress"], t[run.table["row"]])[0]) > 0.8
 
 
+def test_a_label_in_the_table_of_hints_is_named_too(skgmn):
+    ARC.to_csv("in.csv", index=False)
+    ARC[["grave"]].assign(first=T == 0, site=np.where(T < 12, "a", "b")).to_csv("more.csv", index=False)
+    assert "'site' explains 7" in skgmn("order in.csv --hints more.csv --start first=True").said
+
+
 def test_the_workbook_has_the_matrix_and_can_be_ordered_again(skgmn):
     peaks = RNG.permutation(8)
     counts = pd.DataFrame(np.rint(50 * np.exp(-((T[:, None] - 3 * peaks) ** 2) / 20)), NAMES, peaks)

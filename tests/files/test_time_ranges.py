@@ -70,6 +70,10 @@ def test_times_that_are_no_ranges_stay_one_column():
     assert read("3000 BP", "2000 cal BP").tolist() == [-3000, -2000]
     assert read("ZT04", "ZT 16").tolist() == [4, 16]
     assert read("2020-11", "2021-01").dt.month.tolist() == [11, 1]
+    assert read("11-2020", "01-2021", date_format="%m-%Y").dt.month.tolist() == [11, 1]
+    with pytest.raises(ValueError, match="give the form"):
+        read("11-2020", "01-2021")
+    assert read("20200113-103000", "20200302-090000").dt.hour.tolist() == [10, 9]
     assert read("13-01-2020", "02-03-2020").dt.month.tolist() == [1, 3]
     assert read("2020-01-13T10:00:00-05:00", "2020-03-02T10:00:00-05:00").dt.hour.tolist() == [15, 15]
     assert read("13 May 2020", "2 June 2020").dt.month.tolist() == [5, 6]
@@ -89,6 +93,6 @@ def test_two_columns_give_the_two_ends():
     np.testing.assert_array_equal(found, [[-500, 10], [OPEN, 100], [-20, OPEN]])
 
 
-@pytest.mark.parametrize("seconds", [0, 10, 3600, 90_000.25])
+@pytest.mark.parametrize("seconds", [0, 10, 3600, 90_000.25, 200_000])
 def test_a_clock_time_that_is_written_reads_the_same(seconds):
     assert as_seconds(as_clock(pd.Timedelta(seconds=seconds))) == seconds
