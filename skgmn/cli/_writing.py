@@ -57,7 +57,10 @@ class Writer:
 
     def write(self, result: "Placement") -> None:
         if self.flags.split:
+            earlier = {target.name for target in self.targets if target.place.exists()}
             self.targets.split(list(_sequences(result)))
+            for name in sorted(earlier - {target.name for target in self.targets}):
+                result.notes.append(f"{name} is no part of this result, and was left as it was.")
         with self.targets.writing() as drafts:
             # A workbook and the report come last, so that they can say what the others dropped.
             jobs = [(path, target) for (path, _), target in zip(drafts, self.targets, strict=True)]
@@ -75,6 +78,8 @@ class Writer:
             write_order_report(path, cast("Outcome", result), self.flags)
         elif target.kind == "model":
             save_reference(path, result)
+            if self.flags.corrections:
+                result.notes.append(f"{path.name} holds the fit alone: nothing in it is reversed or moved.")
         elif isinstance(self.source, Samples):
             self._write_cells(path, self.source, result)
         else:

@@ -127,6 +127,7 @@ def test_a_wrongly_cut_stack_is_mended_with_the_mouse(stack, visit, capsys):
     page.mouse.click(*spot(page, FOLD - 0.4))
     page.get_by_role("button", name="Pause").wait_for(state="detached")
     assert set(page.evaluate("[...seen]")) == set(FOUND[FOLD - 6 : FOLD + 6])
+    assert page.locator(".joins h3").first.inner_text().startswith(f"After place {FOLD - 1}:")
     drag(page, FOLD - 0.4, len(NAMES) - 0.6)
     page.click("#reverse")
     assert shown_order(page) == NAMES
@@ -143,7 +144,7 @@ def test_a_wrongly_cut_stack_is_mended_with_the_mouse(stack, visit, capsys):
     assert pd.read_csv(save(again)[-1]).equals(pd.read_csv(arguments[-1]))
 
 
-def test_the_keyboard_alone_makes_every_correction(stack, visit):
+def test_the_keyboard_alone_makes_every_correction(stack, visit, capsys):
     page = visit()
     press(page, "n ArrowRight [ r Escape")
     assert shown_order(page) == NAMES
@@ -160,7 +161,9 @@ def test_the_keyboard_alone_makes_every_correction(stack, visit):
     expected = [NAMES[place] for place in (30, 29, 26, 25, 28, 27, *range(24, -1, -1))]
     assert shown_order(page) == expected
 
+    Path("clip_2.mkv").write_text("from an earlier run")
     assert not main([*save(page, "s"), "-o", "clip.mkv", "--split", "-o", "copies"])
+    assert "clip_2.mkv is no part of this result" in capsys.readouterr().err
     table = pd.read_csv("order.csv")
     assert names_in("order.csv") == [*expected, NAMES[31]]
     assert table["sequence"].fillna(-9).tolist() == [0] * 15 + [1] * 16 + [-9]
