@@ -106,8 +106,8 @@ class Reference:
     def _findings(self, result: "Placement") -> list[str]:
         model = self.model
         lines = [
-            f"Placed {counted(len(result.rows), result.noun)} on {self.flags.reference}, without a fit. That "
-            f"order is {verdict_on(model.reliability_).words} (reliability {model.reliability_:.2f})."
+            f"Placed {counted(len(result.rows), result.noun)} on {self.flags.reference}, without a fit. The "
+            f"reference's reliability is {model.reliability_:.2f}. {verdict_on(model.reliability_).sentence}"
         ]
         if len(strangers := np.flatnonzero(result.rows.get("likeness", 0) < -1)):
             names = listed([result.source.names[row] for row in strangers], 3)
