@@ -20,8 +20,14 @@ if TYPE_CHECKING:
     from matplotlib.collections import PolyCollection
     from matplotlib.image import AxesImage
 
-MOST_STRIPES, MOST_NAMES, LONGEST_NAME = 300, 80, 30
-"""More rows are averaged in runs; more names, or longer ones, would cover each other or the picture."""
+MOST_STRIPES = 300
+"""More rows are averaged in runs."""
+
+MOST_NAMES = 80
+"""More would cover each other."""
+
+LONGEST_NAME = 30
+"""A longer one would leave the picture no room."""
 
 INCHES_PER_NAME = 0.15
 

@@ -1,4 +1,4 @@
-"""What most of several trees agree on: their tips, and their forks."""
+"""What several trees agree on: their tips, and their forks."""
 
 import numpy as np
 

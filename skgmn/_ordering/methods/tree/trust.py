@@ -11,7 +11,7 @@ from skgmn._ordering.methods.tree.forest import Forest
 from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust.reliability import agreement, deviations
 
-RELIABILITY = {"constant": -1.49, "agreement": 1.84}
+RELIABILITY = {"constant": -1.02, "agreement": 1.48}
 """What each of `signs` adds to the log odds of τ, as ``python benchmarks/trees.py calibrate`` prints them."""
 
 
