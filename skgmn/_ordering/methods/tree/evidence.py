@@ -77,7 +77,6 @@ def _score(
     The noise has a full covariance, so that a line is not blamed for what varies all along it. It is
     estimated among the components, to which ``back`` leads.
     """
-    skeleton = skeleton.fitted_to(seen)
     ends, shares, _ = skeleton.nearest(seen)
     places = skeleton.origins[ends - 1] + shares.clip(0, 1)[:, None] * skeleton.moves[ends - 1]
     whiten = back @ whitening((seen - places) @ back, tuning)
