@@ -146,6 +146,8 @@ def fit_model(
     request.method.check(features)
     settings = _complete(request, rows, features)
     own_columns = settings.distribution == "bernoulli" or "metric" not in request.method.supports
+    # A column that is active on one branch alone would be mended as if it were noise.
+    own_columns |= request.method.branching and request.metric == "auto" and len(shape) < 2
     space, mapped = fit_space("euclidean" if own_columns else request.metric, rows, shape, request.run)
     unadjusted = mapped.table
     offsets = None if batches is None else _fit_offsets(space, mapped, shape, batches, hints)
