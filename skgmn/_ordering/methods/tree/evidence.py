@@ -34,7 +34,8 @@ def shape_of(
     if (sizes >= tuning.fork_rows).sum() < 2:
         return Shape.LINE
     halves = rng.permutation(len(start)) % 2
-    tree, line, curve = sum(_scores(found, start, keys, halves == half, tuning, rng) for half in (0, 1)) / 2
+    scores = [_scores(found, start, keys, halves == half, tuning, rng) for half in (0, 1)]
+    tree, line, curve = np.mean(scores, axis=0)
     if tree - line < tuning.fork_gain:
         return Shape.LINE
     marked = np.median(quantiles(keys)[start])
@@ -63,7 +64,7 @@ def _scores(
     skeletons = [
         tree_to(ends, seen, clusters, tuning).skeleton for ends in [found.ends, *found.ends[:, None]]
     ]
-    skeletons.append(Skeleton(nodes, np.arange(len(nodes)) - 1))
+    skeletons.append(Skeleton(nodes, np.arange(len(nodes)) - 1).fitted_to(rows[~left_out]))
     back = np.linalg.inv(clusters.whiten)
     tree, *lines, curve = (_score(one, rows[~left_out], rows[left_out], back, tuning) for one in skeletons)
     return np.array([tree, max(lines), curve])
