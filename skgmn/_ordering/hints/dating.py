@@ -126,8 +126,10 @@ class Dating:
                 own = dated[taken]
                 times, reach = self.scales[number].predict(known.positions[beside[taken]], known.points[own])
                 excess[own] = self.scales[number].errors(times, known.ranges[own]) - reach
+        # The rows of one time err together, so the correction for a small sample counts the times.
+        n_times = sum(len(np.unique(known.ranges[own], axis=0)) for own in members)
+        share = min(COVERAGE * (1 + 1 / n_times), 1)
         excess = excess[~np.isnan(excess)]
-        share = min(COVERAGE * (1 + 1 / len(excess)), 1)
         return max(float(np.quantile(excess, share, method="higher")), 0.0)
 
 
