@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from sklearn.utils import check_random_state
 
 settings.register_profile(
     "seeded",
@@ -33,6 +34,16 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("the benchmark data is absent; point SKGMN_DATA at its folder")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def other_seeds(monkeypatch):
+    """SKGMN_SEED=1 and so on shifts every ``random_state``, to find tests that rest on one seed's luck."""
+    if shift := int(os.environ.get("SKGMN_SEED", 0)):
+        monkeypatch.setattr(
+            "skgmn._data.validation.check_random_state",
+            lambda state: check_random_state(state + shift if isinstance(state, int) else state),
+        )
 
 
 def pytest_collection_finish():

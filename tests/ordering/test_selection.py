@@ -5,10 +5,12 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from skgmn import GenerativeMarkovOrderer
-from skgmn._common.settings import Settings
+from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import LINE, LOOP
+from skgmn._data.hints import Hints
 from skgmn._geometry.cloud import Cloud
-from skgmn._ordering.meta.selection import patches_are_snapshots
+from skgmn._ordering.meta.selection import patches_are_snapshots, path_odds
+from skgmn._ordering.methods.path.ranking import rank_orders
 from skgmn._ordering.trust.evidence import weigh_links
 from skgmn.datasets import load_cockatoo, make_moving_digits
 
@@ -37,10 +39,16 @@ def test_noise_beyond_the_step_makes_snapshots(n_columns):
 
 
 def test_noise_in_a_plane_mostly_makes_snapshots():
-    """There even a path through noise seldom turns back, and the choice is close."""
+    """There even a path through noise seldom turns back. One choice may be close, but not their mean."""
     times = np.linspace(0, 1, 120)
-    assert choice(waves(times, 2, 0.001)) == "path"
-    assert [choice(waves(times, 2, 0.4, seed)) for seed in range(4)].count("curve") >= 3
+
+    def mean_odds(noise):
+        tables = (waves(times, 2, noise, seed).astype(np.float32) for seed in range(12))
+        settings = Settings(False, "student", 0)
+        return np.mean([path_odds(rank_orders(table, Hints.none(120), settings, Run())) for table in tables])
+
+    assert mean_odds(0.4) < -0.3
+    assert mean_odds(0.001) > 1
 
 
 def test_grainy_or_sparse_frames_stay_a_path():

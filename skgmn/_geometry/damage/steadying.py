@@ -41,6 +41,9 @@ KEEP = 0.2
 ROUNDS = 3
 """Tangents are straight and damage is not, so each family is measured and removed this many times."""
 
+LEVELS = (-1.0, 2.0)
+"""Frames begin within 0..1. Unbounded, the powers of a wrongly toned one would overflow in a few rounds."""
+
 MARGIN = 2
 """The pixels at each edge that are never compared. Shake widens this, to an eighth of the frame at most."""
 
@@ -101,7 +104,8 @@ class _Clip:
                 self.added = self.added - torch.tensordot(own, self.learnt, 1)
             else:
                 tangents = tangents_of(self.unmoved, family, self.learnt)
-                self.unmoved = self.unmoved - (own[:, None] @ tangents.flatten(2)).reshape_as(self.unmoved)
+                change = (own[:, None] @ tangents.flatten(2)).reshape_as(self.unmoved)
+                self.unmoved = (self.unmoved - change).clamp(*LEVELS)
         self.frames = (warp(self.unmoved, self.moves) if self.moves.any() else self.unmoved) + self.added
 
     def settle(self, families: list[str]) -> None:

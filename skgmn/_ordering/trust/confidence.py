@@ -11,7 +11,7 @@ from skgmn._ordering.hints.constraints import dictated, impose, keep_times, rest
 from skgmn._ordering.sequence import N_PLAUSIBLE, Breaks, SequenceOrder
 from skgmn._ordering.trust.evidence import WINDOW, Evidence, weigh_links
 from skgmn._ordering.trust.gaps import count_lost
-from skgmn._ordering.trust.joins import Jumps, rivals
+from skgmn._ordering.trust.joins import Jumps, draw_rivals
 from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
 GAP = np.log(5.0)
@@ -50,7 +50,7 @@ def rate_links(
 
     jumps = Jumps.of(cloud, topology, order, evidence, linked)
     rng = cloud.rng(Stream.PLAUSIBLE_ORDERS)
-    others, cuts = rivals(order, jumps, topology, n_orders, rng)
+    others, cuts, signs = draw_rivals(order, jumps, topology, n_orders, rng)
     tails, heads = (rows[cuts] for rows in topology.links(order))
     kept = np.ones(len(linked))
     kept[cuts] = 0
@@ -64,10 +64,6 @@ def rate_links(
     if hints.timed and not topology.closed:
         spread = keep_times(spread, hints)
 
-    signs = {name: float(value) for name, value in jumps.features.items() if not np.ndim(value)}
-    before = (jumps.examined + 1) / n
-    parted = 1 if topology.closed else 4 * before * (1 - before)  # the pairs of rows across a link, up to 1
-    signs["worst jump"] = float((expit(jumps.odds) * parted).max())
     np.minimum(linked, kept, out=linked)
     return SequenceOrder(
         order, confidence, spread, "path", signs, _breaks(cloud, topology, order, evidence, kept)

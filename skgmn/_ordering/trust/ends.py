@@ -56,7 +56,7 @@ class Ends:
 
     def measure(self, these: np.ndarray, those: np.ndarray) -> Features:
         """The evidence on joining each of ``these`` windows to its one of ``those``."""
-        features = {}
+        features: Features = {}
         for name, apart in self._distances.items():
             slack = SLACK * np.median(apart.diagonal(1)) + TINY
             one = _seen_from(these, those[:, 0], apart, slack)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -125,17 +126,29 @@ class OtherCut:
         return np.roll(order, -1 - self.place)
 
 
-def rivals(
+class Rivals(NamedTuple):
+    """Plausible ``orders``, the places of the links that they may lack, and what else speaks against a path."""
+
+    orders: list[np.ndarray]
+    cuts: np.ndarray
+    signs: dict[str, float]
+
+
+def draw_rivals(
     order: np.ndarray, jumps: Jumps, topology: Topology, n_orders: int, rng: np.random.Generator
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Plausible orders, and the places of the links that they may lack."""
+) -> Rivals:
     stretches = Stretches.of(order, jumps, topology)
+    signs = {name: float(value) for name, value in jumps.features.items() if not np.ndim(value)}
     if topology.closed:
-        return list(stretches.rejoinings(n_orders, rng)), stretches.cuts
+        signs |= {"worst jump": float(expit(jumps.odds.max())), "other cut": 0.0}
+        return Rivals(list(stretches.rejoinings(n_orders, rng)), stretches.cuts, signs)
     other = OtherCut.of(len(order), jumps)
+    before = (jumps.examined + 1) / len(order)
+    parted = 4 * before * (1 - before)  # the pairs of rows across each link, over the most there can be
+    signs |= {"worst jump": float((expit(jumps.odds) * parted).max()), "other cut": other.probability}
     n_other = round(n_orders * other.probability)
     orders = [*stretches.rejoinings(n_orders - n_other, rng), *[other.applied(order)] * n_other]
-    return orders, np.union1d(stretches.cuts, [other.place])
+    return Rivals(orders, np.union1d(stretches.cuts, [other.place]), signs)
 
 
 def _facing(features: Features) -> np.ndarray:

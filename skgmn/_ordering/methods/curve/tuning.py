@@ -23,7 +23,7 @@ class CurveTuning:
     # Starts
     graph_components: int = 6
     graph_neighbours: int = 4
-    whitenings: tuple[float, ...] = (0.0, 0.5, 0.9)  # time often hides behind strong components
+    whitenings: tuple[float, ...] = (0.0, 0.3, 0.5, 0.7, 0.9)  # time often hides behind strong components
     stops: tuple[int, ...] = (12, 18, 27, 40, 60, 90, 140, 210, 400)  # few cut corners; many thread the noise
     few_rows: int = 40  # up to here every row is a stage of its own
 
