@@ -11,8 +11,16 @@ from skgmn._search.momentum import Costs, anneal
 EXACT_ROWS = 10
 """Up to here dynamic programming over subsets is quicker than annealing."""
 
-GREEDY_STARTS, N_SUCCESSORS, MOST_PASSES = 64, 10, 20
-MOVES_PER_ROW, N_KICKS = 200, 8
+GREEDY_STARTS = 64
+"""The first rows from which a greedy order is tried."""
+N_SUCCESSORS = 10
+"""The cheapest links of each row that a move may use."""
+MOST_PASSES = 20
+"""Passes of local moves nearly always end sooner by themselves."""
+MOVES_PER_ROW = 200
+"""The length of the annealing."""
+N_KICKS = 8
+"""The rearrangements of whole stretches that are tried afterwards."""
 HEAT = 1.0
 """In units of the costs, which are taken to be nats."""
 

@@ -127,7 +127,7 @@ class OtherCut:
 
 
 class Rivals(NamedTuple):
-    """Plausible ``orders``, the places of the links that they may lack, and what else speaks against a path."""
+    """Plausible ``orders``, the places of the links that they may lack, and other signs of a wrong path."""
 
     orders: list[np.ndarray]
     cuts: np.ndarray
