@@ -171,7 +171,8 @@ def cut_examples(paths):
 
 
 def choice_examples(solved):
-    """Each problem weighs as much as a wrong choice would lose on it."""
+    """Each problem weighs as much as a wrong choice would lose on it. Damage would blur the line."""
+    solved = [one for one in solved if one.origin not in ("lost rows", "damaged")]
     leads = [one.tau(one.path) - one.tau(one.curve.order) for one in solved]
     return [
         (one.evidence.features, np.array([lead > 0]), 3 * abs(lead) * one.share)

@@ -24,7 +24,10 @@ def describe(function):
 def test_a_released_signature_gains_only_optional_keywords(name):
     positional, keywords = describe(pkgutil.resolve_name(name))
     was_positional, were_keywords = (part.split("; ") if part else [] for part in RELEASED[name])
-    assert positional == was_positional
+    assert len(positional) == len(was_positional)
+    assert all(
+        was in (text, text.split("=")[0]) for text, was in zip(positional, was_positional, strict=True)
+    )
     assert set(were_keywords) <= set(keywords)
     assert all("=" in text or text.startswith("**") for text in set(keywords) - set(were_keywords))
 

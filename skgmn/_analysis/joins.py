@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-GUESS = 0.8
-"""A join is a guess unless this share of the plausible orders have it."""
+from skgmn._ordering.sequence import GUESS
 
 STRETCH = 0.05
 """A guess matters if it has this share of its sequence on either side."""

@@ -115,11 +115,15 @@ class Cloud:
         A chain's precision matrix is tridiagonal, so given all other rows only true neighbours correlate.
         """
         if self.dense:
-            gram = np.exp(-((distances(self.points) / self.width) ** 2))
-            return [partial_correlations(gram + ridge * np.eye(len(self))) for ridge in self._ridges()]
+            return self.all_affinities()
         columns = self._precisions(np.arange(len(self)))
         scales = np.sqrt(np.abs(columns[..., 0]))
         return list(np.clip(-columns[..., 1:] / (scales[..., None] * scales[:, self.near[0]]), -1, 1))
+
+    def all_affinities(self) -> list[np.ndarray]:
+        """`affinities` as whole matrices, whatever the size."""
+        gram = np.exp(-((distances(self.points) / self.width) ** 2))
+        return [partial_correlations(gram + ridge * np.eye(len(self))) for ridge in self._ridges()]
 
     def partners(self, rows: np.ndarray) -> np.ndarray:
         """The weights with which the rows in `near` predict each of ``rows``."""

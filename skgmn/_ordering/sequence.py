@@ -8,6 +8,9 @@ import numpy as np
 N_PLAUSIBLE = 19
 """The true order falls within the range of this many others like it nine times in ten."""
 
+GUESS = 0.8
+"""A join is a guess unless this share of the plausible orders have it."""
+
 
 @dataclasses.dataclass
 class Breaks:

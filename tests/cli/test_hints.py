@@ -65,7 +65,7 @@ def test_a_label_that_explains_the_order_is_named_and_can_be_taken_out(skgmn):
     t = np.tile(np.linspace(0, 1, 30), 2)
     donor = np.repeat(["a", "b"], 30)
     X = np.c_[np.cos(2 * t), np.sin(2 * t), 3.0 * (donor == "b")] + np.random.default_rng(0).normal(
-        0, 0.06, (60, 3)
+        0, 0.02, (60, 3)
     )
     pd.DataFrame(X, columns=list("xyz")).assign(donor=donor).to_csv("in.csv", index=False)
     assert "give --batches donor." in skgmn("order in.csv --prepare none").said

@@ -218,7 +218,7 @@ def test_a_phone_shows_the_whole_player_and_the_dark_scan(stack, visit):
 
 def test_the_page_can_be_read_without_scripts(stack, visit):
     page = visit(java_script_enabled=False)
-    assert page.inner_text("h1").startswith("This order is")
+    assert page.inner_text("h1").startswith(("This order is", "Do not rely on this order"))
     assert page.locator("noscript .gallery img:visible").count() == 24
     assert page.locator("button:visible, input:visible").count() == 0
     assert set(AWKWARD) <= set(page.locator("td").all_text_contents())

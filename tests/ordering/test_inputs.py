@@ -267,10 +267,16 @@ def test_a_fill_value_leaves_the_other_rows_in_order(value):
 
 
 @pytest.mark.parametrize(("n_wide", "unit"), [(4, 1000), (1, 5)])
-def test_wide_columns_that_hide_an_order_warn(n_wide, unit):
+def test_wide_columns_that_hide_an_order_warn_where_nothing_is_mended(n_wide, unit):
     X = snapshots(100, noise=0.01)[0][:, 10:]
     with pytest.warns(UserWarning, match="StandardScaler"):
-        fit(np.c_[X, unit * np.random.default_rng(1).normal(size=(100, n_wide))])
+        fit(np.c_[X, unit * np.random.default_rng(1).normal(size=(100, n_wide))], metric="euclidean")
+
+
+def test_one_wide_column_of_noise_is_discounted():
+    X, t = snapshots(100, noise=0.01)
+    model = fit(np.c_[X[:, 10:], 5 * np.random.default_rng(1).normal(size=100)])
+    assert kendall_score(t, order=model.order_) > 0.95
 
 
 def test_narrow_columns_of_noise_do_not_warn(recwarn):

@@ -131,7 +131,6 @@ def test_the_evidence_on_a_join_agrees_with_its_definition_and_ignores_sides_and
 
 def test_a_long_path_is_examined_at_its_weakest_links(monkeypatch):
     monkeypatch.setattr("skgmn._geometry.cloud.DENSE_ROWS", 100)
-    monkeypatch.setattr("skgmn._ordering.trust.joins.EXAMINED", 3)
     X, t = without(*helix(900), 400, 12)
     model = fitted(X, method="path")
     assert kendall_score(t, order=model.order_) == 1

@@ -93,7 +93,9 @@ def test_intervals_wrap_round_a_loop():
     assert low[model.order_[0]] > high[model.order_[0]]
     assert ((model.position_ - low) % 1 <= (high - low) % 1 + 1e-9).all()
     assert np.median((high - low) % 1) < 0.25
-    assert model.reliability_ > 0.75
+    assert model.reliability_ == pytest.approx(
+        kendall_score(ring(120)[1], order=model.order_, cyclic=True), abs=0.25
+    )
 
 
 @given(st.integers(3, 40), st.integers(0, 99))

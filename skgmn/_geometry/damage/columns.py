@@ -30,6 +30,9 @@ JUMPS = 18.0
 SMOOTH = 0.4
 """Where no column follows the others, the rest must be straighter than this, as scattered points are not."""
 
+CROWDED = 1.3
+"""In few columns even a path through noise is straight: up to this, over their number."""
+
 TRIM = 0.01
 """The share of a column at either end that may be wild cells, which say nothing of the column."""
 
@@ -63,7 +66,7 @@ def find_noisy_columns(rows: np.ndarray) -> NoisyColumns | None:
     rest = rows[:, ~noisy]
     squares = squared_distances(rest)
     path = quick_path(squares)
-    if guessed and straightness(rest, path) < SMOOTH:
+    if straightness(rest, path) < max(SMOOTH * guessed, CROWDED / rest.shape[1]):
         return None
     plain = quick_path(squared_distances(rows))
     gain = straightness(rest, path) - straightness(rows, plain)

@@ -22,6 +22,12 @@ N_SOURCES = 4
 WILD = 12.0
 """A part is wild if its squared difference from those is this many times what is usual there."""
 
+LEAST_SPIKE = 2.5
+"""A wild cell is also off by so many deviations of its column, as a lone row after a gap seldom is."""
+
+ALIEN = 0.5
+"""A frame is a stray, and no wreck, if its sound part is this share as far from the likest as from most."""
+
 MOST_WILD = 0.7
 """With more of it wild, too little is left of a row to place it."""
 
@@ -57,6 +63,12 @@ class Wrecks:
     references: np.ndarray
     parts: np.ndarray
     steps: np.ndarray
+    n_sources: int = N_SOURCES
+    wild: float = WILD
+    least_spike: float = LEAST_SPIKE
+    alien: float = ALIEN
+    most_wild: float = MOST_WILD
+    ridge: float = RIDGE
 
     def repair(self, rows: np.ndarray) -> np.ndarray:
         """The rows with their wild parts filled. Each row's result depends on that row alone."""
@@ -89,17 +101,19 @@ class Wrecks:
             numbers = suspects[block]
             for i, by_part in zip(numbers, self._by_part(flat[numbers], references), strict=True):
                 wild[i] = self._wild_parts(by_part, sound & np.isfinite(squares[i]))[self.parts]
-        wrecks = np.flatnonzero(wild.any(axis=1) & (wild.mean(axis=1) <= MOST_WILD))
+        wrecks = np.flatnonzero(wild.any(axis=1) & (wild.mean(axis=1) <= self.most_wild))
         if not len(wrecks):
             return rows
         apart = _squares_where(~wild[wrecks], flat[wrecks], references)
         for i, in_known in zip(wrecks, apart, strict=True):
             eligible = np.flatnonzero(sound & np.isfinite(squares[i]))
-            sources = eligible[np.argsort(in_known[eligible], kind="stable")[:N_SOURCES]]
+            sources = eligible[np.argsort(in_known[eligible], kind="stable")[: self.n_sources]]
+            if blank[i].any() and in_known[sources[0]] > self.alien * np.median(in_known[eligible]):
+                continue
             nearest = np.argsort(squares[i], kind="stable")[:2]
             # A blank area is part of the scene if the rows that share it also share the rest.
             if sound[nearest].any() or in_known[nearest].mean() > in_known[sources].mean() + LEVEL:
-                _fill(flat[i], ~wild[i], references[sources])
+                _fill(flat[i], ~wild[i], references[sources], self.ridge)
         return flat.reshape(rows.shape)
 
     def _by_part(self, rows: np.ndarray, references: np.ndarray) -> np.ndarray:
@@ -112,11 +126,13 @@ class Wrecks:
     def _wild_parts(self, by_part: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         floor = np.median(self.steps.mean(axis=1))
         costs = np.where(eligible, np.log(by_part + floor).sum(axis=1), np.inf)
-        sources = np.argsort(costs, kind="stable")[:N_SOURCES]
+        sources = np.argsort(costs, kind="stable")[: self.n_sources]
         usual = np.median(self.steps[sources], axis=0)
         step = np.median(self.steps[sources].sum(axis=1))
         misses = np.sort(by_part[sources], axis=0)[1]  # one of the sources may be wrecked alike
-        wild = misses > WILD * (usual + step / len(usual))
+        wild = misses > self.wild * (usual + step / len(usual))
+        if self.references.ndim == 2:
+            wild &= misses > self.least_spike**2 * self.references.var(axis=0)
         return wild & (misses[wild].sum() > misses[~wild].sum())
 
 
@@ -192,11 +208,11 @@ def _squares_where(known: np.ndarray, rows: np.ndarray, references: np.ndarray) 
     return np.vecdot(values, values)[:, None] + known @ others.T**2 - 2 * values @ others.T
 
 
-def _fill(row: np.ndarray, known: np.ndarray, sources: np.ndarray) -> None:
+def _fill(row: np.ndarray, known: np.ndarray, sources: np.ndarray, ridge: float) -> None:
     """Replace what is not ``known`` of ``row`` by a regression on the ``sources``."""
     mean = sources.mean(axis=0)
     offsets = sources - mean
     gram = offsets[:, known] @ offsets[:, known].T
-    ridge = (RIDGE * np.trace(gram) + TINY) * np.eye(len(sources))
-    weights = np.linalg.solve(gram + ridge, offsets[:, known] @ (row - mean)[known])
+    gram += (ridge * np.trace(gram) + TINY) * np.eye(len(sources))
+    weights = np.linalg.solve(gram, offsets[:, known] @ (row - mean)[known])
     row[~known] = (mean + weights @ offsets)[~known]

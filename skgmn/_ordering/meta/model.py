@@ -143,12 +143,9 @@ def fit_model(
     """Fit checked ``rows``, each of which had this ``shape``."""
     features = request.features(hints, batches, has_gaps(rows))
     request = dataclasses.replace(request, method=narrowed(request.method, features))
-    request.method.check(features)
+    request.method.check(features, request.metric)
     settings = _complete(request, rows, features)
-    own_columns = settings.distribution == "bernoulli" or "metric" not in request.method.supports
-    # A column that is active on one branch alone would be mended as if it were noise.
-    own_columns |= request.method.branching and request.metric == "auto" and len(shape) < 2
-    space, mapped = fit_space("euclidean" if own_columns else request.metric, rows, shape, request.run)
+    space, mapped = fit_space(_metric(request, settings, shape), rows, shape, request.run)
     unadjusted = mapped.table
     offsets = None if batches is None else _fit_offsets(space, mapped, shape, batches, hints)
     correction = None if offsets is None else offsets.correction
@@ -182,6 +179,15 @@ def fit_model(
     dynamics = model.dynamics(evaluation_device(request.run.device))
     result.log_likelihood = dynamics.log_likelihood(mapped, result.order, result.sequences)[0]
     return model, result
+
+
+def _metric(request: Request, settings: Settings, shape: Shape) -> Any:
+    """The metric asked for, unless the rows must stay as they are."""
+    if settings.distribution == "bernoulli" or "metric" not in request.method.supports:
+        return "euclidean"
+    # A column that marks one branch would be mended as if it were noise, and a stray as a wild cell.
+    several_ways = request.method.branching or request.n_sequences != 1
+    return "euclidean" if several_ways and request.metric == "auto" and len(shape) < 2 else request.metric
 
 
 def _links(model: Model, data: Dataset, result: Result) -> Links:

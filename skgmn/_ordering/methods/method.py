@@ -66,11 +66,13 @@ class Method:
     def accepts(self, features: frozenset[str]) -> bool:
         return self.needs.keys() <= features <= self.supports
 
-    def check(self, features: frozenset[str]) -> None:
-        """Refuse a request that this method cannot honour."""
+    def check(self, features: frozenset[str], metric: object = "auto") -> None:
+        """Refuse a request that this method cannot honour. A refusal may name the ``metric``."""
         for feature in sorted(features - self.supports):
             named = f"`{feature}`" if FEATURES[feature] == feature else FEATURES[feature]
             plain = f"cannot be combined with {named}. Drop one of the two."
-            raise InputError(f"method={self.name!r} {self.refusals.get(feature, plain)}")
+            raise InputError(
+                f"method={self.name!r} {self.refusals.get(feature, plain).format(metric=metric)}"
+            )
         for feature in sorted(self.needs.keys() - features):
             raise ValueError(f"method={self.name!r} {self.needs[feature]}")

@@ -175,7 +175,8 @@ PAPER = Method(
     COMMON_HINTS | {"cyclic", "n_sequences"},
     refusals={
         "gaps": "takes no NaN. Use another method, or put an imputer in front.",
-        "metric": "models the columns of X themselves, and cannot be combined with a metric. Drop one.",
+        "metric": "models the columns of X themselves, and cannot be combined with metric={metric!r}. "
+        "Drop one of the two.",
         "student": "has no Student-t head. Use distribution='gaussian' or 'bernoulli'.",
     },
     unused=_unused,

@@ -8,7 +8,7 @@ from skgmn._common.topology import Topology, even_times
 from skgmn._data.hints import Hints
 from skgmn._geometry.cloud import Cloud, Stream
 from skgmn._ordering.hints.constraints import dictated, impose, keep_times, restricts
-from skgmn._ordering.sequence import N_PLAUSIBLE, Breaks, SequenceOrder
+from skgmn._ordering.sequence import GUESS, N_PLAUSIBLE, Breaks, SequenceOrder
 from skgmn._ordering.trust.evidence import WINDOW, Evidence, weigh_links
 from skgmn._ordering.trust.gaps import count_lost
 from skgmn._ordering.trust.joins import Jumps, draw_rivals
@@ -64,7 +64,7 @@ def rate_links(
     if hints.timed and not topology.closed:
         spread = keep_times(spread, hints)
 
-    np.minimum(linked, kept, out=linked)
+    np.minimum(linked, kept, out=linked, where=kept < GUESS)
     return SequenceOrder(
         order, confidence, spread, "path", signs, _breaks(cloud, topology, order, evidence, kept)
     )

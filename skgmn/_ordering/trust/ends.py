@@ -47,7 +47,7 @@ class Ends:
         if cloud.dense:
             self._affinities = np.mean(cloud.affinities, axis=0)[np.ix_(rows, rows)]
         else:
-            self._affinities = np.mean(Cloud(cloud.points[rows], cloud.seed).affinities, axis=0)
+            self._affinities = np.mean(Cloud(cloud.points[rows], cloud.seed).all_affinities(), axis=0)
 
     def windows(self, places: np.ndarray, ways: np.ndarray | int) -> np.ndarray:
         """Each end's row and those behind it, as `measure` takes them."""

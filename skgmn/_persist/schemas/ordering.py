@@ -27,7 +27,11 @@ RECORDS = [
     Record("frame mender", "_geometry.damage.mender.FrameMender", "canvas blanks steadier wrecks"),
     Record("table mender", "_geometry.damage.mender.TableMender", "scaling noisy wrecks"),
     Record("canvas", "_geometry.damage.canvas.Canvas", "shape size low high"),
-    Record("wrecks", "_geometry.damage.wrecks.Wrecks", "references parts steps"),
+    Record(
+        "wrecks",
+        "_geometry.damage.wrecks.Wrecks",
+        "references parts steps n_sources wild least_spike alien most_wild ridge",
+    ),
     Record("steadier", "_geometry.damage.steadying.Steadier", "families learnt references margin"),
     Record("noisy columns", "_geometry.damage.columns.NoisyColumns", "columns centres weight"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
