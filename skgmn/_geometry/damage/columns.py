@@ -25,7 +25,7 @@ STRAIGHTER = 0.1
 """And how much the mean cosine between successive steps must rise without them."""
 
 JUMPS = 18.0
-"""It need only not fall if their squared steps sum to this many variances. A random walk's sum to 6."""
+"""It may even fall by as much if their squared steps sum to this many variances. A random walk's sum to 6."""
 
 SMOOTH = 0.4
 """Where no column follows the others, the rest must be straighter than this, as scattered points are not."""

@@ -7,7 +7,7 @@ directions in all frames. Along the true order a frame jumps out along these and
 import numpy as np
 import torch
 
-from skgmn._geometry.damage.tangents import interior
+from skgmn._geometry.damage.tangents import OPTICS, interior
 from skgmn._geometry.paths import quick_path, squared_distances
 
 FRAMES_PER_COMPONENT = 8
@@ -24,7 +24,7 @@ ROUNDS = 2
 
 def learn_directions(frames: torch.Tensor, margin: int) -> torch.Tensor:
     """The (directions, channels, height, width) pictures that come and go. There may be none."""
-    seen = interior(frames, margin).flatten(1)
+    seen = interior(frames, margin, OPTICS.stride).flatten(1)
     seen = seen - seen.mean(dim=0)
     values, vectors = _leading(seen)
     view = vectors * values.clamp(max=values[len(frames) // FRAMES_PER_COMPONENT]).sqrt()

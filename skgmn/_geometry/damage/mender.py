@@ -166,8 +166,6 @@ def _mend_table(rows: np.ndarray, device: torch.device) -> Mended:
         wrecks, mended = repair_wrecks(mended, np.arange(scaled.shape[1]))
     if not (noisy or wrecks) or straightness(mended, quick_path(squared_distances(mended))) < NO_PATH:
         return Mended(None, rows)
-    if Scaling.fit(rows, True).wild:  # fill values are clipped later, and must set the scale for that
-        return Mended(None, rows)
     mender = TableMender(scaling, noisy, wrecks)
     if sample is rows:
         return Mended(mender, mender.restore(rows, scaled[owner], mended[owner]))

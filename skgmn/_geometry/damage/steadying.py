@@ -1,8 +1,8 @@
 """Frames held steady: each is brought to the place, tone and focus of the frames around it.
 
 Neighbours are found by tangent distance, which damage does not mislead. Only what changes from one
-neighbour to the next is removed, so a pan or a fade stays. A family of tangents is used only on the
-evidence that the path is clearly longer without it.
+neighbour to the next is removed, so a pan or a fade stays. Frames are steadied only on the
+evidence that the path is clearly longer otherwise. They are then blurred a little, and brought to one focus.
 """
 
 import dataclasses
@@ -14,12 +14,18 @@ import torch
 from skgmn._common.device import as_tensor
 from skgmn._data.validation import row_blocks
 from skgmn._geometry.damage.learning import learn_directions
-from skgmn._geometry.damage.tangents import FAMILIES, MOVES, STRIDE, Comparison, blur, tangents_of, warp
+from skgmn._geometry.damage.tangents import (
+    FAMILIES,
+    MOVES,
+    OPTICS,
+    Comparison,
+    Optics,
+    blur,
+    tangents_of,
+    warp,
+)
 from skgmn._geometry.paths import along, excess, quick_path, squared_distances
 from skgmn._geometry.vectors import TINY
-
-SIGMA = 1.0
-"""The blur of steadied frames, in pixels. It hides grain and compression, and makes damage nearly linear."""
 
 EVIDENCE = 0.025
 """The log of how much longer a typical step must be for damage to count. Learnt tangents need twice this."""
@@ -38,12 +44,6 @@ N_NEIGHBOURS = 4
 KEEP = 0.2
 """How strongly a frame keeps its own place and tone, beside a neighbour that is as unlike it as damage is."""
 
-ROUNDS = 3
-"""Tangents are straight and damage is not, so each family is measured and removed this many times."""
-
-LEVELS = (-1.0, 2.0)
-"""Frames begin within 0..1. Unbounded, the powers of a wrongly toned one would overflow in a few rounds."""
-
 MARGIN = 2
 """The pixels at each edge that are never compared. Shake widens this, to an eighth of the frame at most."""
 
@@ -56,14 +56,17 @@ class Steadier:
     learnt: np.ndarray
     references: np.ndarray
     margin: int
+    optics: Optics = OPTICS
 
     def steady(self, frames: np.ndarray, device: torch.device) -> np.ndarray:
         """Bring each frame to the place, tone and focus of its likest reference."""
         references = as_tensor(self.references, device)
         steadied = []
         for block in row_blocks(len(frames), 16 * max(len(references), references[0].numel())):
-            clip = _Clip(as_tensor(frames[block], device), as_tensor(self.learnt, device), self.margin)
-            for _ in range(ROUNDS + 1):
+            clip = _Clip(
+                as_tensor(frames[block], device), as_tensor(self.learnt, device), self.margin, self.optics
+            )
+            for _ in range(self.optics.rounds + 1):
                 comparison = clip.compare(self.families, references)
                 likest = comparison.remainders(self.families).argmin(axis=1)
                 amounts = comparison.amounts()[np.arange(len(likest)), :, likest]
@@ -83,8 +86,9 @@ class Steadier:
 class _Clip:
     """Blurred frames from which damage is being removed."""
 
-    def __init__(self, frames: torch.Tensor, learnt: torch.Tensor, margin: int) -> None:
-        self.unmoved = self.frames = blur(frames, SIGMA)
+    def __init__(self, frames: torch.Tensor, learnt: torch.Tensor, margin: int, optics: Optics) -> None:
+        self.optics = optics
+        self.unmoved = self.frames = blur(frames, optics.sigma)
         self.moves = frames.new_zeros(len(frames), 4)
         self.added = frames.new_zeros(())
         self.learnt = learnt
@@ -92,7 +96,7 @@ class _Clip:
 
     def compare(self, families: Collection[str], others: torch.Tensor | None = None) -> Comparison:
         others = self.frames if others is None else others
-        return Comparison.of(self.frames, others, families, self.learnt, self.margin)
+        return Comparison.of(self.frames, others, families, self.learnt, self.margin, self.optics)
 
     def remove(self, amounts: torch.Tensor, names: np.ndarray) -> None:
         """Remove these (n, tangents) amounts. Frames are moved from where they began, so only once."""
@@ -103,14 +107,14 @@ class _Clip:
             elif family == "learnt":
                 self.added = self.added - torch.tensordot(own, self.learnt, 1)
             else:
-                tangents = tangents_of(self.unmoved, family, self.learnt)
+                tangents = tangents_of(self.unmoved, family, self.learnt, self.optics)
                 change = (own[:, None] @ tangents.flatten(2)).reshape_as(self.unmoved)
-                self.unmoved = (self.unmoved - change).clamp(*LEVELS)
+                self.unmoved = (self.unmoved - change).clamp(*self.optics.levels)
         self.frames = (warp(self.unmoved, self.moves) if self.moves.any() else self.unmoved) + self.added
 
     def settle(self, families: list[str]) -> None:
         """Remove what these families explain of the differences between neighbours."""
-        for _ in range(ROUNDS):
+        for _ in range(self.optics.rounds):
             comparison = self.compare(families)
             self.remove(_jitter(comparison), comparison.names)
             sides = self.frames.shape[2:]
@@ -122,7 +126,7 @@ def steady_frames(
     frames: np.ndarray, device: torch.device, allowed: Collection[str] = FAMILIES
 ) -> tuple[Steadier | None, np.ndarray]:
     """How to steady frames like these distinct ones, if there is evidence of damage; and them steadied."""
-    clip = _Clip(as_tensor(frames, device), as_tensor(frames[:0], device), MARGIN)
+    clip = _Clip(as_tensor(frames, device), as_tensor(frames[:0], device), MARGIN, OPTICS)
     foreseen = [family for family in FAMILIES[:-1] if family in allowed]
     found, matters = _harmful(clip, foreseen, squared_distances(frames)) if foreseen else ([], False)
     families: list[str] = []
@@ -172,8 +176,10 @@ def _harmful(
     if pixels is None:
         comparison = clip.compare(families)
     else:  # most clips are clean, and end here: half the size is enough to tell
-        small = blur(clip.frames, SIGMA, STRIDE)
-        comparison = Comparison.of(small, small, families, clip.learnt, 1, 1)
+        small = blur(clip.frames, OPTICS.sigma, OPTICS.stride)
+        comparison = Comparison.of(
+            small, small, families, clip.learnt, 1, dataclasses.replace(OPTICS, stride=1)
+        )
     squares = _mutual(comparison, families)
     best = quick_path(squares)
     if pixels is not None:

@@ -17,17 +17,21 @@ FAMILIES = ("shift", "turn", "exposure", "tone", "focus", "learnt")
 
 MOVES = FAMILIES[:2]
 
-STRIDE = 2
-"""Blurred frames are compared at every second pixel."""
 
-FOCUS = (0.9, 1.7)
-"""The blurs, in pixels, whose changes are the tangents of focus."""
+@dataclasses.dataclass(frozen=True)
+class Optics:
+    """How frames are compared and corrected. A model keeps these numbers, as its answers depend on them."""
 
-RIDGE = 1e-4
-"""Added to each tangent's energy, as a share of it: some are nearly parallel."""
+    sigma: float = 1.0  # pixels of blur, which hides grain and compression and makes damage nearly linear
+    stride: int = 2  # blurred frames are compared at every so many pixels
+    focus: tuple[float, ...] = (0.9, 1.7)  # the blurs whose changes are the tangents of focus
+    ridge: float = 1e-4  # added to each tangent's energy, as a share of it: some are nearly parallel
+    faintest: float = 1e-8  # a tangent with less energy, as of a blank frame, explains nothing
+    rounds: int = 3  # tangents are straight and damage is not, so each family is removed so many times
+    levels: tuple[float, float] = (-1.0, 2.0)  # unbounded, the powers of a wrongly toned frame would overflow
 
-FAINTEST = 1e-8
-"""A tangent with less energy than this, as of a blank frame, explains nothing."""
+
+OPTICS = Optics()
 
 
 def blur(frames: torch.Tensor, sigma: float, stride: int = 1) -> torch.Tensor:
@@ -53,7 +57,7 @@ def warp(frames: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
 
 
 def tangents_of(
-    frames: torch.Tensor, family: str, learnt: torch.Tensor, margin: int = 0, stride: int = 1
+    frames: torch.Tensor, family: str, learnt: torch.Tensor, optics: Optics, margin: int = 0, stride: int = 1
 ) -> torch.Tensor:
     """The (n, tangents, channels, height, width) tangents of one ``family``, within the ``margin``."""
 
@@ -63,7 +67,7 @@ def tangents_of(
     if family == "learnt":
         return seen(learnt).expand(len(frames), -1, -1, -1, -1)
     if family == "focus":
-        softer = [seen(frames), *(seen(blur(frames, sigma)) for sigma in FOCUS)]
+        softer = [seen(frames), *(seen(blur(frames, sigma)) for sigma in optics.focus)]
         return torch.stack(softer, dim=1).diff(dim=1)
     if family == "tone":
         return torch.stack([seen(frames) ** 2, seen(frames) ** 3], dim=1)
@@ -72,16 +76,15 @@ def tangents_of(
         channels = torch.eye(frames.shape[1], dtype=frames.dtype, device=frames.device)[:, :, None, None]
         offsets = channels.expand(len(frames), -1, *levels.shape[2:])
         return torch.cat([offsets, channels * levels], dim=1)
-    dy, dx = (
-        (seen(frames.roll(-1, axis)) - seen(frames.roll(1, axis))) / 2 for axis in (2, 3)
-    )  # right within a margin
+    # Rolling wraps round, which is right within a margin.
+    dy, dx = ((seen(frames.roll(-1, axis)) - seen(frames.roll(1, axis))) / 2 for axis in (2, 3))
     if family == "shift":
         return torch.stack([dx, dy], dim=1)
     down, across = map(seen, _places(frames))
     return torch.stack([dx * across + dy * down, dx * down - dy * across], dim=1)
 
 
-def interior(pictures: torch.Tensor, margin: int, stride: int = STRIDE) -> torch.Tensor:
+def interior(pictures: torch.Tensor, margin: int, stride: int) -> torch.Tensor:
     height, width = pictures.shape[-2:]
     return pictures[..., margin : height - margin : stride, margin : width - margin : stride]
 
@@ -113,9 +116,10 @@ class Comparison:
         families: Collection[str],
         learnt: torch.Tensor,
         margin: int,
-        stride: int = STRIDE,
+        optics: Optics,
     ) -> "Comparison":
-        blocks = {name: tangents_of(frames, name, learnt, margin, stride) for name in families}
+        stride = optics.stride
+        blocks = {name: tangents_of(frames, name, learnt, optics, margin, stride) for name in families}
         names = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
         tangents = torch.cat(list(blocks.values()), dim=1).flatten(2)
         targets = interior(others, margin, stride).flatten(1)
@@ -124,7 +128,7 @@ class Comparison:
         own = interior(frames, margin, stride).flatten(1) - centre
         squares = (own**2).sum(dim=1)[:, None] + (targets**2).sum(dim=1) - 2 * own @ targets.T
         gram = tangents @ tangents.mT
-        ridge = RIDGE * gram.diagonal(dim1=1, dim2=2) + FAINTEST
+        ridge = optics.ridge * gram.diagonal(dim1=1, dim2=2) + optics.faintest
         inner = (tangents @ targets.T).sub_(tangents @ own[:, :, None])
         return cls(names, squares, inner, gram + torch.diag_embed(ridge))
 

@@ -7,9 +7,9 @@ those do to each other, but for a few parts. These are filled from those rows.
 import dataclasses
 
 import numpy as np
-from scipy import ndimage
 
 from skgmn._data.validation import row_blocks
+from skgmn._geometry.damage.blanks import BLANKS, Blanks
 from skgmn._geometry.paths import squared_distances
 from skgmn._geometry.vectors import TINY
 
@@ -37,21 +37,6 @@ EVIDENCE = 0.04
 RIDGE = 0.01
 """Of the regression on the sources, as a share of their variance."""
 
-LEVEL = 1e-4
-"""Pixels that differ by less than this share of the range have one level."""
-
-BLANK = 0.04
-"""The least share of a frame that counts as a blank area."""
-
-MOST_BLANK = 0.25
-"""Where more of the frames have such areas, that is how they are drawn."""
-
-GLANCE = 4
-"""Blank areas are first looked for at every so many pixels."""
-
-N_COMPARED = 24
-"""The frames that show which levels are usual at each pixel."""
-
 
 @dataclasses.dataclass
 class Wrecks:
@@ -69,6 +54,7 @@ class Wrecks:
     alien: float = ALIEN
     most_wild: float = MOST_WILD
     ridge: float = RIDGE
+    blanks: Blanks = BLANKS
 
     def repair(self, rows: np.ndarray) -> np.ndarray:
         """The rows with their wild parts filled. Each row's result depends on that row alone."""
@@ -76,7 +62,7 @@ class Wrecks:
         sound = np.ones(len(self.references), bool)
         for block in row_blocks(len(rows), max(len(self.references), len(self.parts))):
             squares = squared_distances(rows[block], self.references)
-            blank = _blank_areas(rows[block], self.references)
+            blank = self.blanks.areas(rows[block], self.references)
             unwanted = (squares > self.steps.sum(axis=1)).all(axis=1)
             repaired.append(self.repair_some(rows[block], unwanted, blank, squares, sound))
         return np.concatenate(repaired)
@@ -112,7 +98,10 @@ class Wrecks:
                 continue
             nearest = np.argsort(squares[i], kind="stable")[:2]
             # A blank area is part of the scene if the rows that share it also share the rest.
-            if sound[nearest].any() or in_known[nearest].mean() > in_known[sources].mean() + LEVEL:
+            if (
+                sound[nearest].any()
+                or in_known[nearest].mean() > in_known[sources].mean() + self.blanks.level
+            ):
                 _fill(flat[i], ~wild[i], references[sources], self.ridge)
         return flat.reshape(rows.shape)
 
@@ -144,8 +133,8 @@ def repair_wrecks(
     Wrecks are known by their ``blanks``, or else by their wild parts.
     """
     flat = rows.reshape(len(rows), -1)
-    blank = _blank_areas(rows, rows) if blanks else np.zeros(flat.shape, bool)
-    if blanks and not 0 < blank.any(axis=1).mean() <= MOST_BLANK:
+    blank = BLANKS.areas(rows, rows) if blanks else np.zeros(flat.shape, bool)
+    if blanks and not 0 < blank.any(axis=1).mean() <= BLANKS.most_frames:
         return None, rows
     squares = squared_distances(flat)
     nearest = np.argpartition(squares, 1, axis=1)[:, :2]
@@ -172,32 +161,6 @@ def _dead_ends(nearest: np.ndarray, steps: np.ndarray) -> np.ndarray:
     while isolated[wanted := nearest[~isolated]].any():
         isolated[wanted] = False
     return isolated
-
-
-def _blank_areas(rows: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """For each flattened frame, the area of one level that a file cut short leaves. Tables have none."""
-    blank = np.zeros(rows.shape, bool)
-    if rows.ndim == 4:
-        usual = references[:: 1 + len(references) // N_COMPARED, 0]
-        for i in np.flatnonzero(_rarely_level(rows[:, 0], usual, GLANCE).mean(axis=(1, 2)) >= BLANK):
-            pixels = rows[i, 0]
-            rare = np.pad(_rarely_level(pixels[None], usual, 1)[0], ((0, 1), (0, 1)), "edge")
-            values, counts = np.unique(np.rint(pixels[rare] / LEVEL), return_counts=True)
-            area = rare & (np.abs(pixels / LEVEL - values[counts.argmax()]) < 1)
-            if ndimage.binary_erosion(area, border_value=1).mean() >= BLANK:
-                blank[i] = ndimage.binary_dilation(area, iterations=2)
-    return blank.reshape(len(rows), -1)
-
-
-def _rarely_level(frames: np.ndarray, usual: np.ndarray, stride: int) -> np.ndarray:
-    """Where frames are level, at a value that few of the ``usual`` frames have there."""
-    here = np.s_[:, :-1:stride, :-1:stride]
-    pixels = frames[here]
-    slope = np.abs(frames[:, 1::stride, :-1:stride] - pixels) + np.abs(
-        frames[:, :-1:stride, 1::stride] - pixels
-    )
-    shared = sum(np.abs(pixels - other) < LEVEL for other in usual[here])
-    return (slope < LEVEL) & (shared < MOST_BLANK * len(usual))
 
 
 def _squares_where(known: np.ndarray, rows: np.ndarray, references: np.ndarray) -> np.ndarray:

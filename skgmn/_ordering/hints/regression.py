@@ -86,12 +86,13 @@ class Process:
             explained = weights * np.tensordot(kernels, pulls @ pulls.T) / targets.shape[1]
             freedom = weights * (np.tensordot(kernels, precision) + PRIOR_ROWS * len(kernels))
             weights *= ((explained.clip(0) + PRIOR_ROWS) / freedom) ** DAMPING
+        weights[-1] += LEAST_NOISE
         return cls(*features, targets, blur, weights)
 
     def precision(self) -> np.ndarray:
         """The inverse covariance of the targets, which `predict` and `held_out` need."""
         covariance = self._with(Features(self.places, self.points))
-        return np.linalg.inv(covariance + np.diag(self.blur + self.weights[-1] + LEAST_NOISE))
+        return np.linalg.inv(covariance + np.diag(self.blur + self.weights[-1]))
 
     def predict(self, features: Features, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (n, k) expected targets, and the (n,) standard deviations."""
@@ -114,4 +115,4 @@ class Process:
     def _deviations(self, features: Features, explained: np.ndarray) -> np.ndarray:
         ones = np.ones(len(explained))
         own = [(features.places**2).mean(axis=1), ones, 2 * (features.points**2).sum(axis=1), ones, ones]
-        return np.sqrt((1 + self.weights[:-1] @ own - explained).clip(0) + self.weights[-1] + LEAST_NOISE)
+        return np.sqrt((1 + self.weights[:-1] @ own - explained).clip(0) + self.weights[-1])

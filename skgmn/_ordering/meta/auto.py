@@ -23,13 +23,11 @@ CLOCK_ODDS = 2.0
 
 def choose(data: Dataset, settings: Settings, run: Run, features: frozenset[str] = frozenset()) -> Result:
     """Fit the method that suits ``data``, spending no more on the others than it takes to choose."""
-    if not (CURVE.accepts(features) or TREE.accepts(features)):
-        return PATH.fit(data, settings, run)
     paths = _best_paths(data, settings, run)
     if data.hints.period is not None and any(map(_goes_round_again, paths)):
         paths = []
     odds = selection.pooled_odds(data.table, data.hints.sequences, paths) if paths else -np.inf
-    if odds > (0 if data.hints.period is None else CLOCK_ODDS) and PATH.accepts(features):
+    if odds > (0 if data.hints.period is None else CLOCK_ODDS):
         return PathChain.fit(data, settings, run, paths)
     curve = fit_curve(data.table, data.hints, settings, paths[0].ranked[0] if len(paths) == 1 else None)
     if TREE.needs.keys() <= features and (tree := _better_tree(data, curve, settings)):

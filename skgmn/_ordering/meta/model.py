@@ -151,7 +151,8 @@ def fit_model(
     correction = None if offsets is None else offsets.correction
     if correction is not None:
         mapped = correction.adjust(mapped, batches)
-    scaling = request.method.scaling(mapped.table, settings)
+    # A table's likelihood is of its cells as given, so a wild one must be tamed even if it was mended.
+    scaling = request.method.scaling(mapped.values if len(shape) < 2 else mapped.table, settings)
     data = Dataset.of(scaling.apply(mapped.table, np.float32), hints)
 
     # Overlaps are those of steps along a way, and leave no choice.

@@ -203,7 +203,7 @@ def _spread(table: Rows) -> float:
 
 
 def _schedule(settings: Settings, groups: list[np.ndarray]) -> Schedule:
-    """By default one step an episode on a set that fits one data, and otherwise enough to see every row."""
+    """By default one step an episode on a set that fits one batch, and otherwise enough to see every row."""
     size = settings.get("batch_size", TUNING.batch_size)
     longest = max(map(len, groups))
     one_batch = len(groups) == 1 and longest <= size

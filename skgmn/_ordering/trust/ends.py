@@ -79,13 +79,10 @@ def _seen_from(windows: np.ndarray, targets: np.ndarray, apart: np.ndarray, slac
     length = to_target[:, 0]
     n_nearer = (apart[windows[:, 0]] < length[:, None]).sum(axis=1)
     n_own_nearer = ((own < length[:, None]) & (np.diff(windows, prepend=-1) != 0)).sum(axis=1)
-    turn = (to_target[:, 1] ** 2 - own[:, 1] ** 2 - length**2) / (2 * (own[:, 1] + slack) * (length + slack))
     return {
         "rank": np.log(np.maximum(n_nearer, 1)),
         "rivals": np.log1p(np.maximum(n_nearer - n_own_nearer, 0)),
-        "reach": np.log((length + slack) / (own.max(axis=1) + own[:, 1] + slack)).clip(-5, 3),
         "approach": np.tanh(2 * (to_target[:, 1] - length) / (own[:, 1] + slack)),
-        "straightness": turn.clip(-1, 1),
     }
 
 

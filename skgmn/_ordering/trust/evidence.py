@@ -41,7 +41,7 @@ class Evidence(NamedTuple):
 def weigh_links(cloud: Cloud, topology: Topology, order: np.ndarray) -> Evidence:
     """The evidence on an order of at least three rows."""
     n = len(order)
-    (tails, heads) = topology.links(order)
+    tails, heads = topology.links(order)
     place = np.empty(n, np.int32)
     place[order] = np.arange(n)
     some = slice(None, None, 1 + n // STEPS)
@@ -59,21 +59,13 @@ def weigh_links(cloud: Cloud, topology: Topology, order: np.ndarray) -> Evidence
         "turn": np.minimum(turns[:-1], turns[1:]),
         "recedes": 1.0 * (three > np.maximum(two[:-1], two[1:])),
         "recedes far": 1.0 * (five > np.maximum(four[:-1], four[1:])),
-        "longer": np.clip(lengths - _ranked(lengths, WINDOW, WINDOW // 2, topology), 0, 3),
         "leap": lengths - _ranked(lengths, 9, -3, topology),  # the two links of a stray both stand out
         "long": np.clip(lengths - np.quantile(lengths, 0.85), 0, 1),
         "rough": np.abs(np.diff(np.log(one + slack), 2)).clip(0, 6) / 2,
     }
-    for name, reach in (
-        ("margin", 1),
-        ("far margin", 3),
-    ):  # how much farther the nearest rival of either row is
-        rivals = np.log(
-            np.where(lags > reach, distances[:, :12], distances[:, :12][:, -1:]).min(axis=1) + slack
-        )
-        features[name] = np.tanh(rivals[tails] + rivals[heads] - 2 * lengths)
+    rivals = np.log(np.where(lags > 1, distances[:, :12], distances[:, :12][:, -1:]).min(axis=1) + slack)
+    features["margin"] = np.tanh(rivals[tails] + rivals[heads] - 2 * lengths)  # how much farther rivals are
     features["long and bent"] = features["long"] * np.clip(1 - 2 * features["turn"], 0, 2)
-    features["long and rivalled"] = features["long"] * (1 - np.maximum(features["far margin"], 0))
     lag = np.log(lags[:, :4]).mean(axis=1)
     features["lag"] = np.minimum(lag[tails] + lag[heads], 8) / 2
     whole = {

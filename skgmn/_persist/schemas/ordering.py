@@ -30,9 +30,11 @@ RECORDS = [
     Record(
         "wrecks",
         "_geometry.damage.wrecks.Wrecks",
-        "references parts steps n_sources wild least_spike alien most_wild ridge",
+        "references parts steps n_sources wild least_spike alien most_wild ridge blanks",
     ),
-    Record("steadier", "_geometry.damage.steadying.Steadier", "families learnt references margin"),
+    Record("blanks", "_geometry.damage.blanks.Blanks", "level least_area most_frames glance n_compared"),
+    Record("optics", "_geometry.damage.tangents.Optics", "sigma stride focus ridge faintest rounds levels"),
+    Record("steadier", "_geometry.damage.steadying.Steadier", "families learnt references margin optics"),
     Record("noisy columns", "_geometry.damage.columns.NoisyColumns", "columns centres weight"),
     Record("filler", "_data.missing.Filler", "references counts n_neighbours ridge"),
     Record("flicker", "_geometry.flicker.Flicker", "pixels quantiles mean contrast faintest"),
