@@ -69,7 +69,7 @@ def order_test(
     n_permutations : int, default=99
         The smallest p-value is ``1 / (n_permutations + 1)``.
     n_jobs : int, default=None
-        Jobs over shuffles. It never changes the result.
+        Threads over shuffles, as in `GenerativeMarkovOrderer`. It never changes the result.
     random_state : int, RandomState or Generator, default=None
     verbose : int, default=1
         Show a progress bar.
@@ -104,7 +104,8 @@ def order_test(
 
     statistic = measure(0)
     tasks = [(number + 1,) for number in range(n_permutations)]
-    others = np.array(Run(n_jobs=n_jobs, verbose=verbose).map(measure, tasks, "shuffles"))
+    run = Run(n_jobs=n_jobs, verbose=verbose).on_rows(table.shape[0])
+    others = np.array(run.map(measure, tasks, "shuffles"))
     pvalue = (1 + np.count_nonzero(others >= statistic - 1e-9)) / (1 + n_permutations)
     return OrderTestResult(statistic, float(pvalue), others)
 

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_scalar, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from skgmn._common.threads import serial_if_small
 from skgmn._common.topology import Topology
 from skgmn._data.chunks import is_chunked, take_rows
 from skgmn._ordering.estimator import GenerativeMarkovOrderer
@@ -88,6 +89,7 @@ def suggest(model: Any, X: Any, *, n_rows: int = 5) -> np.ndarray:
     return np.array([one.row for one in suggestions(model, X, n_rows=n_rows)], np.int64)
 
 
+@serial_if_small
 def suggestions(model: Any, X: Any, *, n_rows: int = 5) -> list[Suggestion]:
     """`suggest`, with what each row's date would settle."""
     check_scalar(n_rows, "n_rows", Integral, min_val=1)

@@ -5,11 +5,12 @@ dtype belongs to the whole process and is never touched: every tensor made here 
 """
 
 import contextlib
-import threading
 from collections.abc import Iterator
 from typing import Any
 
 import torch
+
+from skgmn._common.threads import SharedSetting
 
 
 @contextlib.contextmanager
@@ -23,31 +24,14 @@ def full_precision() -> Iterator[None]:
         yield
 
 
-class _ExactProducts:
-    """The first thread in sets the process's switches, and the last one out puts them back."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.n_inside = 0
-        self.undo = contextlib.ExitStack()
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.n_inside:
-                for backend, name, exact in _switches():
-                    if (before := getattr(backend, name)) not in (exact, "none"):
-                        self.undo.callback(_put_back, backend, name, before)
-                        setattr(backend, name, exact)
-            self.n_inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.n_inside -= 1
-            if not self.n_inside:
-                self.undo.close()
+def _forbid_rounding(undo: contextlib.ExitStack) -> None:
+    for backend, name, exact in _switches():
+        if (before := getattr(backend, name)) not in (exact, "none"):
+            undo.callback(_put_back, backend, name, before)
+            setattr(backend, name, exact)
 
 
-_EXACT_PRODUCTS = _ExactProducts()
+_EXACT_PRODUCTS = SharedSetting(_forbid_rounding)
 
 
 class _OneSwitch:

@@ -7,10 +7,15 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from joblib import Parallel, delayed
+from joblib.parallel import ThreadingBackend, get_active_backend
 
 from skgmn._common.progress import progress
+from skgmn._common.threads import allowed_threads, serial_libraries, task_threads
 
 T = TypeVar("T")
+
+THREADED_ROWS = 80
+"""Tasks on fewer rows spend their time in Python, where threads only wait for each other."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,19 +53,40 @@ class Settings:
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """Where and how loudly to work. None of it changes an order."""
+    """Where and how loudly to work. None of it changes an order.
+
+    With ``n_jobs=None``, tasks get the threads that the libraries would have had.
+    """
 
     device: torch.device = dataclasses.field(default_factory=lambda: torch.device("cpu"))
     n_jobs: int | None = 1
     verbose: int = 0
 
     def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], label: str) -> list[T]:
-        """``function(*task)`` for each task, through joblib."""
-        if self.n_jobs == 1 or len(tasks) <= 1:
-            return [function(*task) for task in progress(tasks, label, self.verbose if len(tasks) > 1 else 0)]
-        calls = (delayed(function)(*task) for task in progress(tasks, label, self.verbose))
-        return Parallel(self.n_jobs, prefer="threads")(calls)
+        """``function(*task)`` for each task: in threads, or on the joblib backend that the user chose."""
+        if len(tasks) <= 1:
+            return [function(*task) for task in tasks]
+        with serial_libraries():
+            backend = get_active_backend(prefer="threads")[0]
+            if self.n_jobs != 1 and not isinstance(backend, ThreadingBackend):
+                calls = (delayed(_serially)(function, task) for task in progress(tasks, label, self.verbose))
+                return Parallel(self.n_jobs)(calls)
+            n_threads = backend.effective_n_jobs(self.n_jobs) if self.n_jobs else allowed_threads()
+            if n_threads == 1:
+                return [function(*task) for task in progress(tasks, label, self.verbose)]
+            with task_threads(n_threads) as pool:
+                futures = [pool.submit(function, *task) for task in tasks]
+                return [future.result() for future in progress(futures, label, self.verbose)]
+
+    def on_rows(self, n_rows: float) -> "Run":
+        """The run for tasks on about ``n_rows`` rows each."""
+        return dataclasses.replace(self, n_jobs=1) if self.n_jobs is None and n_rows < THREADED_ROWS else self
 
     def within(self, n_tasks: int) -> "Run":
         """The run for each of ``n_tasks`` tasks: quiet and serial, unless there is only one."""
         return self if n_tasks == 1 else Run(self.device)
+
+
+def _serially(function: Callable[..., T], task: tuple[Any, ...]) -> T:
+    with serial_libraries():
+        return function(*task)

@@ -164,6 +164,12 @@ class Dataset:
         spans = [slice(rows[0], rows[-1] + 1) for rows in merged.members()]
         return cls(table[first], merged, spans, owner, content[first], hints)
 
+    @property
+    def usual_length(self) -> float:
+        """The length of the sequence that a row is in, on average."""
+        lengths = np.array([span.stop - span.start for span in self.spans], float)
+        return float(lengths @ lengths / lengths.sum())
+
     def only(self, span: slice) -> "Dataset":
         """One sequence, by itself."""
         m = span.stop - span.start

@@ -2,9 +2,11 @@
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import gen_batches
 
+from skgmn._common.threads import allowed_threads
 from skgmn._search.nearby import approximate_neighbours
 
 ALL_PAIRS_ROWS = 4000
@@ -17,6 +19,8 @@ PROBES = 64
 """Rows at which that dimension is measured."""
 FEW_QUERIES = 500
 """Up to here building a tree takes longer than comparing each query with all points."""
+FEW_PAIRS = 2500
+"""Up to here sorting all distances takes less time than scikit-learn's checks."""
 BATCH = 2**13
 """Queries between two chances for Ctrl-C."""
 
@@ -44,6 +48,8 @@ def nearest_rows(points: np.ndarray, k: int, rng: np.random.Generator) -> tuple[
 
 def nearest_among(points: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     """The (m, k) numbers of the ``points`` nearest to each query."""
+    if len(points) * len(queries) <= FEW_PAIRS:
+        return np.argsort(cdist(queries, points, "sqeuclidean"), axis=1, kind="stable")[:, :k]
     algorithm = "brute" if len(queries) <= FEW_QUERIES else "auto"
     return (
         NearestNeighbors(n_neighbors=k, algorithm=algorithm)
@@ -85,7 +91,7 @@ def _from_tree(tree: KDTree, k: int) -> tuple[np.ndarray, np.ndarray]:
     distances = np.empty((tree.n, k), np.float32)
     for batch in gen_batches(tree.n, BATCH):
         rows = tree.indices[batch]  # leaf by leaf: three times as fast as in a random order
-        lengths, found = tree.query(tree.data[rows], k + 1)
+        lengths, found = tree.query(tree.data[rows], k + 1, workers=allowed_threads())
         other = found != rows[:, None]
         other[other.all(axis=1), -1] = False  # copies may have crowded the row itself out
         indices[rows] = found[other].reshape(-1, k)

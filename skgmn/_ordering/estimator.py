@@ -21,6 +21,7 @@ from skgmn._common.estimator import AUTO, CHAIN_CONSTRAINTS, COUNT, POSITIVE, Es
 from skgmn._common.messages import warn
 from skgmn._common.settings import Run, Settings
 from skgmn._common.sklearn_private import METRIC_NAMES, StrOptions, check_feature_names_in
+from skgmn._common.threads import serial_if_small
 from skgmn._data import validation
 from skgmn._data.batches import Batches, check_batches
 from skgmn._data.chunks import count_rows, is_chunked, read_whole
@@ -96,7 +97,8 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
     device : str or torch.device, default="auto"
         Where the network runs. ``"auto"`` is CUDA when available, else the CPU.
     n_jobs : int, default=None
-        Jobs over sequences, or over one sequence's candidate orders. It never changes the result.
+        Threads over sequences, or over one sequence's candidate orders. ``None`` is as many as OpenMP
+        may use, where they pay. It never changes the result.
     random_state : int, RandomState or Generator, default=None
         Seeds the search and the network.
     verbose : int, default=0
@@ -231,6 +233,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @serial_if_small
     @fitting
     def fit(
         self,
@@ -294,6 +297,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         self._publish(model, result, hints)
         return self
 
+    @serial_if_small
     def transform(
         self,
         X: ArrayLike,
@@ -355,6 +359,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         )
         return self.order_.copy() if self.output == "permutation" else self.transform(X, batches=batches)
 
+    @serial_if_small
     def score(
         self,
         X: ArrayLike,
@@ -378,6 +383,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         total, count = self._dynamics().log_likelihood(*self._order(X, given, batches))
         return total / max(count, 1)
 
+    @serial_if_small
     def predict_times(
         self, X: ArrayLike, *, batches: ArrayLike | None = None, return_interval: bool = False
     ) -> Any:
@@ -401,6 +407,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         warn_of_strangers(strangeness)
         return (times, interval) if return_interval else times
 
+    @serial_if_small
     def score_samples(self, X: ArrayLike, *, batches: ArrayLike | None = None) -> np.ndarray:
         """How like the fitted rows each row is: minus its distance from the nearest of them.
 
@@ -412,6 +419,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
             raise refit_needed("the rows to compare with")
         return -self._measure(X, batches, lambda table: [novelty.strangeness(table)])[0]
 
+    @serial_if_small
     def predict_fates(self, X: ArrayLike, *, batches: ArrayLike | None = None) -> np.ndarray:
         """``fate_proba_`` for new rows, each by itself: a column for each of ``tip_names_``."""
         check_is_fitted(self)
@@ -419,6 +427,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         dtype = np.float32 if is_chunked(X) else np.float64
         return self._measure(X, batches, lambda table: [chain.locate(table).branches.fates.astype(dtype)])[0]
 
+    @serial_if_small
     def log_likelihood(
         self,
         X: ArrayLike,
@@ -439,6 +448,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         mapped = self._model.map(rows, self._run(), self._check_later_batches(X, batches, n))
         return self._dynamics().log_likelihood(mapped, places, labels)[0]
 
+    @serial_if_small
     def transition_log_proba(
         self, X_from: ArrayLike, X_to: ArrayLike, *, X_before: ArrayLike | None = None
     ) -> np.ndarray:
@@ -456,6 +466,7 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         before = None if before is None else self._map(before).values
         return self._dynamics().pairwise(self._map(origins).values, self._map(targets), before)
 
+    @serial_if_small
     def forecast(self, X: ArrayLike, n_steps: int) -> np.ndarray:
         """The ``n_steps`` rows expected after ``X``: a sequence's last rows in order, or one row.
 
@@ -467,12 +478,14 @@ class GenerativeMarkovOrderer(TransformerMixin, Estimator):
         rows = self._model.unmap(expected, past, self._run())
         return rows.reshape(n_steps, *_row_shape(np.shape(X), self.n_features_in_))
 
+    @serial_if_small
     def sample(self, x: ArrayLike, n_steps: int, *, random_state: Any = None) -> np.ndarray:
         """Draw ``(n_steps, n_features)`` rows that follow ``x``: one row, or a sequence's last rows."""
         past = self._check_past(x, "x", n_steps, "sample")
         drawn = self._dynamics().sample(self._map(past).values, n_steps, validation.draw_seed(random_state))
         return self._model.unmap(drawn, past, self._run())
 
+    @serial_if_small
     def walk(self, X: ArrayLike, start: int, n_steps: int) -> np.ndarray:
         """The numbers of the ``n_steps`` rows visited after row ``start``, always taking the likeliest.
 

@@ -36,7 +36,7 @@ def fit_mixture(
     n_chains = 1 + sum(np.ptp(data.content[span]) > 0 for span in data.spans[1:])  # single rows come last
     inner = run.within(n_chains)
     tasks = [(method, features, data.take(rows), settings, inner) for rows in members[:n_chains]]
-    parts = run.map(fit_method, tasks, "sequences")
+    parts = run.on_rows(data.usual_length).map(fit_method, tasks, "sequences")
 
     if n_chains > 1:
         groups = [np.arange(span.start, span.stop) for span in data.spans[:n_chains]]
@@ -123,7 +123,7 @@ class MixtureChain:
         def order_one(span: slice) -> SequenceOrder:
             return self.chains[np.bincount(nearest[span]).argmax()].order(data.only(span), inner)[0]
 
-        return run.map(order_one, [(span,) for span in data.spans], "sequences")
+        return run.on_rows(data.usual_length).map(order_one, [(span,) for span in data.spans], "sequences")
 
     def locate(self, rows: Rows) -> Location:
         nearest = self._nearest(rows)

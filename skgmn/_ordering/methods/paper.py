@@ -112,7 +112,7 @@ class PaperChain:
             (Likelihood(network, data.table[span]), data.hints[span], incumbent)
             for span, incumbent in zip(data.spans, incumbents, strict=True)
         ]
-        return run.map(self._order_one, tasks, "ordering")
+        return run.on_rows(data.usual_length).map(self._order_one, tasks, "ordering")
 
     def locate(self, rows: Rows) -> Location:
         assert self.anchors is not None

@@ -160,7 +160,7 @@ def _order(
     tasks = [
         (data.table[span], data.hints[span], keys[span], curve, settings, cloud) for span, cloud in parts
     ]
-    return run.map(_order_one, tasks, "ordering")
+    return run.on_rows(data.usual_length).map(_order_one, tasks, "ordering")
 
 
 def _order_one(

@@ -6,6 +6,7 @@ import numpy as np
 
 from skgmn._common.topology import Topology
 from skgmn._data.hints import Hints
+from skgmn._geometry.diffusion import slow_modes
 from skgmn._ordering.hints.constraints import keep_times
 from skgmn._ordering.methods.curve.starts import affinities
 
@@ -75,10 +76,5 @@ def mend(places: np.ndarray, hints: Hints, topology: Topology) -> np.ndarray:
 
 def _diffusion_map(points: np.ndarray) -> np.ndarray:
     """Coordinates whose distances follow the rows, summed over random walks of every length."""
-    affinity = affinities(points, 5)
-    affinity += 1e-4 * affinity.mean()
-    scale = affinity.sum(axis=1) ** -0.5
-    values, modes = np.linalg.eigh(affinity * scale * scale[:, None])
-    values = values[-11:-1]
-    modes = modes[:, -11:-1]
-    return modes * scale[:, None] * values / (1 - values + 1e-12)
+    values, modes = slow_modes(affinities(points, 5), 10)
+    return modes * values / (1 - values + 1e-12)

@@ -1,13 +1,14 @@
 """Rough orders of noisy rows, as unlike each other as can be. Each is a key to sort the rows by."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skgmn._common.topology import LOOP, Topology, quantiles
 from skgmn._data.validation import Rows
 from skgmn._geometry.clusters import k_means
 from skgmn._geometry.components import principal_scores
+from skgmn._geometry.diffusion import slow_modes
 from skgmn._ordering.methods.curve.tuning import CurveTuning
 from skgmn._ordering.methods.snapshots import column_totals
 from skgmn._search.symmetric import shortest_path
@@ -15,14 +16,7 @@ from skgmn._search.symmetric import shortest_path
 
 def spectral_key(affinity: np.ndarray, topology: Topology) -> np.ndarray:
     """The slowest mode of the random walk on ``affinity``; for a loop, the angle between the slowest two."""
-    affinity = affinity + 1e-4 * affinity.mean()  # connects a graph that is in pieces
-    scale = affinity.sum(axis=1) ** -0.5
-    n = len(affinity)
-    walk = affinity * scale * scale[:, None]
-    modes = linalg.eigh(walk, subset_by_index=[n - 3, n - 2], check_finite=False)[1]
-    if modes.shape[1] < 2:  # the partial solver can return nothing where eigenvalues repeat
-        modes = np.linalg.eigh(walk)[1][:, -3:-1]
-    return topology.key(modes[:, ::-1] * scale[:, None])
+    return topology.key(slow_modes(affinity, 2)[1])
 
 
 def affinities(points: np.ndarray, n_neighbours: int) -> np.ndarray:

@@ -43,7 +43,7 @@ def rank_each(
         (data.table[span], data.hints[span], settings, inner, own)
         for span, own in zip(data.spans, tunings, strict=True)
     ]
-    return run.map(rank_orders, tasks, "sequences")
+    return run.on_rows(data.usual_length).map(rank_orders, tasks, "sequences")
 
 
 @dataclasses.dataclass
@@ -120,9 +120,9 @@ class PathChain:
         self, data: Dataset, own: Sequence[CandidateOrders], run: Run, tuning: PathTuning
     ) -> list[SequenceOrder]:
         searches = _searches(self.transition, data, own, run, _tunings(data, tuning, self.many))
-        return list(
-            itertools.chain(*run.map(self._order_group, [(search,) for _, search in searches], "ordering"))
-        )
+        tasks = [(search,) for _, search in searches]
+        groups = run.on_rows(data.usual_length).map(self._order_group, tasks, "ordering")
+        return list(itertools.chain(*groups))
 
     def _order_group(self, steered: SteeredSearch) -> list[SequenceOrder]:
         orders = steered.search() if self.several else [own.ranked[0] for own in steered.own]
@@ -196,7 +196,7 @@ def _rough_rounds(
 ) -> list[float]:
     """Improve ``orders`` in place, under fresh networks too weak to learn a minority's mistakes."""
     settings = fitter.settings
-    run = fitter.run
+    run = fitter.run.on_rows(data.usual_length)
     history = []
     tunings = _tunings(data, tuning, _are_many(data, tuning))
     for _ in progress(range(settings.get("max_iter", tuning.rough_rounds) - 1), "rounds", run.verbose):

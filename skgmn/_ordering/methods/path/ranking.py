@@ -106,6 +106,7 @@ def _rank(
 ) -> CandidateOrders:
     topology = topology_of(settings.cyclic)
     n = len(hints)
+    run = run.on_rows(n)
     proposals = propose(cloud, topology, tuning, 0)
     first = CandidateOrders(cloud, topology, hints, proposals, proposals[::-1], [])
     if give_up and not cloud.huge and give_up(first):  # a huge cloud gets no other proposal anyway
