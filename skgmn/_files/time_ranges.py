@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,7 +125,7 @@ def read_times(
     cells = {cell: Limits.of(cell) for cell in column.dropna().unique() if not is_missing(cell)}
     is_year = [Year.of(end) is not None for limits in cells.values() for end in limits.ends]
     is_exact = all(limits.ends == [_plain(cell)] * 2 for cell, limits in cells.items())
-    if is_exact and (not any(is_year) or all(map(_is_number_or_date, cells))):
+    if is_exact and (not any(is_year) or all(map(_is_number_or_date, cells))) and not _may_be_years(cells):
         return as_times(column, date_format, durations=periodic)
     if any(is_year) and not date_format:
         numbers = _as_numbers(cells, f"Column {column.name!r}", decimal, periodic)
@@ -156,6 +157,15 @@ def _plain(cell: Any) -> str:
 def _is_number_or_date(cell: Any) -> bool:
     text = str(cell).strip()
     return as_number(text, ".") is not None or bool(MONTH.fullmatch(text) or DATE.fullmatch(text))
+
+
+def _may_be_years(cells: Iterable[Any]) -> bool:
+    """Whether plain years stand beside months that could each be a range of years, as 1105-12 could."""
+    texts = list(map(_plain, cells))
+    others = [text for text in texts if not text.isdigit()]
+    return 0 < len(others) < len(texts) and all(
+        re.fullmatch(r"\d{4}[-/](0\d|1[0-2])", text) and text[2:4] < text[5:] for text in others
+    )
 
 
 def _split(text: str) -> tuple[str, str] | None:

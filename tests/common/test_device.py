@@ -74,6 +74,7 @@ def test_cudas_linear_algebra_is_loaded_before_any_job_starts(monkeypatch):
     ],
     ids=["imitated", "cuda"],
 )
+@pytest.mark.filterwarnings("ignore:The rows marked start lie in the middle")
 def test_hints_and_orders_may_be_tensors_on_a_device(move):
     rows = np.arange(24)
     hints = {"sequences": rows // 12, "times": -(rows // 4.0), "start": rows == 11, "end": rows == 0}

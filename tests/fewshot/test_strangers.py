@@ -64,6 +64,7 @@ def test_a_new_score_falls_below_the_threshold_as_often_as_asked(n, share):
 
 
 @each_kind
+@pytest.mark.filterwarnings("ignore:Column 12 of X varies so much more")
 def test_a_far_row_is_strange_whatever_the_units_of_the_columns(make):
     rows, y = load_wine(return_X_y=True)
     odd = rows[:10].copy()

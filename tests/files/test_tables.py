@@ -172,6 +172,7 @@ def test_a_number_in_any_spelling(value, marks, digits):
         (datetime.date(2024, 2, 1), "2024-03-15"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Column 'when' has years of two digits")
 def test_dates(dates):
     times = as_times(pd.Series([dates[0], None, "?", dates[1]], name="when"))
     assert times.tolist() == [pd.Timestamp(2024, 2, 1), pd.NaT, pd.NaT, pd.Timestamp(2024, 3, 15)]

@@ -96,3 +96,10 @@ def test_two_columns_give_the_two_ends():
 @pytest.mark.parametrize("seconds", [0, 10, 3600, 90_000.25, 200_000])
 def test_a_clock_time_that_is_written_reads_the_same(seconds):
     assert as_seconds(as_clock(pd.Timedelta(seconds=seconds))) == seconds
+
+
+def test_a_month_among_plain_years_is_refused_only_where_it_could_be_a_range():
+    with pytest.raises(ValueError, match="a month or a range"):
+        read("1105-12", "1300")
+    assert read("2020-03", "2020-11").dt.month.tolist() == [3, 11]
+    assert read("2005-11", "2005-12").dt.month.tolist() == [11, 12]

@@ -42,6 +42,7 @@ def assert_obeys(order, sequences, times, start, end):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("method", ["path", "curve", "paper"])
+@pytest.mark.filterwarnings("ignore:The rows marked start lie in the middle")
 @settings(max_examples=25)
 @given(hinted_rows(), st.booleans())
 def test_hints_are_never_violated(method, case, cyclic):

@@ -35,6 +35,7 @@ def expected_failures(orderer):
     ],
     expected_failed_checks=expected_failures,
 )
+@pytest.mark.filterwarnings("ignore:n_components is set but unused")
 def test_estimator_checks(estimator, check):
     check(estimator)
 

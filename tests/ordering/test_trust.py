@@ -46,6 +46,7 @@ def test_reliability_falls_with_the_order_and_intervals_cover_the_truth():
     assert rated == sorted(rated, reverse=True)
 
 
+@pytest.mark.filterwarnings("ignore:Column 0 of X varies so much more")
 def test_a_doubtful_join_widens_the_whole_stretch_beyond_it():
     """Both ends of the short stretch are equally far from the end of the long one."""
     t, u = np.arange(60.0), np.arange(20.0)

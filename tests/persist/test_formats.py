@@ -21,6 +21,10 @@ from skgmn._persist.record import Record
 from skgmn._persist.schemas import RECORDS
 from stored_models import FOLDER, MODELS, answers, unseen
 
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:This model was fitted with batches", "ignore:No fitted row is like", "ignore:Column 0 of X varies"
+)
+
 FILES = sorted(path for ending in ("skgmn", "pickle") for path in FOLDER.glob(f"*/*.{ending}"))
 ESTIMATORS = [name for name in MODELS if name != "pipeline"]
 
