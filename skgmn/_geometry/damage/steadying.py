@@ -21,6 +21,7 @@ from skgmn._geometry.damage.tangents import (
     Comparison,
     Optics,
     blur,
+    interior,
     tangents_of,
     warp,
 )
@@ -38,6 +39,9 @@ STAND_INS = {"exposure": "tone"}
 
 JUMP = 0.25
 """Damage jumps somewhere along the pixels' own path, by this share of its usual jump. A fade never does."""
+
+FAR_SHORTER = 0.5
+"""False neighbours cannot be registered so well that a typical step shrinks to this share."""
 
 N_NEIGHBOURS = 4
 
@@ -134,7 +138,7 @@ def steady_frames(
         families = [family for family in foreseen if family in (*families, *found, "focus")]
         clip.settle(families)
         found = _harmful(clip, foreseen, None)[0] if set(families) != set(foreseen) else []
-    if set(families) & set(MOVES) == {"shift"} and not _better_registered(frames, clip.frames.cpu().numpy()):
+    if set(families) & set(MOVES) == {"shift"} and not _better_registered(frames, clip):
         return steady_frames(frames, device, set(allowed) - set(MOVES))
     if "learnt" in allowed:
         clip.learnt = learn_directions(clip.frames, clip.margin)
@@ -149,15 +153,20 @@ def steady_frames(
     return steadier, steadier.framed(steadied)
 
 
-def _better_registered(frames: np.ndarray, registered: np.ndarray) -> bool:
-    """Whether the registered frames' path is the shorter among amplitude spectra, which no shift changes.
+def _better_registered(frames: np.ndarray, clip: _Clip) -> bool:
+    """Whether the steps are far shorter, or the path is among amplitude spectra, which no shift changes.
 
     Where the camera moves farther than tangents reach, frames are registered to false neighbours.
     """
+    views = blur(as_tensor(frames), OPTICS.sigma), clip.frames.cpu()
+    plain, registered = (squared_distances(interior(view, clip.margin, 1).numpy()) for view in views)
+    before = quick_path(plain)
+    after = quick_path(registered)
+    if np.median(along(registered, after)) < FAR_SHORTER**2 * np.median(along(plain, before)):
+        return True
     grey = frames.mean(axis=1)
     window = np.sqrt(np.outer(*map(np.hanning, grey.shape[1:])))
     spectra = np.abs(np.fft.rfft2(window * (grey - grey.mean(axis=(1, 2), keepdims=True))))
-    before, after = (quick_path(squared_distances(view)) for view in (frames, registered))
     return excess(squared_distances(np.sqrt(spectra)), before, after) > EVIDENCE / 2
 
 

@@ -10,10 +10,10 @@ from skgmn._ordering.hints.constraints import dictated
 from skgmn._ordering.methods.path.ranking import CandidateOrders, rank_orders
 from skgmn._ordering.trust.weights import WEIGHTS, log_odds
 
-SURELY_SNAPSHOTS = -3.5
+SURELY_SNAPSHOTS = -3.0
 """Below these odds, a longer search for a path does not change the choice."""
 
-PATCHED_ROWS = 2500
+PATCHED_ROWS = 1000
 """Beyond so many rows, some neighbourhoods are looked at before any whole path."""
 
 N_PATCHES = 4
