@@ -1,6 +1,6 @@
-"""The command on files as users have them: raw counts, and long 1080p clips.
+"""The command on files as users have them: raw counts, and long 720p clips.
 
-python benchmarks/command.py {counts,memory} [--data FOLDER] [--frames N]
+python benchmarks/command.py {counts,clip} [--data FOLDER] [--frames N]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,53 +63,77 @@ def counts(args):
 
 
 def write_clip(folder, times):
-    """A slow zoom into the cockatoo clip, slowed down, as 1080p JPEGs and as a video."""
+    """A slow zoom into the cockatoo clip, slowed down, as 720p JPEGs and as a video."""
     import av
 
     clip = load_cockatoo().images
     (folder / "frames").mkdir()
     with av.open(folder / "shuffled.mp4", "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "ultrafast", "crf": "20"})
-        stream.width, stream.height = 1920, 1080
-        for number, time in enumerate(times / times.max()):
-            before, share = divmod(time * (len(clip) - 1.001), 1)
+        stream.width, stream.height = 1280, 720
+        for number, moment in enumerate(times / times.max()):
+            before, share = divmod(moment * (len(clip) - 1.001), 1)
             grey = (1 - share) * clip[int(before)] + share * clip[int(before) + 1]
             small = Image.fromarray(np.uint8(grey[..., None] * [255, 230, 200]))
-            margin = 0.1 * time * np.array(small.size)
+            margin = 0.1 * moment * np.array(small.size)
             small = small.resize((480, 270), box=(*margin, *(small.size - margin)))
-            frame = av.VideoFrame.from_image(small).reformat(1920, 1080, "yuvj420p")
+            frame = av.VideoFrame.from_image(small).reformat(1280, 720, "yuvj420p")
             frame.save(folder / "frames" / f"{number:05}.jpg")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
 
-def memory(args):
-    """The peak memory of the whole command, on Linux."""
+def decode(source):
+    """Every frame once, to an array of colours."""
+    import av
+
+    if source.is_dir():
+        for path in source.iterdir():
+            np.asarray(Image.open(path))
+    else:
+        with av.open(source) as container:
+            container.streams.video[0].thread_type = "AUTO"
+            for frame in container.decode(video=0):
+                frame.to_ndarray(format="rgb24")
+
+
+def in_child(function, *arguments):
+    """The seconds that it took. A child starts from its parent's peak memory, so the parent does no work."""
+    began = time.perf_counter()
+    child = multiprocessing.Process(target=function, args=arguments)
+    child.start()
+    child.join()
+    return time.perf_counter() - began
+
+
+def clip(args):
+    """The whole command's time over that of decoding, and its peak memory, on Linux."""
     times = np.random.default_rng(0).permutation(args.frames)
-    with tempfile.TemporaryDirectory(dir=".") as name:
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        # A child starts from its parent's peak, so the parent does no work.
-        writer = multiprocessing.Process(target=write_clip, args=(folder, times))
-        writer.start()
-        writer.join()
+        in_child(write_clip, folder, times)
         for source, target in (("frames", "ordered"), ("shuffled.mp4", "ordered.mp4")):
-            outputs = ["-o", folder / target, "-o", folder / "order.csv", "--report", folder / "report.html"]
-            command = [sys.executable, "-m", "skgmn", "order", folder / source, *outputs, "-q", "--force"]
-            _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
-            if status:
-                sys.exit(f"The command failed on {source}.")
-            tau = kendall_score(times, order=pd.read_csv(folder / "order.csv")["row"].to_numpy())
-            print(
-                f"{args.frames} frames of 1080p, {source} to {target}: "
-                f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB, "
-                f"{usage.ru_utime + usage.ru_stime:.0f} CPU seconds, τ = {tau:.3f}",
-                flush=True,
-            )
+            decoding = in_child(decode, folder / source)
+            every = ["-o", folder / target, "--report", folder / "report.html"]
+            for written, outputs in (("a table", []), (f"a table, {target} and a report", every)):
+                command = [sys.executable, "-m", "skgmn", "order", folder / source, "-q", "--force"]
+                command += ["-o", folder / "order.csv", *outputs]
+                began = time.perf_counter()
+                _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
+                seconds = time.perf_counter() - began
+                if status:
+                    sys.exit(f"The command failed on {source}.")
+                tau = kendall_score(times, order=pd.read_csv(folder / "order.csv")["row"].to_numpy())
+                print(
+                    f"{source} to {written}: {seconds:.1f} s, {seconds / decoding:.1f} × decoding's "
+                    f"{decoding:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB, τ = {tau:.3f}",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["counts", "memory"])
+    parser.add_argument("what", choices=["counts", "clip"])
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--frames", type=int, default=3000)
     parser.add_argument("--seeds", type=int, default=2)

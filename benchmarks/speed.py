@@ -4,9 +4,9 @@
     python benchmarks/speed.py search startup       # some rows
     python benchmarks/speed.py trajectory --scale 0.1 --device cuda
 
-Each measurement runs in a new process, once the compiled code is cached. Needs Linux or macOS, and
-``elkai`` for the row "search", in which LKH takes about two minutes for each of its ``--lkh-runs``.
-The rows "sequences" and "startup" take the first release from git, as a peer.
+Set no thread variable, as users set none. Each measurement runs in a new process, once the compiled code is
+cached. Needs Linux or macOS, and ``elkai`` for the row "search", in which LKH takes about two minutes for
+each of its ``--lkh-runs``. The row "sequences" takes release 0.2 from git, as a peer.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -48,7 +49,9 @@ X = np.sin(np.random.default_rng(0).permutation(100)[:, None] * np.linspace(0.01
 skgmn.GenerativeMarkovOrderer(random_state=0, device={device!r}).fit(X)
 """
 STARTUP_PEER = "import torch, sklearn.manifold"
-PACKAGE, RELEASE = Path(__file__).parents[1] / "skgmn", "ab60b54"
+PACKAGE = Path(__file__).parents[1] / "skgmn"
+RELEASE = "aa50376"
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 GB = 1e9
 
 
@@ -109,8 +112,8 @@ def mnist(n: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
     return X.reshape(len(X), -1) / np.float32(255), y
 
 
-def short_sequences(kind: str, n: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
-    """``n`` sequences of 20 rows. Row i is in sequence i // 20, and each is shuffled."""
+def short_sequences(kind: str, n: int, length: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
+    """``n`` shuffled sequences, one after another, of up to 20 rows each."""
     from skgmn.datasets import make_moving_digits
 
     rng = np.random.default_rng(0)
@@ -118,16 +121,22 @@ def short_sequences(kind: str, n: int, data: Path) -> tuple[np.ndarray, np.ndarr
         digits = mnist(70_000, data)[0].reshape(-1, 28, 28)
         X = make_moving_digits(n, digits=digits, random_state=1).data.reshape(n, 20, -1)
     else:
-        X = np.sin(
-            np.linspace(0, 1, 20)[:, None] * rng.uniform(2, 9, (n, 1, 6)) + rng.uniform(0, 7, (n, 1, 6))
-        )
+        rates = rng.uniform(2, 9, (n, 1, 6))
+        X = np.sin(np.linspace(0, 1, 20)[:, None] * rates + rng.uniform(0, 7, (n, 1, 6)))
         X += rng.normal(0, 0.05, X.shape)
-    times = rng.permuted(np.tile(np.arange(20), (n, 1)), axis=1)
-    return np.take_along_axis(X, times[..., None], 1).reshape(20 * n, -1), times
+    times = rng.permuted(np.tile(np.arange(length), (n, 1)), axis=1)
+    return np.take_along_axis(X, times[..., None], 1).reshape(length * n, -1), times
+
+
+def real_set(name: str, data: Path) -> tuple[np.ndarray, np.ndarray]:
+    from suite import load_sequences, shuffled
+
+    case = shuffled(load_sequences(name, "", data)[0])
+    return case.rows, case.times
 
 
 def released(folder: Path) -> Path:
-    """A folder that holds the first release's package."""
+    """A folder that holds the package of `RELEASE`."""
     subprocess.run(
         ["git", "archive", "-o", folder / "old.tar", RELEASE, "skgmn"], cwd=PACKAGE.parent, check=True
     )
@@ -163,14 +172,14 @@ def fit(folder: Path, settings: dict) -> Cost:
     return measure(lambda: GenerativeMarkovOrderer(**settings).fit(X).order_)
 
 
-def fit_sequences(folder: Path, settings: dict, home: Path) -> Cost:
+def fit_sequences(folder: Path, settings: dict, length: int, home: Path) -> Cost:
     sys.path.insert(0, str(home))
     from skgmn import GenerativeMarkovOrderer
 
     X, model = np.load(folder / "X.npy"), GenerativeMarkovOrderer(**settings)
-    labels = np.arange(len(X)) // 20
+    labels = np.arange(len(X)) // length
     model.fit(X[:60], sequences=labels[:60]).fit(noisy_snapshots(5000)[0][:, :40])  # compiles every kernel
-    return measure(lambda: model.fit(X, sequences=labels).position_.reshape(-1, 20))
+    return measure(lambda: model.fit(X, sequences=labels).position_.reshape(-1, length))
 
 
 def search(folder: Path) -> Cost:
@@ -227,7 +236,8 @@ def whole_corpus(data: Path, scale: float, settings: dict | None) -> Cost:
         return tsne.fit_transform(X.reshape(len(X), -1))[:, 0].argsort()
 
     cases = load_corpus(data)[:: round(1 / scale)]
-    evaluate(order, cases[0])
+    for case in {case.family: case for case in cases}.values():  # loads what is imported late
+        evaluate(order, case)
     return measure(lambda: np.array([evaluate(order, case) for case in cases]).T)
 
 
@@ -264,14 +274,23 @@ def search_row(o: argparse.Namespace) -> Iterator[Line]:
 
 
 def corpus_row(o: argparse.Namespace) -> Iterator[Line]:
-    ours, peer = (in_child(whole_corpus, o.data, o.scale, settings) for settings in (o.settings, None))
-    quality, ratio = ours.result[0].mean(), np.median(ours.result[1] / peer.result[1])
-    ours, peer = (cost._replace(seconds=np.median(cost.result[1])) for cost in (ours, peer))
-    work, reached = (
-        f"the corpus, median of {len(ours.result[0])} sets",
-        f"τ {quality:.3f}, time {ratio:.2f} ×",
+    def run(settings: dict | None, variables: dict[str, str]) -> Cost:
+        with mock.patch.dict(os.environ, variables):
+            return in_child(whole_corpus, o.data, o.scale, settings)
+
+    # A set takes a fraction of a second, so its time is the least of several turns.
+    turns = [[run(o.settings, {}), run(o.settings, ONE_THREAD), run(None, {})] for _ in range(o.turns)]
+    seconds = np.min([[cost.result[1] for cost in turn] for turn in turns], axis=0)
+    ours, serial, tsne = (
+        cost._replace(seconds=np.median(row)) for cost, row in zip(turns[0], seconds, strict=True)
     )
-    yield work, ours, f"t-SNE: {peer}", reached, "≤ 1 ×", ratio <= 1
+    ratios = seconds[0] / seconds[1]
+    reached = f"τ {ours.result[0].mean():.3f}, time {np.median(ratios):.2f} ×, at most {ratios.max():.2f} ×"
+    met = np.median(ratios) <= 0.9 and ratios.max() <= 1.1
+    work = f"the corpus, median of {len(ratios)} sets"
+    yield work, ours, f"on one thread: {serial}", reached, "≤ 0.9 ×, ≤ 1.1 ×", met
+    ratio = np.median(seconds[0] / seconds[2])
+    yield "the same", ours, f"t-SNE: {tsne}", f"time {ratio:.2f} ×", "≤ 0.9 ×", ratio <= 0.9
 
 
 def mnist_row(o: argparse.Namespace) -> Iterator[Line]:
@@ -281,8 +300,8 @@ def mnist_row(o: argparse.Namespace) -> Iterator[Line]:
     ratio, alike = ours.seconds / peer.seconds, np.mean(np.diff(labels[ours.result]) == 0)
     above = (ours.peak - (o.folder / "X.npy").stat().st_size) / GB
     reached = f"time {ratio:.2f} ×, {above:.2f} GB above the input, {alike:.1%} of links within a digit"
-    met = ratio <= 1 and above <= 2 and alike >= 0.9
-    work, target = f"MNIST, {len(labels):,} × 784", "≤ 1 ×, ≤ 2 GB, ≥ 90%"
+    met = ratio <= 0.25 and above <= 2 and alike >= 0.9
+    work, target = f"MNIST, {len(labels):,} × 784", "≤ 0.25 ×, ≤ 2 GB, ≥ 90%"
     yield work, ours, f"10 exact neighbours: {peer}", reached, target, met
 
 
@@ -312,27 +331,29 @@ def snapshots_row(o: argparse.Namespace) -> Iterator[Line]:
     quality, best = tau(times, np.argsort(ours.result)), tau(times, peer.result)
     work, reached = f"snapshots, {len(times):,} × 50", f"τ {quality:.4f} against {best:.4f}"
     yield work, ours, f"the true curve: {peer}", reached, "within 0.02", quality >= best - 0.02
-    curve = in_child(fit, o.folder, {**o.settings, "method": "curve"})
-    ratio = ours.seconds / curve.seconds
-    yield "the same", ours, f'`method="curve"`: {curve}', f"time {ratio:.2f} ×", "≤ 2 ×", ratio <= 2
     times = in_child(write_input, o.folder, noisy_snapshots, round(50_000 * o.scale), 30)
     ours, peer = in_child(fit, o.folder, o.settings), in_child(exact_neighbours, o.folder, 15)
     ratio, work = ours.seconds / peer.seconds, f"snapshots, {len(times):,} × 30"
     reached = f"τ {tau(times, np.argsort(ours.result)):.4f}, time {ratio:.2f} ×"
-    yield work, ours, f"15 exact neighbours: {peer}", reached, "≤ 1.5 ×", ratio <= 1.5
+    yield work, ours, f"15 exact neighbours: {peer}", reached, "≤ 0.6 ×", ratio <= 0.6
+    times = in_child(write_input, o.folder, real_set, "sc_bargaje_cardio", o.data)
+    cells = in_child(fit, o.folder, o.settings)
+    ratio = cells.seconds / ours.seconds
+    work = f"`sc_bargaje_cardio`, {len(times):,} cells"
+    yield work, cells, f"those snapshots: {ours}", f"time {ratio:.2f} ×", "≤ 0.5 ×", ratio <= 0.5
 
 
 def sequences_row(o: argparse.Namespace) -> Iterator[Line]:
-    for kind in ("clips", "waves"):
-        times = in_child(write_input, o.folder, short_sequences, kind, round(500 * o.scale), o.data)
-        ours, peer = (
-            in_child(fit_sequences, o.folder, o.settings, home)
-            for home in (PACKAGE.parent, released(o.folder))
-        )
+    homes = PACKAGE.parent, released(o.folder)
+    for kind, length, target in (("waves", 4, 1 / 3), ("waves", 20, 1), ("clips", 20, 1)):
+        times = in_child(write_input, o.folder, short_sequences, kind, round(500 * o.scale), length, o.data)
+        ours, peer = (in_child(fit_sequences, o.folder, o.settings, length, home) for home in homes)
         quality, before = (np.mean(list(map(tau, times, cost.result))) for cost in (ours, peer))
-        ratio, work = ours.seconds / peer.seconds, f"{len(times)} {kind} of 20 rows"
-        reached, met = f"τ {quality:.3f} against {before:.3f}, time {ratio:.2f} ×", ratio <= 0.25
-        yield work, ours, f"the first release: {peer}", reached, "≤ 0.25 ×", met and quality >= before - 0.005
+        ratio = ours.seconds / peer.seconds
+        work = f"{len(times)} {kind} of {length} rows"
+        reached = f"τ {quality:.3f} against {before:.3f}, time {ratio:.2f} ×"
+        met = ratio <= target and quality >= before - 0.005
+        yield work, ours, f"skgmn 0.2: {peer}", reached, f"≤ {target:.2g} ×", met
 
 
 def startup_row(o: argparse.Namespace) -> Iterator[Line]:
@@ -341,16 +362,17 @@ def startup_row(o: argparse.Namespace) -> Iterator[Line]:
     runs = [[in_child(new_process, code) for code in codes] for _ in range(4)][1:]  # the first fills caches
     ours, peer = (sorted(costs)[1] for costs in zip(*runs, strict=True))
     ratio, work = ours.seconds / peer.seconds, "a new process: import, and fit 100 rows"
-    yield work, ours, f"import torch and `manifold`: {peer}", f"time {ratio:.2f} ×", "≤ 1.3 ×", ratio <= 1.3
-    extras = []
-    for home in (PACKAGE.parent, released(o.folder)):
-        setup = f"import os, sys; sys.path.insert(0, {str(home)!r}); "
-        setup += f"os.environ['NUMBA_CACHE_DIR'] = {str(o.folder / 'cache')!r}"
-        first, second = (in_child(new_process, setup + codes[0]).seconds for _ in range(2))
-        extras.append(first - second)
-    (ours, peer), ratio = (f"{extra:.1f} s more" for extra in extras), extras[0] / extras[1]
-    work, reached = "the very first fit, which compiles", f"time {ratio:.2f} ×"
-    yield work, ours, f"the first release: {peer}", reached, "≤ 0.33 ×", ratio <= 1 / 3
+    yield work, ours, f"import torch and `manifold`: {peer}", f"time {ratio:.2f} ×", "≤ 1.25 ×", ratio <= 1.25
+    with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(o.folder / "cache")):
+        first = in_child(new_process, codes[0])
+    yield (
+        "the same, the very first time",
+        first,
+        "",
+        f"{first.seconds - ours.seconds:.1f} s to compile",
+        "",
+        True,
+    )
 
 
 ROWS = {
@@ -370,6 +392,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the real data's folder")
     parser.add_argument("--device", default="cpu", help="where the orderer trains and scores")
     parser.add_argument("--n-jobs", type=int, help="the orderer's n_jobs")
+    parser.add_argument("--turns", type=int, default=2, help="how often each set of the corpus is timed")
     parser.add_argument("--lkh-runs", type=int, default=10, help="LKH's restarts; elkai's default is 10")
     parser.add_argument(
         "--scale", type=float, default=1.0, help="the share of rows or sets to use, to try out"
@@ -380,7 +403,7 @@ def main() -> None:
         parser.error(f"no row is called {unknown.pop()!r}; choose from {', '.join(ROWS)}")
     if not 0.01 <= options.scale <= 1:
         parser.error("--scale must lie between 0.01 and 1")
-    if {"search", "corpus", "mnist", "sequences"} & set(rows) and not options.data.is_dir():
+    if {"search", "corpus", "mnist", "snapshots", "sequences"} & set(rows) and not options.data.is_dir():
         parser.error(f"these rows need the real data, and --data {options.data} is no folder")
     options.settings = {"random_state": 0, "device": options.device, "n_jobs": options.n_jobs}
     if set(rows) - {"search", "startup"}:

@@ -60,12 +60,15 @@ def alignment(rows: np.ndarray, shape: Shape) -> float:
 
 def details_of(rows: np.ndarray, shape: Shape) -> np.ndarray:
     """Each picture's detail as a unit vector, whose product with another's is their correlation."""
-    return normalize(np.array([_detail(grey(row, shape)) for row in rows]))
+    sides = np.delete(shape, list(channel_axes(shape) or ()))
+    size = np.maximum(1, np.rint(THUMBNAIL_SIDE * sides / np.sqrt(sides.prod()))).astype(int).tolist()
+    down, across = (resampling(*pair, Image.Resampling.BOX) for pair in zip(sides, size, strict=True))
+    small = np.array([down @ grey(row, shape) @ across.T for row in rows], np.float32)
+    return normalize((small - uniform_filter(small, (1, 3, 3))).reshape(len(rows), -1))
 
 
-def _detail(picture: np.ndarray) -> np.ndarray:
-    size = [max(1, round(THUMBNAIL_SIDE * side / np.sqrt(picture.size))) for side in picture.shape]
-    small = np.asarray(
-        Image.fromarray(picture.astype(np.float32)).resize((size[1], size[0]), Image.Resampling.BOX)
-    )
-    return (small - uniform_filter(small, 3)).ravel()
+def resampling(old: int, new: int, how: Image.Resampling) -> np.ndarray:
+    """The (new, old) matrix by which Pillow resizes one axis."""
+    identity = Image.fromarray(np.eye(old, dtype=np.float32))
+    matrix = np.asarray(identity.resize((old, new), how), np.float64)
+    return matrix / matrix.sum(axis=1, keepdims=True)

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from skgmn._data.validation import Rows, as_dense, row_blocks
-from skgmn._geometry.pictures import Shape, channel_axes
+from skgmn._geometry.pictures import Shape, channel_axes, resampling
 
 AREA = 64 * 72
 """Larger frames are shrunk to this many pixels, which order them as well as more do."""
@@ -60,12 +60,5 @@ class Canvas:
 def _resize(frames: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     if frames.shape[2:] == size:
         return frames
-    down, across = map(_resampling, frames.shape[2:], size)
+    down, across = map(resampling, frames.shape[2:], size, [Image.Resampling.BILINEAR] * 2)
     return down @ frames @ across.T
-
-
-def _resampling(old: int, new: int) -> np.ndarray:
-    """The (new, old) matrix by which Pillow resizes one axis."""
-    identity = Image.fromarray(np.eye(old, dtype=np.float32))
-    matrix = np.asarray(identity.resize((old, new), Image.Resampling.BILINEAR), np.float64)
-    return matrix / matrix.sum(axis=1, keepdims=True)
