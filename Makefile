@@ -1,15 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
 
-.PHONY: test demo docs fixtures benchmark-tools
+.PHONY: test lint test-search demo docs fixtures benchmark-tools
 
+# The search's tests compile its kernels. They go first, or every worker would compile them for itself.
 test: $(INSTALLED)
+	$(MAKE) --no-print-directory -j2 lint test-search
+	$(PYTEST) --ignore tests/search -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-search: $(INSTALLED)
+	$(PYTEST) tests/search
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py results

@@ -31,7 +31,7 @@ __all__ = [
     "trends",
 ]
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "Bruno": "_bruno.estimator",

@@ -105,7 +105,8 @@ class Loop(Line):
 
 
 Topology = Line
-LINE, LOOP = Line(), Loop()
+LINE = Line()
+LOOP = Loop()
 
 
 def topology_of(cyclic: Any) -> Topology:

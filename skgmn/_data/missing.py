@@ -11,16 +11,25 @@ from skgmn._data.validation import Rows, has_gaps, row_blocks
 MOST_REFERENCES = 2000
 """The rows among which neighbours are sought."""
 
-SPARE_VALUES, FEWEST_REFERENCES = 2**17, 32
+SPARE_VALUES = 2**17
 """A table without gaps keeps only about this many values, in case later rows have some."""
 
-NEIGHBOURS, RIDGES = (4, 12, 40), (0.003, 0.1, 1.0, 10.0)
-"""A smooth path is best filled from few rows, closely fitted, and noisy snapshots from many, loosely."""
+FEWEST_REFERENCES = 32
+"""However wide the table, so many rows are kept."""
+
+NEIGHBOURS = (4, 12, 40)
+"""A smooth path is best filled from few rows, and noisy snapshots from many."""
+
+RIDGES = (0.003, 0.1, 1.0, 10.0)
+"""A smooth path is best fitted closely, and noisy snapshots loosely."""
 
 ROUNDS = 5
 
-PROBES, HIDDEN = 100, 0.1
-"""Neighbours and ridge are chosen on this many rows, by hiding this share of their values."""
+PROBES = 100
+"""Neighbours and ridge are chosen on this many rows."""
+
+HIDDEN = 0.1
+"""The share of those rows' values that is hidden, and guessed."""
 
 
 @dataclasses.dataclass
@@ -54,7 +63,8 @@ def fit_filler(X: Rows) -> Filler:
     counts = bool(np.all(np.isnan(rows) | ((rows >= 0) & (rows == np.rint(rows)))))
     if not gaps:
         return Filler(rows, counts)
-    rows, missing = rows.astype(np.float64), np.isnan(rows)
+    rows = rows.astype(np.float64)
+    missing = np.isnan(rows)
     means = np.nansum(rows, axis=0) / np.maximum((~missing).sum(axis=0), 1)
     low, high = np.nan_to_num([np.fmin.reduce(rows), np.fmax.reduce(rows)])
     filler = Filler(np.where(missing, means.clip(low, high), rows), counts)

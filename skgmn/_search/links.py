@@ -78,7 +78,9 @@ def price(prices: Prices, a: int, b: int) -> float:
 
 def link_costs(prices: Prices, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The cost of each link ``a[i]``, ``b[i]``."""
-    a, b, costs = plain(a, np.int32), plain(b, np.int32), np.empty(len(a))
+    a = plain(a, np.int32)
+    b = plain(b, np.int32)
+    costs = np.empty(len(a))
     step = 2**26 // (prices.points.shape[1] + 64)
     for low in range(0, len(a), step):
         _link_costs(prices, a[low : low + step], b[low : low + step], costs[low : low + step])
