@@ -61,7 +61,7 @@ BLEND_POWER = 16
 
 
 @dataclasses.dataclass
-class Album:
+class PhotoIndex:
     """Distinct photos in canonical order, as ``keypoints``, and the ``words`` that summarise them."""
 
     shape: Shape
@@ -71,7 +71,7 @@ class Album:
     shortlist: int
 
     @classmethod
-    def of(cls, shape: Shape, matcher: Matcher, keypoints: list[Keypoints]) -> "Album":
+    def of(cls, shape: Shape, matcher: Matcher, keypoints: list[Keypoints]) -> "PhotoIndex":
         rng = np.random.default_rng(0)
         roots = np.zeros((0, 128), np.float32)
         if len(keypoints) > SHORTLIST + 1:
@@ -120,7 +120,7 @@ class Album:
 class Overlap:
     """The fitted photos, what each shares with itself (``own``), and their squared distances."""
 
-    album: Album
+    index: PhotoIndex
     own: np.ndarray
     squares: np.ndarray
     embedding: Embedding
@@ -134,7 +134,7 @@ class Overlap:
                 "array; or reshape an ImageEncoder's rows to its image_shape_."
             )
         photos, owner = _keypoints(rows, shape, Matcher(), run, LANDMARKS)
-        fitted, table = cls.of(Album.of(shape, Matcher(), photos), run)
+        fitted, table = cls.of(PhotoIndex.of(shape, Matcher(), photos), run)
         if len(photos) > 1 and not fitted.own.any():
             raise ValueError(
                 "metric='overlap' finds no detail to match in these images. Use metric='euclidean'."
@@ -142,25 +142,25 @@ class Overlap:
         return fitted, table[owner]
 
     @classmethod
-    def of(cls, album: Album, run: Run) -> tuple["Overlap", np.ndarray]:
-        photos = album.keypoints
-        n = len(album.keypoints)
+    def of(cls, index: PhotoIndex, run: Run) -> tuple["Overlap", np.ndarray]:
+        photos = index.keypoints
+        n = len(index.keypoints)
         listed = np.eye(n, dtype=bool)
-        np.put_along_axis(listed, album.likest(photos), True, axis=1)
+        np.put_along_axis(listed, index.likest(photos), True, axis=1)
         pairs = np.triu(listed | listed.T)
-        tasks = [(album.matcher, photos[i], [photos[j] for j in np.flatnonzero(pairs[i])]) for i in range(n)]
+        tasks = [(index.matcher, photos[i], [photos[j] for j in np.flatnonzero(pairs[i])]) for i in range(n)]
         shared = np.zeros((n, n))
         shared[pairs] = np.concatenate(run.map(_shared, tasks, "matching"))
         own = shared.diagonal().copy()
         steps = np.where(pairs, _squared_steps(shared, own[:, None], own), np.inf)
         chains = csgraph.dijkstra(csgraph.csgraph_from_dense(steps, null_value=np.inf), directed=False)
-        squares = np.minimum(chains, _unrelated(album.matcher))
+        squares = np.minimum(chains, _unrelated(index.matcher))
         embedding = classical_scaling(squares, 1)[0]
-        return cls(album, own, squares, embedding), embedding.project(squares)
+        return cls(index, own, squares, embedding), embedding.project(squares)
 
     def coordinates(self, rows: Rows, run: Run) -> np.ndarray:
         """Each photo's place, from the shortest chains that begin with a step to a fitted photo."""
-        photos, owner = _keypoints(rows, self.album.shape, self.album.matcher, run)
+        photos, owner = _keypoints(rows, self.index.shape, self.index.matcher, run)
         return self._place(photos, run)[owner]
 
     def among_themselves(self, rows: Rows, run: Run) -> tuple[np.ndarray, np.ndarray]:
@@ -168,7 +168,7 @@ class Overlap:
 
         Photos of another walk share nothing with the fitted ones, and would all get one place.
         """
-        photos, owner = _keypoints(rows, self.album.shape, self.album.matcher, run)
+        photos, owner = _keypoints(rows, self.index.shape, self.index.matcher, run)
         placed = self._place(photos, run)
         if len(photos) > LANDMARKS:
             warnings.warn(
@@ -178,8 +178,8 @@ class Overlap:
                 stacklevel=2,
             )
             return placed[owner], placed[owner]
-        album = Album.of(self.album.shape, self.album.matcher, photos)
-        own = Overlap.of(album, run)[1][:, : placed.shape[1]]
+        index = PhotoIndex.of(self.index.shape, self.index.matcher, photos)
+        own = Overlap.of(index, run)[1][:, : placed.shape[1]]
         centre = placed.mean(axis=0)
         left, _, right = linalg.svd(own.T @ (placed - centre), full_matrices=False)
         return (own @ left @ right + centre)[owner], placed[owner]
@@ -191,10 +191,10 @@ class Overlap:
         return (weights / weights.sum(axis=1, keepdims=True)) @ photos
 
     def _place(self, photos: list[Keypoints], run: Run) -> np.ndarray:
-        matcher = self.album.matcher
-        likest = self.album.likest(photos)
+        matcher = self.index.matcher
+        likest = self.index.likest(photos)
         tasks = [
-            (matcher, photo, [photo, *(self.album.keypoints[j] for j in others)])
+            (matcher, photo, [photo, *(self.index.keypoints[j] for j in others)])
             for photo, others in zip(photos, likest, strict=True)
         ]
         shared = np.array(run.map(_shared, tasks, "matching"))
@@ -214,10 +214,10 @@ def fit_if_photos(rows: np.ndarray, shape: Shape, run: Run) -> tuple[Overlap, np
     if np.median([len(photo.poses) for photo in probes]) < DETAILED:
         return None
     photos, owner = _keypoints(rows, shape, Matcher(), run)
-    album = Album.of(shape, Matcher(), photos)
-    if not album.overlaps():
+    index = PhotoIndex.of(shape, Matcher(), photos)
+    if not index.overlaps():
         return None
-    fitted, table = Overlap.of(album, run)
+    fitted, table = Overlap.of(index, run)
     return None if _pixels_order_better(rows[first], shape, table) else (fitted, table[owner])
 
 

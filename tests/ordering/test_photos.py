@@ -130,7 +130,7 @@ def test_a_flat_drawing_keeps_its_pixels_because_their_order_is_the_better(monke
     squares = (across / 64 - np.linspace(0.1, 0.87, 30)[:, None, None]) ** 2 + (down / 48 - 0.5) ** 2
     frames = np.rint(4.08 * np.exp(-squares / 0.03))
     monkeypatch.setattr(overlap, "DETAILED", 0)
-    monkeypatch.setattr(overlap.Album, "overlaps", lambda album: True)
+    monkeypatch.setattr(overlap.PhotoIndex, "overlaps", lambda index: True)
     assert overlap.fit_if_photos(flat(frames), frames.shape[1:], Run()) is None
 
 

@@ -42,8 +42,8 @@ RECORDS = [
     Record("hellinger", "_geometry.metrics.Hellinger", ""),
     Record("precomputed", "_geometry.metrics.Precomputed", "landmarks embedding"),
     Record("pairwise", "_geometry.metrics.Pairwise", "metric options landmarks embedding"),
-    Record("overlap", "_geometry.overlap.Overlap", "album own squares embedding"),
-    Record("album", "_geometry.overlap.Album", "shape matcher keypoints words shortlist"),
+    Record("overlap", "_geometry.overlap.Overlap", "album=index own squares embedding"),
+    Record("album", "_geometry.overlap.PhotoIndex", "shape matcher keypoints words shortlist"),
     Record("keypoints", "_geometry.keypoints.Keypoints", "poses descriptors"),
     Record(
         "matcher", "_geometry.keypoints.Matcher", "area most_zoom n_keypoints contrast tolerance same_spot"
