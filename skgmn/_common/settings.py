@@ -1,6 +1,7 @@
 """What an estimator hands to its model: the parameters, and where to run."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from joblib import Parallel, delayed
 from joblib.parallel import ThreadingBackend, get_active_backend
+from sklearn import config_context, get_config
 
 from skgmn._common.progress import progress
 from skgmn._common.threads import allowed_threads, serial_libraries, task_threads
@@ -55,7 +57,8 @@ class Settings:
 class Run:
     """Where and how loudly to work. None of it changes an order.
 
-    With ``n_jobs=None``, tasks get the threads that the libraries would have had.
+    With ``n_jobs=None``, tasks get the threads that joblib is set to, or else those that the libraries would
+    have had.
     """
 
     device: torch.device = dataclasses.field(default_factory=lambda: torch.device("cpu"))
@@ -68,14 +71,17 @@ class Run:
             return [function(*task) for task in tasks]
         with serial_libraries():
             backend = get_active_backend(prefer="threads")[0]
+            errors = {**np.geterr(), "call": np.geterrcall()}
+            as_here = functools.partial(_in_context, get_config(), errors, function)
             if self.n_jobs != 1 and not isinstance(backend, ThreadingBackend):
-                calls = (delayed(_serially)(function, task) for task in progress(tasks, label, self.verbose))
+                calls = (delayed(_serially)(as_here, task) for task in progress(tasks, label, self.verbose))
                 return Parallel(self.n_jobs)(calls)
-            n_threads = backend.effective_n_jobs(self.n_jobs) if self.n_jobs else allowed_threads()
+            n_jobs = self.n_jobs or get_active_backend()[1]
+            n_threads = backend.effective_n_jobs(n_jobs) if n_jobs else allowed_threads()
             if n_threads == 1:
                 return [function(*task) for task in progress(tasks, label, self.verbose)]
             with task_threads(n_threads) as pool:
-                futures = [pool.submit(function, *task) for task in tasks]
+                futures = [pool.submit(as_here, *task) for task in tasks]
                 return [future.result() for future in progress(futures, label, self.verbose)]
 
     def on_rows(self, n_rows: float) -> "Run":
@@ -85,6 +91,12 @@ class Run:
     def within(self, n_tasks: int) -> "Run":
         """The run for each of ``n_tasks`` tasks: quiet and serial, unless there is only one."""
         return self if n_tasks == 1 else Run(self.device)
+
+
+def _in_context(config: dict[str, Any], errors: Any, function: Callable[..., T], *task: Any) -> T:
+    """Call under the caller's scikit-learn ``config`` and numpy ``errors``, which no worker inherits."""
+    with config_context(**config), np.errstate(**errors):
+        return function(*task)
 
 
 def _serially(function: Callable[..., T], task: tuple[Any, ...]) -> T:

@@ -6,7 +6,9 @@ On small matrices those pools only compete, and make a fit slower on two cores t
 import contextlib
 import functools
 import math
+import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
@@ -28,20 +30,29 @@ class SharedSetting:
     def __init__(self, change: Callable[[contextlib.ExitStack], object]) -> None:
         self.change = change
         self.lock = threading.Lock()
-        self.n_inside = 0
+        self.inside: list[int] = []
         self.undo = contextlib.ExitStack()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_other_threads)
 
     def __enter__(self) -> None:
         with self.lock:
-            if not self.n_inside:
+            if not self.inside:
                 self.change(self.undo)
-            self.n_inside += 1
+            self.inside.append(threading.get_ident())
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
-            self.n_inside -= 1
-            if not self.n_inside:
+            self.inside.remove(threading.get_ident())
+            if not self.inside:
                 self.undo.close()
+
+    def _forget_other_threads(self) -> None:
+        """A forked process has none of them, so they would never leave, nor release the lock."""
+        self.lock = threading.Lock()
+        self.inside = [thread for thread in self.inside if thread == threading.get_ident()]
+        if not self.inside:
+            self.undo.close()
 
 
 @functools.cache
@@ -50,6 +61,9 @@ def _pools(kind: str) -> ThreadpoolController:
 
 
 _SERIAL_BLAS = SharedSetting(lambda undo: undo.enter_context(_pools("blas").limit(limits=1)))
+
+_OWN_FILTERS = SharedSetting(lambda undo: undo.enter_context(warnings.catch_warnings()))
+"""Threads whose ``catch_warnings`` overlap put back each other's filters, and would leave some behind."""
 
 
 def allowed_threads() -> int:
@@ -89,10 +103,11 @@ def _n_entries(value: Any) -> int:
 def task_threads(n_threads: int) -> Iterator[ThreadPoolExecutor]:
     """Threads for tasks that start none of their own. An error, or Ctrl-C, drops the tasks that wait."""
     pool = ThreadPoolExecutor(n_threads, initializer=_stay_serial)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with _OWN_FILTERS:
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _stay_serial() -> None:
