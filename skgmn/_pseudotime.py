@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skgmn._analysis.annotations import annotate, is_anndata
+from skgmn._analysis.annotations import annotate, is_anndata, place_in, read_cells
 from skgmn._common.messages import warn
 from skgmn._data.advice import differ_in_depth
 from skgmn._data.chunks import is_chunked
 from skgmn._data.counts import are_counts, sample_by_total
 from skgmn._data.preparation import Prepared, Recipe, prepare_cells
 from skgmn._data.validation import Rows, as_dense
-from skgmn._files.backed import backed_rows
 from skgmn._files.cell_hints import cell_hints
 from skgmn._files.errors import listed
-from skgmn._files.h5ad import Representation, representation, variable_genes
+from skgmn._files.h5ad import Representation, variable_genes
 from skgmn._ordering.estimator import GenerativeMarkovOrderer
 
 
@@ -108,7 +107,7 @@ def pseudotime(
     )
     if reference is None:
         model = GenerativeMarkovOrderer(**{"random_state": 0, "period": period, **params})
-        rows = _read(adata, use_rep, layer)
+        rows = read_cells(adata, use_rep, layer)
         prepared = prepare_rows(adata, rows.data, rows.labels, rows.place, prepare, model.get_params())
         keep_recipe(model.fit(prepared.rows, **hints), prepared.recipe)
         results = row_results(model, prepared.rows, hints, cells=True)
@@ -117,7 +116,7 @@ def pseudotime(
         _check_reference(
             model, hints | params | {"period": period, "prepare": None if prepare == "auto" else prepare}
         )
-        rows = _read(adata, *_same_place(adata, model._model.recipe, use_rep, layer))
+        rows = read_cells(adata, *_same_place(adata, model._model.recipe, use_rep, layer))
         prepared = Prepared(_as_the_reference(model, rows), rows.labels, "as the reference")
         results = placed(model, prepared.rows, hints["batches"])
     adata = adata.copy() if copy else adata
@@ -126,15 +125,6 @@ def pseudotime(
     if return_model:
         return (adata, model) if copy else model
     return adata if copy else None
-
-
-def _read(adata: Any, use_rep: str | None, layer: str | None) -> Representation:
-    rows = representation(adata, use_rep, layer)
-    for caution in rows.cautions:
-        warn(caution)
-    if adata.isbacked and rows.place in ("X", "raw.X"):
-        rows.data = backed_rows(adata) if rows.place == "X" else rows.data[:]
-    return rows
 
 
 def keep_recipe(model: GenerativeMarkovOrderer, recipe: Recipe | None) -> None:
@@ -165,10 +155,7 @@ def _same_place(
             f"The reference was fitted to {place}, and an embedding that is computed anew has other axes. "
             "Fit it again with use_rep='X' or, if these cells are in that very embedding, give it as use_rep."
         )
-    for name in adata.layers:
-        if place == f"layers[{name!r}]":
-            return None, name
-    return "raw" if place == "raw.X" and adata.raw is not None else "X", None
+    return place_in(adata, place)
 
 
 def _as_the_reference(model: GenerativeMarkovOrderer, rows: Representation) -> Any:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skgmn._common.messages import warn
 from skgmn._data.period import is_cyclic
 from skgmn._data.preparation import prepare_cells
 from skgmn._data.validation import as_dense
 from skgmn._files.backed import backed_rows
 from skgmn._files.errors import listed
-from skgmn._files.h5ad import UNFIT_NAME, as_labels, representation
+from skgmn._files.h5ad import UNFIT_NAME, Representation, as_labels, representation
 from skgmn._ordering.branches import ancestry, tips_of
 
 OBS_KEYS = {"position": "pseudotime"} | {
@@ -36,6 +37,27 @@ READ_CELLS = 20_000
 
 def is_anndata(value: Any) -> bool:
     return hasattr(value, "obs_names")
+
+
+def read_cells(adata: Any, use_rep: str | None, layer: str | None) -> Representation:
+    """The rows at that place. Those of a backed ``X`` stay in their file."""
+    rows = representation(adata, use_rep, layer)
+    for caution in rows.cautions:
+        warn(caution)
+    if adata.isbacked and rows.place in ("X", "raw.X"):
+        rows.data = backed_rows(adata) if rows.place == "X" else rows.data[:]
+    return rows
+
+
+def place_in(adata: Any, place: str) -> tuple[str | None, str | None]:
+    """The ``use_rep`` and ``layer`` that lead to a `Representation`'s ``place``, or else to ``X``."""
+    for name in adata.layers:
+        if place == f"layers[{name!r}]":
+            return None, name
+    for name in adata.obsm:
+        if place == f"obsm[{name!r}]":
+            return name, None
+    return "raw" if place == "raw.X" and adata.raw is not None else "X", None
 
 
 def annotate(adata: Any, model: Any, results: pd.DataFrame, key: str, about: dict[str, str]) -> None:

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_scalar, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from skgmn._analysis.annotations import is_anndata, place_in, read_cells
 from skgmn._common.threads import serial_if_small
 from skgmn._common.topology import Topology
 from skgmn._data.chunks import is_chunked, take_rows
@@ -67,8 +68,8 @@ def suggest(model: Any, X: Any, *, n_rows: int = 5) -> np.ndarray:
     Parameters
     ----------
     model : fitted GenerativeMarkovOrderer, or a Pipeline that ends in one
-    X : array-like or sparse matrix of shape (n_samples, ...)
-        The rows that it was fitted to, in the same order.
+    X : array-like or sparse matrix of shape (n_samples, ...), or AnnData
+        The rows that it was fitted to, in the same order. For a model from `pseudotime`, its AnnData.
     n_rows : int, default=5
 
     Returns
@@ -99,6 +100,9 @@ def suggestions(model: Any, X: Any, *, n_rows: int = 5) -> list[Suggestion]:
     if not isinstance(model, GenerativeMarkovOrderer):
         raise TypeError(f"suggest needs a fitted GenerativeMarkovOrderer, but got {type(model).__name__}.")
     check_is_fitted(model)
+    if is_anndata(X) and (recipe := model._model.recipe) is not None:
+        cells = read_cells(X, *place_in(X, recipe.place))
+        X = recipe.apply(cells.data, cells.labels)
     n = X.shape[0] if hasattr(X, "shape") else len(X)
     if n != len(model.order_):
         raise ValueError(
@@ -137,7 +141,7 @@ def _levelled(found: list[Suggestion], dated: np.ndarray) -> list[Suggestion]:
 
 def _ask(model: GenerativeMarkovOrderer, X: Any, places: np.ndarray) -> Iterator[Suggestion]:
     rows = model.order_[places]
-    if not model._model.declared.snapshots:
+    if not model._model.holds_snapshots(model.labels_[rows[0]]):
         model._check_rows(_take(X, rows[:1]))
         return _along_a_path(
             rows, model._dated[rows], model.confidence_[places], model.position_interval_[rows]

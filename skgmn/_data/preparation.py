@@ -83,6 +83,14 @@ class Recipe:
         chunks = X.chunks[0], (len(columns),)
         return X.rechunk({1: -1}).map_blocks(prepare, chunks=chunks, meta=prepare(some)[:0])
 
+    def warn_if_unprepared(self, X: Any, name: str) -> None:
+        """No cell's log can exceed that of the total, but for rounding."""
+        if self.total is not None and X.max() > 1.001 * np.log1p(self.total):
+            warn(
+                f"{name} seems to hold raw counts, but the model was fitted to their scaled logs. "
+                "To place cells, use skgmn.pseudotime(adata, reference=model), which prepares them alike."
+            )
+
     def _prepare(self, columns: np.ndarray, X: Any) -> Any:
         return self.rescale(_prepare_chunk(self.total, columns, X))
 

@@ -32,8 +32,9 @@ from skgmn._ordering.hints.stored_dating import TimeRegression
 from skgmn._ordering.meta.auto import AUTO, narrowed
 from skgmn._ordering.meta.duplicates import best_first, duplicates_of
 from skgmn._ordering.meta.methods import METHODS, fit_method
-from skgmn._ordering.meta.mixture import fit_mixture, with_sequences
+from skgmn._ordering.meta.mixture import MixtureChain, fit_mixture, with_sequences
 from skgmn._ordering.meta.older import trail_from_anchors
+from skgmn._ordering.methods.curve.chain import CurveChain
 from skgmn._ordering.methods.method import Method
 from skgmn._ordering.methods.path.chain import PATH
 from skgmn._ordering.result import Chain, Result
@@ -89,8 +90,17 @@ class Model:
     def topology(self) -> Topology:
         return topology_of(self.chain.settings.cyclic)
 
+    def holds_snapshots(self, sequence: int) -> bool:
+        """Whether a sequence's rows are snapshots. In a mixture, each sequence has its own method."""
+        if isinstance(self.chain, MixtureChain):
+            chains = self.chain.chains
+            return sequence < len(chains) and isinstance(chains[sequence], CurveChain)
+        return self.declared.snapshots
+
     def check(self, rows: Rows, name: str = "X") -> Rows:
-        """Refuse values that the chain has no density for."""
+        """Refuse values that the chain has no density for, and warn of counts that it knows only as logs."""
+        if self.recipe is not None:
+            self.recipe.warn_if_unprepared(rows, name)
         if self.chain.settings.distribution == "bernoulli":
             check_unit_interval(rows, name, self.scaling.span)
         return rows
