@@ -56,6 +56,11 @@ def shares(X: Any, power: float = 1.0, dtype: Any = np.float64) -> Any:
     return X if power == 1 else X**power
 
 
+def profiles(X: Any, power: float | None, dtype: Any = np.float64) -> Any:
+    """The `shares` of each row's positive values, to a ``power``; with none, the rows as they are."""
+    return X if power is None else shares(X * (X > 0), power, dtype)
+
+
 def row_totals(X: Any) -> np.ndarray:
     """Of what was measured."""
     if sparse.issparse(X):

@@ -3,7 +3,6 @@
 import dataclasses
 
 import numpy as np
-from scipy import sparse
 
 from skgmn._data.batches import Batches
 from skgmn._data.table import distinct_rows
@@ -11,7 +10,7 @@ from skgmn._data.validation import Rows, as_dense, row_blocks
 from skgmn._geometry.neighbours import nearest_among
 from skgmn._ordering.batches.matching import FEWEST_ROWS, Matcher, thinned
 from skgmn._ordering.methods.curve.tuning import TUNING
-from skgmn._ordering.methods.snapshots import profiles, tame_rows
+from skgmn._ordering.methods.snapshots import project_profiles, tame_rows
 from skgmn._ordering.space import Mapped
 
 KEPT_ROWS = 3000
@@ -32,9 +31,7 @@ class Projection:
     reduced: bool
 
     def scores(self, X: Rows) -> np.ndarray:
-        blocks = row_blocks(X.shape[0], len(self.offset) if sparse.issparse(X) else X.shape[1])
-        parts = [profiles(X[block].astype(np.float64), self.power) @ self.axes for block in blocks]
-        return np.concatenate(parts) / self.unit - self.offset
+        return project_profiles(X, self.power, self.axes) / self.unit - self.offset
 
     def down(self, moves: np.ndarray) -> np.ndarray:
         """Differences between adjusted rows, in components."""

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.metrics import euclidean_distances
 
 from skgmn._common.topology import Topology, topology_of
-from skgmn._data.counts import shares
+from skgmn._data.counts import profiles
 from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset
 from skgmn._data.times import Units
@@ -63,7 +63,7 @@ class Dating:
         if not members:
             return None
         power = SHARE_POWER if as_shares else None
-        landmarks = Landmarks.of(_profiles(data.table, power), labels, rng)
+        landmarks = Landmarks.of(profiles(data.table, power, np.float32), labels, rng)
         size = float(np.sqrt(2 * (landmarks.components.spread**2).sum())) or 1.0
         units = Units.of(data.hints.levels)[0]
         dating = cls(units, power, landmarks, size, labels[[rows[0] for rows in members]], [])
@@ -110,7 +110,7 @@ class Dating:
         return self.units.restore(times), self.units.restore(intervals)
 
     def _points(self, rows: Rows) -> np.ndarray:
-        return self.landmarks.project(_profiles(rows, self.power)) / self.size
+        return self.landmarks.project(profiles(rows, self.power, np.float32)) / self.size
 
     def _calibrate(self, known: "_Known", members: list[np.ndarray], topology: Topology) -> float:
         """The margin by which the intervals of left-out rows must grow to hold enough of their times."""
@@ -161,10 +161,6 @@ def _places(chain: Any, rows: Rows) -> np.ndarray:
     """The frames of a path are evenly timed. Snapshots are not, and their progress leaves room for gaps."""
     location = chain.locate(rows)
     return location.positions if location.keys is None else location.progress
-
-
-def _profiles(rows: Rows, power: float | None) -> Rows:
-    return rows if power is None else shares(rows * (rows > 0), power, np.float32)
 
 
 def _closed_ranges(hints: Hints) -> np.ndarray:

@@ -4,14 +4,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
-from skgmn._data.counts import are_counts, shares
+from skgmn._data.counts import are_counts, profiles
 from skgmn._data.hints import Hints
 from skgmn._data.table import identify
-from skgmn._data.validation import Rows, as_dense
+from skgmn._data.validation import Rows, as_dense, row_blocks
 from skgmn._geometry.components import fit_components
 
 FEWEST_ROWS = 4
 """Fewer distinct rows hold no curve."""
+
+MIDDLE = 0.2
+"""Marked rows that lie this much later than they might are in the middle of a curve, and at no end."""
 
 
 def too_few(table: Rows) -> bool:
@@ -40,9 +43,10 @@ def holds_abundances(X: Rows) -> bool:
     return np.allclose(units, units.round(), rtol=0, atol=0.01) and are_counts(units.round())
 
 
-def profiles(X: Rows, power: float | None) -> Rows:
-    """Each row's shares, to a ``power``; with none, the rows as they are."""
-    return X if power is None else shares(X * (X > 0), power)
+def project_profiles(X: Rows, power: float | None, axes: np.ndarray) -> np.ndarray:
+    """The `profiles` along some ``axes``, in float64 and a block at a time."""
+    blocks = row_blocks(X.shape[0], axes.shape[1] if sparse.issparse(X) else X.shape[1])
+    return np.concatenate([profiles(X[block].astype(np.float64), power) @ axes for block in blocks])
 
 
 def weighted_profiles(X: Rows, power: float | None, rarity_power: float) -> tuple[Rows, np.ndarray]:
@@ -74,6 +78,11 @@ def sample_rows(hints: Hints, size: int, rng: np.random.Generator) -> np.ndarray
         named = rng.permutation(np.flatnonzero(hints.tips == tip))
         draw[named[: 1 + size // 10 // len(hints.tip_names)]] = -2
     return np.sort(np.argpartition(draw, size)[:size])
+
+
+def in_the_middle(position: float, share: float) -> bool:
+    """Whether a ``share`` of the rows, with this median ``position``, lies too late to begin a curve."""
+    return position > MIDDLE + share / 2
 
 
 def tame_rows(X: Rows, wild: float) -> np.ndarray:

@@ -23,14 +23,12 @@ from skgmn._ordering.hints.phase import set_by_times
 from skgmn._ordering.methods.curve.fitting import Curve, CurveFit, fit_curve
 from skgmn._ordering.methods.curve.tuning import TUNING, CurveTuning
 from skgmn._ordering.methods.method import COMMON_HINTS, Method
+from skgmn._ordering.methods.snapshots import in_the_middle
 from skgmn._ordering.result import Location, Result
 from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust.confidence import rate_links
 from skgmn._transition.fitting import SMALL, TransitionFitter
 from skgmn._transition.step import StepTransition
-
-MIDDLE = 0.2
-"""Rows marked ``start`` that lie this much later than they might are in the middle of a curve."""
 
 
 @dataclasses.dataclass
@@ -126,7 +124,8 @@ def _progress(lengths: np.ndarray, keys: np.ndarray, topology: Topology) -> np.n
 
 
 def _warn_of_middle(marked: np.ndarray, share: float) -> None:
-    if (middle := np.median(marked)) > MIDDLE + share / 2:
+    middle = float(np.median(marked))
+    if in_the_middle(middle, share):
         warn(
             f"The rows marked start lie in the middle of the curve, at position {middle:.2f}, so the order "
             "cannot begin with them all. If the process grows both ways from them, use method='tree'."

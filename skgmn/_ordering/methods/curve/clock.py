@@ -50,6 +50,9 @@ ROUGH = 0.15
 HARMONICS = 4
 """A rough clock has so many. Crowding up to this frequency is put down to them, and finer to replicates."""
 
+N_LEADING = 4
+"""A shape is judged on so many components: the two of an ellipse, and two for what bends it."""
+
 
 class Clock(NamedTuple):
     """An ellipse through ``nodes`` (g, 2), where a row x lies at ``x @ axes - offset`` with unit noise.
@@ -128,7 +131,7 @@ def _misfit(scores: np.ndarray, phases: np.ndarray, n_harmonics: int) -> float:
     waves = np.c_[np.ones(len(phases)), turns.real, turns.imag]
     if len(phases) <= waves.shape[1] + 1:
         return 1.0
-    leading = scores[:, :HARMONICS]
+    leading = scores[:, :N_LEADING]
     left = leading - waves @ np.linalg.lstsq(waves, leading)[0]
     return float(left.var(axis=0, ddof=waves.shape[1]).sum() / leading.var(axis=0, ddof=1).sum())
 

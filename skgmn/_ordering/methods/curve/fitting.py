@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 
 from skgmn._common.settings import Settings
 from skgmn._common.topology import LINE, Topology, quantiles, topology_of
+from skgmn._data.counts import profiles
 from skgmn._data.hints import Hints
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.arc_length import shares_of_length
@@ -28,7 +29,6 @@ from skgmn._ordering.methods.curve.vote import vote
 from skgmn._ordering.methods.snapshots import (
     embed,
     holds_abundances,
-    profiles,
     sample_rows,
     tame_rows,
     weighted_profiles,

@@ -7,6 +7,7 @@ from scipy.stats import kendalltau
 
 from skgmn._common.topology import quantiles
 from skgmn._ordering.branches import tips_of
+from skgmn._ordering.methods.snapshots import in_the_middle
 from skgmn._ordering.methods.tree.fitting import TreeFit
 from skgmn._ordering.methods.tree.search import cluster, cluster_counts, tree_to, whitening
 from skgmn._ordering.methods.tree.skeleton import Skeleton
@@ -39,7 +40,7 @@ def shape_of(
     if tree - line < tuning.fork_gain:
         return Shape.LINE
     marked = np.median(quantiles(keys)[start])
-    at_an_end = min(marked, 1 - marked) < tuning.middle + start.mean() / 2
+    at_an_end = not in_the_middle(min(marked, 1 - marked), start.mean())
     agreed = abs(kendalltau(keys, places.distances).statistic) > tuning.agreement
     return Shape.DISPUTED if tree - curve > tuning.fork_gain and at_an_end and not agreed else Shape.TREE
 

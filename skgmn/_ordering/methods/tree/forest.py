@@ -7,11 +7,10 @@ a row's distance is doubtful and its fate open.
 import dataclasses
 
 import numpy as np
-from scipy import sparse
 
-from skgmn._data.validation import Rows, row_blocks
+from skgmn._data.validation import Rows
 from skgmn._ordering.branches import ancestry, tips_of
-from skgmn._ordering.methods.snapshots import profiles
+from skgmn._ordering.methods.snapshots import project_profiles
 from skgmn._ordering.methods.tree.tree import Places, Tree, likeliest_branch, locate_in_blocks
 
 
@@ -36,9 +35,7 @@ class Forest:
 
     def project(self, X: Rows) -> np.ndarray:
         """The components of the rows."""
-        blocks = row_blocks(X.shape[0], len(self.offset) if sparse.issparse(X) else X.shape[1])
-        parts = [profiles(X[block].astype(np.float64), self.power) @ self.axes for block in blocks]
-        return np.concatenate(parts) - self.offset
+        return project_profiles(X, self.power, self.axes) - self.offset
 
     def place(self, points: np.ndarray) -> Places:
         """`locate`, from the components."""

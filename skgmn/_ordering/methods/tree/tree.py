@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from skgmn._data.counts import profiles
 from skgmn._data.validation import Rows, row_blocks
 from skgmn._geometry.polyline import project
 from skgmn._ordering.branches import Branches, ancestry, tips_of
-from skgmn._ordering.methods.snapshots import profiles
 from skgmn._ordering.methods.tree.skeleton import Skeleton
 
 

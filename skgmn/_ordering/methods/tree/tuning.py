@@ -35,7 +35,6 @@ class TreeTuning:
     # When "auto" prefers a tree
     fork_rows: int = 20  # two tips must have this many rows each
     fork_gain: float = 0.4  # nats per left-out row, by which one shape explains the rows better than another
-    middle: float = 0.2  # marked rows that lie this much later than they might are not at a curve's end
     agreement: float = 0.7  # the τ from which a tree and a curve tell the same time
 
     neighbours: int = 12  # for the warning of unconnected groups: rows connect through so many nearest rows
