@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skgmn._analysis.suggest import suggestions
@@ -18,6 +19,7 @@ from skgmn.cli._corrections import Corrections
 from skgmn.cli._ordering import TREES_HAVE_NO_REVERSE, Ordering
 from skgmn.cli._result import Outcome
 from skgmn.cli._table import in_table_order
+from skgmn.cli._versions import Versions
 
 
 def fit(
@@ -31,21 +33,31 @@ def fit(
     if flags.reverse and METHODS[flags.method].branching:
         raise ValueError(TREES_HAVE_NO_REVERSE)
     X = prepared.rows
+    versions = Versions.of(source, X) if isinstance(source, Frames) else None
+    if versions:
+        copies = np.flatnonzero(versions.originals != np.arange(len(X)))
+        X[copies] = X[versions.originals[copies]]
     orderer = GenerativeMarkovOrderer(**params).fit(X, **hints)
-    found = corrected(Ordering.of(orderer), corrections.of(source), hints)
+    duplicate_of = np.asarray(orderer.duplicate_of_)
+    if versions:
+        duplicate_of = versions.duplicate_of(duplicate_of)
+    corrected_rows = corrections.of(source)
+    found = corrected(Ordering.of(orderer, duplicate_of), corrected_rows, hints)
     if flags.save and (found.order_ != orderer.order_).any():
         warn(f"{flags.save} holds the order as it was fitted, without the places that you corrected.")
-    if flags.reverse:
-        found = found.reversed()
+    held = [corrected_rows["fixed"], *(hints[name] for name in ("start", "end") if hints[name] is not None)]
+    found = found.reversed() if flags.reverse else found.with_best_first(np.any(held, axis=0))
     rows = row_results(orderer, X, hints, cells=isinstance(source, Samples) and source.kind == "cells")
     rows = rows.assign(**placement(found), progress=found.progress_)
     if "sequence" in rows or found.labels_.any():
         rows = rows.assign(sequence=found.labels_, sequence_reliability=found.reliabilities)
     rows = in_table_order(rows)
     if flags.suggest:
-        asked = suggestions(orderer, X, n_rows=flags.suggest)
-        rows["suggested"] = pd.Series({one.row: n for n, one in enumerate(asked, 1)}, dtype="Int64")
-        rows["would_settle"] = pd.Series({one.row: one.reason(source.names) for one in asked}, dtype=object)
+        kept = found.best if flags.duplicates == "drop" else np.arange(len(rows))
+        asked = {kept[one.row]: one for one in suggestions(orderer, X, n_rows=flags.suggest)}
+        rows["suggested"] = pd.Series({row: n for n, row in enumerate(asked, 1)}, dtype="Int64")
+        reasons = {row: one.reason(source.names) for row, one in asked.items()}
+        rows["would_settle"] = pd.Series(reasons, dtype=object)
     names = [source.names[best] if best >= 0 else None for best in found.duplicate_of_]
     rows["duplicate_of"] = pd.Series(names, dtype=object)
     order = found.order_

@@ -45,9 +45,10 @@ class Ordering:
     """About how many rows were lost at a link."""
 
     @classmethod
-    def of(cls, orderer: Any) -> Self:
-        best = _best_versions(orderer.duplicate_of_)[orderer.order_]
+    def of(cls, orderer: Any, duplicate_of: np.ndarray) -> Self:
+        best = _best_versions(duplicate_of)[orderer.order_]
         own = {
+            "duplicate_of_": duplicate_of,
             "cyclic": is_cyclic(orderer),
             "reliabilities": np.r_[orderer.sequence_reliability_, np.nan][orderer.labels_],
             "guesses": {_pair(best, place) for place in guessed_joins(orderer)},
@@ -78,6 +79,15 @@ class Ordering:
         linked = {place: _pair(best, place) for place in places if labels[place] == labels[place + 1]}
         return {place: pair for place, pair in linked.items() if pair in pairs}
 
+    def with_best_first(self, held: np.ndarray | None = None) -> Self:
+        """Each copy behind the best version beside it. Rows in the mask ``held`` keep their places."""
+        order = self.order_
+        begins = (np.diff(self.best[order], prepend=-1) != 0) | (np.diff(self.labels_[order], prepend=0) != 0)
+        if held is not None:
+            begins |= held[order] | np.roll(held[order], 1)
+        places = np.lexsort((self.duplicate_of_[order] >= 0, begins.cumsum()))
+        return dataclasses.replace(self, order_=order[places])
+
     def reversed(self) -> Self:
         """Each sequence from its other end. A copy still follows its best version."""
         if self.is_tree:
@@ -98,15 +108,14 @@ class Ordering:
             turned = last - interval[rows, ::-1]
             is_whole = np.diff(interval[rows]) >= 1
             interval[rows] = np.where(is_whole, interval[rows], turned % 1) if self.cyclic else turned
-        versions = np.diff(self.best[order], prepend=-1).astype(bool).cumsum()
         return dataclasses.replace(
             self,
-            order_=order[np.lexsort((self.duplicate_of_[order] >= 0, versions))],
+            order_=order,
             confidence_=confidence,
             position_=position,
             position_interval_=interval,
             progress_=(1 - self.progress_) % 1 if self.cyclic else 1 - self.progress_,
-        )
+        ).with_best_first()
 
 
 def _best_versions(duplicate_of: np.ndarray) -> np.ndarray:

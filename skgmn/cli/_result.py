@@ -103,10 +103,12 @@ class Outcome(Placement):
 
     @cached_property
     def joins(self) -> list[Join]:
-        """The links, the least sure first."""
+        """The links, the least sure first. One between two copies is no join."""
         order = self.model.order_
         following, confidence = links(self.model)
         places = np.argsort(confidence, kind="stable")[: np.count_nonzero(~np.isnan(confidence))]
+        best = self.model.best[order]
+        places = places[best[places] != best[following[places]]]
         labels = self.model.labels_[order]
         firsts = dict(zip(*np.unique(labels, return_index=True), strict=True))
         where = "sequence {}, after place {}" if len(firsts) > 1 else "after place {1}"

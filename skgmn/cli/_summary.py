@@ -72,9 +72,8 @@ def on_joins(result: "Outcome") -> str:
 
 def joins_to_check(result: "Outcome") -> list[str]:
     doubtful = [join for join in result.joins if join.confidence < DOUBTFUL]
-    names = result.source.names
     return [
-        f"  check {names[join.rows[0]]} to {names[join.rows[1]]}, {join.where}: {join.confidence:.0%} sure"
+        f"  check {' to '.join(_names(result, join.rows))}, {join.where}: {join.confidence:.0%} sure"
         for join in (doubtful[:MOST_NAMED] if 2 * len(doubtful) <= len(result.joins) else [])
     ]
 
@@ -96,7 +95,7 @@ def _on_guesses(result: "Outcome") -> str:
     n_stretches = len(places) + (0 if found.cyclic else found.labels_.max() + 1)
     doubts = [join.confidence < DOUBTFUL for join in result.joins if join.place not in places]
     kind = "sure stretches" if sum(doubts) <= SURE * len(doubts) else "stretches"
-    after = _listed([result.source.names[found.order_[place]] for place in places], MOST_NAMED)
+    after = _listed(_names(result, found.order_[places]), MOST_NAMED)
     guess = f"join after {after} is a guess" if len(places) == 1 else f"joins after {after} are guesses"
     lead = f"{n_stretches} {kind}; the" if n_stretches > len(set(found.labels_)) else "The"
     return f"{lead} {guess}.{_on_mixing(result)}"
@@ -145,8 +144,14 @@ def _on_gaps(result: "Outcome") -> str:
     if not (lost := result.gaps):
         return ""
     largest = sorted(lost, key=lambda place: -lost[place])
-    gaps = [f"about {lost[place]:,} after {result.source.names[found.order_[place]]}" for place in largest]
+    names = _names(result, found.order_[largest])
+    gaps = [f"about {lost[place]:,} after {name}" for place, name in zip(largest, names, strict=True)]
     return f"{counted(len(lost), 'likely gap')}, with {result.noun}s missing: {_listed(gaps, MOST_NAMED)}."
+
+
+def _names(result: "Outcome", rows: tuple[int, int] | np.ndarray) -> list[str]:
+    """A copy goes by its best version, which every output holds."""
+    return [result.source.names[row] for row in result.model.best[list(rows)]]
 
 
 def _listed(items: list[str], most: int) -> str:

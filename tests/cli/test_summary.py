@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 
 from skgmn.datasets import load_cockatoo, load_mri
@@ -28,6 +29,25 @@ def test_copies_are_counted_and_can_be_dropped(skgmn):
     assert len(list(Path("out").glob("*.png"))) == 20
     assert run.table["position"].notna().tolist() == [True] * 20 + [False] * 2
     assert run.table["duplicate_of"].notna().tolist() == [False] * 20 + [True] * 2
+
+
+@pytest.mark.parametrize("flags", ["", "--reverse", "--corrections turned.csv"])
+def test_previews_and_resaved_files_follow_the_original(skgmn, flags):
+    Path("in").mkdir()
+    expected = {}
+    for n, frame in enumerate(load_mri().images[60:72]):
+        image = Image.fromarray(np.uint8(255 * frame)).resize((256, 192))
+        image.save(f"in/{n:02}_whole.jpg", quality=95)
+        if n % 3 == 1:
+            image.resize((128, 96)).save(f"in/{n:02}_preview.jpg")
+            image.save(f"in/{n:02}_saved.jpg", quality=50)
+            expected |= dict.fromkeys((f"{n:02}_preview.jpg", f"{n:02}_saved.jpg"), f"{n:02}_whole.jpg")
+    Path("turned.csv").write_text("name,place\n" + "".join(f"{n:02}_whole.jpg,{-n}\n" for n in range(12)))
+    table = skgmn(f"order in --size 32 --method path --start 00_whole.jpg {flags}").table
+    assert table.set_index("name")["duplicate_of"].dropna().to_dict() == expected
+    originals = table["name"].where(table["duplicate_of"].isna())
+    assert originals.ffill().tolist() == table["duplicate_of"].fillna(table["name"]).tolist()
+    assert originals.dropna().tolist() == sorted(originals.dropna(), reverse=bool(flags))
 
 
 def test_a_gap_is_named_in_the_direction_written(skgmn):
