@@ -18,6 +18,9 @@ FIRST_COLUMNS = ("position", "low", "high", "confidence", "sequence", "branch", 
 STEPS_OF_TIME = {"D": 100, "s": 100, "ms": 100, "us": 0}
 """The units to which dates are rounded, and how many of each the dates must span."""
 
+NAME_LABELS = ("name", "column_1")
+"""A column of names under one of these would only repeat the first. The second stands for a blank corner."""
+
 DECIMALS = 6
 
 PROBABILITIES = {"confidence": 3, "sequence_reliability": 3}
@@ -62,8 +65,10 @@ def result_table(
     names = dict(zip(places, source.names, strict=True)) | left_out
     found.insert(0, "name", [names[place] for place in found.index])
     found.insert(1, "row", found.index)
-    if "name" in own and own["name"][places].astype(str).tolist() == source.names:
-        own = own.drop(columns="name")
+    measured = source.feature_names if isinstance(source, Samples) else []
+    for label in set(NAME_LABELS).intersection(own).difference(measured):
+        if own[label][places].astype(str).tolist() == source.names:
+            own = own.drop(columns=label)
     renamed = {label: _free(label, {*found, *own}) for label in own if label in found}
     return pd.concat([found, own.loc[found.index].rename(columns=renamed)], axis=1)
 

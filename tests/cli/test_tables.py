@@ -67,7 +67,7 @@ def test_blanks_are_said_and_rows_left_out_are_kept(skgmn):
     table.reindex([*NAMES, "empty"]).to_csv("in.csv")
     run = skgmn("order in.csv --end stage=last --blanks zero -o - -o out.h5ad")
     assert tau(run.table[:40]) > 0.95
-    assert run.table.iloc[-1].dropna().tolist() == ["empty", 40, "empty"]
+    assert run.table.iloc[-1].dropna().tolist() == ["empty", 40]
     assert "'=A1" in run.table["name"].tolist()
     assert b"nullable" not in Path("out.h5ad").read_bytes()  # anndata would refuse to write that again
     assert anndata.read_h5ad("out.h5ad").obs["skgmn_pseudotime"].idxmax() == NAMES[T.argmax()]
