@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from skgmn._files.cells import spelt_as_labels
+from skgmn._files.cells import CODE, spelt_as_labels
 from skgmn._files.sheet import Sheet
 
 ID_WORDS = frozenset({"id", "ids", "uid", "uuid", "identifier", "barcode", "accession"})
@@ -74,7 +74,7 @@ def identifier_columns(
         values = sheet.numbers[body, column]
         values = values[~np.isnan(values)]
         is_whole = not (values % 1).any()
-        if is_output and re.fullmatch("(sequence|branch)(_input)*", label):
+        if (is_output and re.fullmatch("(sequence|branch)(_input)*", label)) or _are_codes(cells):
             found.append(column)
         elif _is_so_named(label, cells, values):
             found += [column] * (is_whole or spelt_as_labels(cells) or column == 0)
@@ -87,6 +87,10 @@ def identifier_columns(
 
 def are_distinct(cells: np.ndarray) -> bool:
     return len(set(cells)) >= DISTINCT * len(cells)
+
+
+def _are_codes(cells: np.ndarray) -> bool:
+    return all(CODE.fullmatch(str(cell).strip()) for cell in cells if cell != "") and are_distinct(cells)
 
 
 def _is_so_named(label: str, cells: np.ndarray, values: np.ndarray) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 TOTAL = r"(grand |sub-?|row |column )?(totals?|sums?)|total[et]|totaal|summe|gesamt|σ|∑"
 
@@ -10,7 +11,7 @@ SUMMARY = re.compile(rf"({TOTAL}|means?|averages?|avg|mittelwert|moyenne)[.:]?",
 """A label that is enough by itself."""
 
 STATISTIC = re.compile(r"(sd|sem?|std|st\.? ?dev|median|min(imum)?|max(imum)?|n|count|%)[.:]?", re.I)
-"""Might be a sample's name, unless it stands with a summary at the foot of the table."""
+"""Might be a sample's name, unless it stands with a summary at the foot, or the numbers agree."""
 
 HINT_OF_TOTAL = re.compile(r"total|sums?(?![a-z])|gesamt|^(all|n)$", re.I)
 """A label that needs the numbers to agree."""
@@ -39,9 +40,9 @@ def rows_named_as_summaries(labels: list[str]) -> np.ndarray:
 
 
 def rows_of_totals(data: np.ndarray, labels: list[str]) -> np.ndarray:
-    """The mask of rows that sum all others or, if their label hints at it, those since the last such row."""
+    """The mask of rows that sum up all others or, if their label hints at it, those since the last one."""
+    found = _rows_of_statistics(data, labels)
     data = np.nan_to_num(data)
-    found = np.zeros(len(data), bool)
     first = 0
     for row in (row for row, label in enumerate(labels) if HINT_OF_TOTAL.search(label)):
         if row - first > 1 and _mostly_agree(data[row], data[first:row].sum(axis=0), ROUNDED, fewest=2):
@@ -74,6 +75,16 @@ def columns_of_totals(data: np.ndarray, labels: list[str]) -> list[int]:
             is_total = _sums_a_run(some[:, column], some[:, others], EXACT, shortest)
         kept = others if is_total else kept
     return sorted(set(range(len(labels))) - set(kept))
+
+
+def _rows_of_statistics(data: np.ndarray, labels: list[str]) -> np.ndarray:
+    """The mask of rows that are labelled as a statistic of the others, and hold one."""
+    found = np.array([bool(STATISTIC.fullmatch(label)) for label in labels], bool)
+    if found.any():
+        statistics = pd.DataFrame(data[~found]).agg(["min", "max", "median", "std", "sem", "count"])
+        agree = _mostly_agree(data[found, None], statistics.to_numpy(float), ROUNDED, fewest=2)
+        found[found] = agree.any(axis=1)
+    return found
 
 
 def _mostly_agree(totals: np.ndarray, sums: np.ndarray, tolerance: float, fewest: int) -> np.ndarray:

@@ -234,3 +234,16 @@ def test_opendocument(tmp_path):
         skgmn.read(save_ods(tmp_path / "t.ods", *rows, ("", cell(1) + cell(0, 'calcext:value-type="error"'))))
     with pytest.raises(ValueError, match="the limit is 50,000,000"):
         skgmn.read(save_ods(tmp_path / "t.ods", (far, cell(1, 'table:number-columns-repeated="51"'))))
+
+
+@pytest.mark.parametrize("form", ["+49151{:07}", "{}E2"])
+def test_codes_are_labels_under_any_header(read, form):
+    codes = [form.format(row**2 + 1) for row in range(12)]
+    found = read(COUNTS.assign(where=codes))
+    assert (found.feature_names, found.names) == (list("ABCDE"), codes)
+
+
+def test_a_statistic_is_left_out_where_its_numbers_agree(read):
+    table = pd.DataFrame(SPECTRA, [*NAMED["unit"][:-1], "SE"], list("ABCDEFG"))
+    found = read(pd.concat([table, table.agg(["min", "max", "std"]).round(3)]).to_csv())
+    assert found.names == table.index.tolist()
