@@ -1,12 +1,15 @@
 """A small model of each kind. `make fixtures` stores them in the current format, until its release."""
 
+import contextlib
 import copy
 import pickle
 import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.metrics import pairwise_distances
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -15,6 +18,7 @@ import skgmn
 from shapes import fork, helix, pan, ring, snapshots, strokes
 from skgmn import Bruno, BrunoClassifier, GenerativeMarkovOrderer, GMNClassifier, ImageEncoder
 from skgmn._persist.migrations import FORMAT
+from skgmn.cli import main
 
 FOLDER = Path(__file__).parent / "formats"
 SMALL = {"random_state": 0, "device": "cpu"}
@@ -248,6 +252,31 @@ def store(name, model, folder):
     (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
 
 
+def save_photos(photos, folder):
+    folder.mkdir(parents=True)
+    for number, photo in enumerate(photos):
+        Image.fromarray(photo).save(folder / f"{number:02}.png")
+
+
+def store_photo_classifier(folder):
+    """A file from ``skgmn classify --save``, with some photos and the table that it gives for them."""
+    rng = np.random.default_rng(0)
+    kinds = rng.normal(128, 30, (4, 1, 4, 4))
+    drawn = np.clip(kinds + rng.normal(0, 20, (4, 8, 4, 4)), 0, 255).astype("u1")
+    photos = np.concatenate(drawn[:, 4:])
+    folder = folder.resolve()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        save_photos(photos, Path("photos"))
+        for label, examples in zip("abc", drawn[:, :4], strict=False):
+            save_photos(examples, Path("examples", label))
+        assert not main(
+            ["classify", "examples", "photos", "--save=a.skgmn", "-o", "a.csv", "--device=cpu", "-q"]
+        )
+        shutil.copy("a.skgmn", folder / "photo_classifier.bin")
+        shutil.copy("a.csv", folder / "photo_classifier.csv")
+    np.save(folder / "photo_classifier.npy", photos)
+
+
 if __name__ == "__main__":
     folder, expected = FOLDER / str(FORMAT), {}
     shutil.rmtree(folder, ignore_errors=True)
@@ -257,3 +286,4 @@ if __name__ == "__main__":
         store(name, model, folder)
         expected |= {f"{name}.{key}": value for key, value in {"X": X, **answers(model, X)}.items()}
     np.savez_compressed(folder / "answers.npz", **expected)
+    store_photo_classifier(folder)

@@ -10,6 +10,9 @@ from skgmn._fewshot.estimator import GMNClassifier
 N_FOLDS = 5
 """Each class is left out a fifth at a time, or a row at a time if it has fewer."""
 
+FEWEST = 6
+"""Left-out rows that may set the temperature. Fewer would lower every probability, though all were right."""
+
 ENOUGH = 200
 """Left-out rows that settle the accuracy to a few points. No more folds are run."""
 
@@ -24,7 +27,7 @@ def calibrate(model: GMNClassifier, X: np.ndarray, y: np.ndarray, unlabelled: np
     """Temper a ``model`` of the default method that was fitted to ``X`` and ``y``, in place.
 
     Returns whether each left-out row got its class. Copies count once, and a class's only row is never
-    left out. So the result may be empty, and then the model is unchanged.
+    left out. So the result may be shorter than `FEWEST`, and then the model is unchanged.
     """
     codes = np.searchsorted(model.classes_, y)
     groups = distinct_rows_by_class(X, codes)
@@ -43,7 +46,8 @@ def calibrate(model: GMNClassifier, X: np.ndarray, y: np.ndarray, unlabelled: np
         scores.extend(trial.predict_log_proba(np.r_[X[held], others])[: len(held)])
     if not truth:
         return np.zeros(0, bool)
-    model._chains.temperature *= fit_temperature(np.array(scores), np.array(truth))
+    if len(truth) >= FEWEST:
+        model._chains.temperature *= fit_temperature(np.array(scores), np.array(truth))
     return np.argmax(scores, axis=1) == truth
 
 

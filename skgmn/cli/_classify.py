@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skgmn._data.rejection import threshold
+from skgmn._fewshot.calibration import FEWEST
 from skgmn._files.copies import write_copies
 from skgmn._files.errors import counted, listed
 from skgmn._files.folder import ImageFrames, read_folder
@@ -20,6 +21,9 @@ from skgmn.cli._terminal import in_flags, noting_warnings, say, verbosity
 
 POOR = 0.8
 """Below this left-out accuracy, so many labels need checking that the summary advises a way to do better."""
+
+ONE_PAIR = 2
+"""So many left-out examples only score each other, and show no spread to set ``--reject`` by."""
 
 ADVISED_MODEL = "facebook/dinov2-small"
 
@@ -145,7 +149,7 @@ def _label(
     nearest = classifier.classes_[proba.argmax(1)]
     familiarity = classifier.score_samples(queries)
     labels = nearest.copy()
-    if flags.reject and classifier._known_scores is not None:
+    if flags.reject and classifier._known_scores is not None and len(model.left_out_right) > ONE_PAIR:
         labels[familiarity < threshold(classifier._known_scores, flags.reject)] = flags.unknown_label
     labels[list(corrections)] = list(corrections.values())
     table = pd.DataFrame(
@@ -173,20 +177,27 @@ def _corrected(corrections: dict[int, str], known: set[str]) -> list[str]:
 def _assessment(model: PhotoClassifier, flags: SimpleNamespace) -> list[str]:
     """How far the labels can be believed, and how to do better."""
     right = model.left_out_right
-    if len(right):
+    is_measured = len(right) >= FEWEST
+    count = f"Left out in turn, {right.sum():,} of {counted(len(right), 'example')} got their own class"
+    if is_measured:
+        lines = [f"{count} ({right.mean():.0%}). The probabilities are calibrated on them."]
+    elif len(right):
         lines = [
-            f"Left out in turn, {right.sum():,} of {counted(len(right), 'example')} got their own class "
-            f"({right.mean():.0%}). The probabilities are calibrated on them."
+            f"{count}. That is too few to measure the accuracy, and the probabilities are not calibrated. "
+            "Add examples."
         ]
     else:
         lines = [
             "With one example to a class, the accuracy cannot be measured, nor the probabilities calibrated."
-            + " Strangers cannot be told: every image gets a class." * bool(flags.reject)
         ]
+    if flags.reject and len(right) <= ONE_PAIR:
+        lines[0] += " Strangers cannot be told: every image gets a class."
+    elif flags.reject and not is_measured:
+        lines[0] += " Until then, many known images may be taken for strangers; --reject 0 stops that."
     if model.encoder.model == "conv4" and len(right):
         lines.append("That flatters the classifier, since conv4 was trained on all the examples.")
-    is_poor = len(right) > 0 and right.mean() < POOR
-    if model.encoder.model == "pixels" and (is_poor or not len(right)):
+    is_poor = is_measured and right.mean() < POOR
+    if model.encoder.model == "pixels" and (is_poor or not is_measured):
         lines.append(
             "That is poor. " * int(is_poor) + "Pixels were compared, which suits things shown in one place "
             f"and pose. For other photos, give --model {ADVISED_MODEL}."

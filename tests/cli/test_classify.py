@@ -1,5 +1,6 @@
 """``skgmn classify``: its honesty, saved classifiers, and tables of labels."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 from skgmn import GMNClassifier, load, save
 from skgmn._fewshot import forecast
+from stored_models import FOLDER, save_photos
 
 CLASSES = ["=cat", "dog", "owl"]
 
@@ -58,6 +60,25 @@ def test_one_example_to_a_class_promises_nothing(skgmn):
     result = skgmn("classify examples photos")
     assert "cannot be measured" in result.said
     assert "unknown" not in set(result.table["label"])
+
+
+def test_one_corrected_label_sets_neither_temperature_nor_threshold(skgmn):
+    draw(n_examples=1)
+    Path("labels.csv").write_text("name,label\n06.png,dog\n")
+    result = skgmn("classify examples photos --labels labels.csv")
+    assert "2 of 2 examples" in result.said
+    assert "not calibrated" in result.said
+    assert result.table["probability"][:18].median() > 0.9
+    assert result.table["label"][:18].tolist() == np.repeat(["'=cat", "dog", "owl"], 6).tolist()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/photo_classifier.bin")), ids=lambda p: p.parent.name)
+def test_a_stored_classifier_gives_its_stored_answers(skgmn, path):
+    shutil.copy(path, "stored.skgmn")
+    save_photos(np.load(path.with_suffix(".npy")), Path("photos"))
+    expected = pd.read_csv(path.with_suffix(".csv"))
+    table = skgmn("classify stored.skgmn photos").table
+    pd.testing.assert_frame_equal(table[expected.columns], expected, atol=2e-4)
 
 
 def test_a_saved_classifier_answers_the_same_and_is_never_lost(skgmn):
