@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skgmn._common.messages import InputError
+from skgmn._common.messages import InputError, warn
 from skgmn._data.columns import as_column, is_missing, unmasked
 from skgmn._data.times import Units, rank_times
 from skgmn._data.tips import NO_TIP, encode_tips
@@ -79,6 +79,11 @@ class Hints:
     def dated(self) -> bool:
         """Whether two rows of one group have different rough dates."""
         return self._differ(self.dates)
+
+    @property
+    def leaning(self) -> bool:
+        """Whether the times favour one direction even where they allow both, as overlapping ranges do."""
+        return self.dated or (self.timed and bool(self.slack.any()))
 
     @property
     def any_times(self) -> np.ndarray:
@@ -194,6 +199,11 @@ def check_hints(
         tips=tip_codes,
         tip_names=tip_names,
     )
+    if hints.period is not None and hints.groups.any():
+        warn(
+            "With a period, the times of all time_groups are taken to begin at the same point of the loop. "
+            "If their clocks are set differently, that bends the order: give the times of one group only."
+        )
     return check_ends(hints, sequences) if labelled else hints
 
 

@@ -71,7 +71,7 @@ def finish(
         shift = -1 - rated.confidence.argmin()
         rated = replace(rated, order=np.roll(rated.order, shift), confidence=np.roll(rated.confidence, shift))
     ways = both_ways(rated.order, hints, topology)
-    if len(hints) < 2 or hints.dated or not obeys(ways[1], hints):
+    if len(hints) < 2 or hints.leaning or not obeys(ways[1], hints):
         return rated
     lead = float(np.subtract(*prefer(ways)))
     if lead > INDIFFERENT or (lead >= -INDIFFERENT and ascends(rows, ways[:1])):

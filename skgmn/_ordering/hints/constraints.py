@@ -103,9 +103,9 @@ def both_ways(order: np.ndarray, hints: Hints, topology: Topology) -> list[np.nd
 
 
 def allowed_ways(order: np.ndarray, hints: Hints, topology: Topology) -> list[np.ndarray]:
-    """Those of `both_ways` that obey the hints. Rough dates choose between two."""
+    """Those of `both_ways` that obey the hints. Rough dates and ranges choose between two."""
     ways = [way for way in both_ways(order, hints, topology) if obeys(way, hints)]
-    return sorted(ways, key=lambda way: -agreement(way, hints))[:1] if hints.dated else ways
+    return sorted(ways, key=lambda way: -agreement(way, hints))[:1] if hints.leaning else ways
 
 
 def _cut(loop: np.ndarray, hints: Hints) -> np.ndarray:
@@ -142,8 +142,13 @@ def agreement(order: np.ndarray, hints: Hints) -> float:
     place = np.argsort(order) / max(len(order) - 1, 1) - 0.5
     votes = place[hints.end].sum() - place[hints.start].sum()
     if hints.timed or hints.dated:
-        votes += np.nansum(place * (hints.time_quantiles().sum(axis=1) - 1))
+        # Ranges that each span the middles of all the others differ only in those.
+        votes += _rise(place, hints) or _rise(place, dataclasses.replace(hints, slack=0 * hints.slack))
     return float(votes)
+
+
+def _rise(place: np.ndarray, hints: Hints) -> float:
+    return float(np.nansum(place * (hints.time_quantiles().sum(axis=1) - 1)))
 
 
 def impose(
