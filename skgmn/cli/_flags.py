@@ -1,6 +1,5 @@
 """The subcommands and their flags."""
 
-import copy
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
@@ -9,43 +8,20 @@ import typer
 from typer.core import TyperCommand
 
 import skgmn
-from skgmn.cli._terminal import say
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
 
-ONE_VALUE = (
-    *("times", "time_groups", "sequences", "batches", "corrections"),
-    *("reference", "save", "sheet", "series"),
-)
-"""Flags whose first value, if a second overruled it, would be lost data or one more measurement."""
-
-
-class _MindingRepeats(TyperCommand):
-    """Of a flag's several values the last counts, and that is said. Under `ONE_VALUE` they are refused."""
+class _EachFlagOnce(TyperCommand):
+    """Refuses a second value for a flag that takes one, where the last would silently win."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        parser = self.make_parser(ctx)
-        singles: list[Any] = [
-            copy.copy(flag) for flag in self.params if flag.param_type_name == "option" and not flag.multiple
-        ]
-        for flag in singles:
-            flag.multiple = True
-            flag.add_to_parser(parser, ctx)
-        values = parser.parse_args(args=list(args))[0]
-        ctx.meta["overruled"] = []
-        for flag in singles:
-            if len(set(values.get(flag.name, []))) > 1:
-                spellings = " or ".join(flag.opts + flag.secondary_opts)
-                if flag.name in ONE_VALUE:
-                    ctx.fail(f"{spellings} may be given only once.")
-                ctx.meta["overruled"].append(spellings)
+        given: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for flag in given:
+            is_switch = getattr(flag, "is_flag", False) and not flag.secondary_opts
+            if given.count(flag) > 1 and not (flag.multiple or is_switch):
+                ctx.fail(f"{' or '.join(flag.opts + flag.secondary_opts)} may be given only once.")
         return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: Any) -> None:
-        super().invoke(ctx)
-        for spellings in ctx.meta["overruled"]:
-            say(f"Warning: {spellings} was given more than once. Only the last was used.")
 
 
 def _flag(panel: str, text: str, *names: str, metavar: str | None = None, **options: Any) -> Any:
@@ -82,7 +58,7 @@ def _root(
     """Find the order hidden in shuffled frames, photos, slices, samples or cells."""
 
 
-@app.command(cls=_MindingRepeats)
+@app.command(cls=_EachFlagOnce)
 def order(
     path: Annotated[
         Path,
@@ -223,7 +199,7 @@ def order(
     run(flags)
 
 
-@app.command(cls=_MindingRepeats)
+@app.command(cls=_EachFlagOnce)
 def classify(
     examples: Annotated[
         Path,

@@ -39,16 +39,16 @@ def run(flags: SimpleNamespace) -> None:
         reference = Reference(flags, verbose) if flags.reference else None
         source = _open(flags, reference, verbose)
         hints_file_options = _scope.check_input(flags, source)
-        idle = _scope.idle_flags(flags, source, targets.kinds)
         writer = Writer(targets, source, flags, verbose)
         facts = _hints.read_facts(flags, source, hints_file_options)
         hints = _hints.gather(flags, facts)  # a mistake shows before the long read
         result = _place(reference, source, hints) if reference else _order(facts, hints, params, flags)
-    result.notes = [in_flags(note) for note in result.notes + source.notes + warned + idle]
+    result.notes = [in_flags(note) for note in result.notes + source.notes + warned]
     writer.write(result)
     _outputs.print_table(flags.output, result.table)
-    for line in idle if flags.quiet else result.summary() + [f"Wrote {target.name}" for target in targets]:
-        say(line)
+    if not flags.quiet:
+        for line in result.summary() + [f"Wrote {target.name}" for target in targets]:
+            say(line)
 
 
 def _order(

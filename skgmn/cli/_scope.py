@@ -1,7 +1,6 @@
-"""Which flags a run can honour. Any other is refused if the result would mislead, and else is named."""
+"""Which flags a run can honour. Any other is refused, since dropping it would mislead."""
 
 import inspect
-from pathlib import PurePath
 from types import SimpleNamespace
 
 from skgmn._files.options import unused_options
@@ -35,7 +34,7 @@ FOR_HINTS_FILE = ("sheet", "header", "missing", "decimal", "delimiter", "encodin
 
 
 def check_companions(flags: SimpleNamespace, outputs: set[str]) -> None:
-    """Refuse a flag that cannot go with another, or without one."""
+    """Refuse a flag that does nothing without another, or that cannot go with one."""
     given = _given(flags)
     for name in FOR_A_FIT:
         if name in given and flags.reference:
@@ -47,47 +46,26 @@ def check_companions(flags: SimpleNamespace, outputs: set[str]) -> None:
         if set(names) <= set(given):
             first, *others = map(spelt, names)
             raise ValueError(f"{first} cannot go with {' and '.join(others)}: {reason}. Leave one out.")
+    for name, kind in OUTPUTS.items():
+        if name in given and kind not in outputs:
+            raise ValueError(f"{spelt(name)} needs {kind} output. Add that with -o, or leave the flag out.")
     if flags.split and not outputs & set(SPLIT_KINDS):
         raise ValueError("--split needs a video, stack or volume. Add one with -o, or leave the flag out.")
+    for name in ("date_format", "strict_times"):
+        if name in given and not (number_hints(flags) or flags.corrections):
+            raise ValueError(f"{spelt(name)} needs --times. Add that, or leave the flag out.")
+    if flags.hints and not (number_hints(flags) or label_hints(flags)):
+        raise ValueError("No flag uses a column of --hints. Name one, as in --times COLUMN.")
 
 
 def check_input(flags: SimpleNamespace, source: Frames | Samples) -> dict[str, object]:
-    """Refuse a choice of data that this input cannot honour. Returns the flags for the table of hints."""
+    """Refuse a flag that is for another kind of input. Returns those that go to the table of hints."""
     unused = unused_options(source, _given(flags))
     passed_on = [name for name in unused if flags.hints and name in FOR_HINTS_FILE]
     for name, message in unused.items():
-        if name not in passed_on and _chooses_data(name, flags, source):
+        if name not in passed_on and (name, flags.prepare) != ("prepare", "none"):
             raise ValueError(f"{spelt(name)} {message}")
     return {name: getattr(flags, name) for name in passed_on}
-
-
-def idle_flags(flags: SimpleNamespace, source: Frames | Samples, outputs: set[str]) -> list[str]:
-    """A warning for each flag that has nothing to act on."""
-    given = _given(flags)
-    lines = [
-        f"{spelt(name)} {message}"
-        for name, message in unused_options(source, given).items()
-        if not (flags.hints and name in FOR_HINTS_FILE) and (name, flags.prepare) != ("prepare", "none")
-    ]
-    for name, kind in OUTPUTS.items():
-        if name in given and kind not in outputs:
-            lines.append(f"{spelt(name)} needs {kind} output. Add that with -o, or leave the flag out.")
-    for name in ("date_format", "strict_times"):
-        if name in given and not (number_hints(flags) or flags.corrections):
-            lines.append(f"{spelt(name)} needs --times. Add that, or leave the flag out.")
-    if flags.hints and not (number_hints(flags) or label_hints(flags)):
-        lines.append("No flag uses a column of --hints. Name one, as in --times COLUMN.")
-    return [f"Warning: {line}" for line in lines]
-
-
-def _chooses_data(name: str, flags: SimpleNamespace, source: Frames | Samples) -> bool:
-    """Whether to pass over this flag would be to order other data than was asked for."""
-    if isinstance(source, Frames):
-        stems = {PurePath(picture).stem for picture in source.names}
-        return name == "ignore" and any(PurePath(word).stem in stems for word in flags.ignore)
-    if name == "ignore":
-        return not {*source.feature_names, *source.adata.var_names, *source.names}.isdisjoint(flags.ignore)
-    return name in ("columns", "transpose", "missing")
 
 
 def _given(flags: SimpleNamespace) -> list[str]:

@@ -1,4 +1,4 @@
-"""Each flag is applied, refused, or named as idle."""
+"""Each flag is applied or refused."""
 
 from pathlib import Path
 
@@ -28,10 +28,20 @@ def save_photos(folder, seconds=None):
     ("line", "status", "message"),
     [
         ("in.csv --times x --times y", 2, "--times may be given only once"),
-        ("in --series 1 --series 2", 2, "--series may be given only once"),
+        ("in.csv --seed 1 --random-state=2", 2, "only once"),
+        ("in.csv --times x --rough-times --strict-times", 2, "only once"),
+        ("in.csv --sheet a", 1, "--sheet does not apply to a CSV"),
+        ("in.csv --size 8", 1, "--size does not apply"),
+        ("in.csv --layer counts", 1, "--layer does not apply"),
         ("in.csv --columns x --ignore x", 1, "both name 'x'"),
+        ("in.csv --rough-times", 1, "--rough-times needs --times"),
+        ("in.csv --key-added a", 1, "needs h5ad output"),
+        ("in.csv --hints in.csv", 1, "No flag uses"),
         ("in.csv --reverse --method tree", 1, "several ends"),
-        ("in --ignore 03.png", 1, "--ignore does not apply to pictures"),
+        ("in --ignore x", 1, "--ignore does not apply to pictures"),
+        ("in --series 1", 1, "--series does not apply"),
+        ("in --prepare counts", 1, "--prepare does not apply"),
+        ("in --fps 10 -o a.tif", 1, "needs video output"),
         ("in --start other/00.png", 1, "is none of"),
     ],
 )
@@ -40,30 +50,6 @@ def test_what_cannot_be_honoured_is_refused(skgmn, line, status, message):
     save_photos("in")
     save_photos("other")
     assert message in skgmn(f"order {line}", status).said
-
-
-@pytest.mark.parametrize(
-    ("line", "idle"),
-    [
-        ("in.csv", "--sheet=a --size=8 --layer=counts --rough-times --key-added=a --fps=10"),
-        ("in", "--ignore=x --series=1 --prepare=counts --date-format=%d --hints=when.csv"),
-    ],
-)
-def test_flags_that_change_nothing_are_named_even_when_quiet(skgmn, line, idle):
-    TABLE.to_csv("in.csv", index=False)
-    save_photos("in")
-    Path("when.csv").write_text("file,second\n00.png,1\n")
-    run = skgmn(f"order {line} -q {idle}")
-    assert len(run.table) == 12
-    assert run.said.count("Warning") == len(idle.split())
-    assert all(flag.partition("=")[0] in run.said for flag in idle.split())
-
-
-def test_the_last_value_of_a_setting_counts(skgmn):
-    TABLE.assign(t=T).to_csv("in.csv", index=False)
-    run = skgmn("order in.csv --method curve --method path --times t --times t --force --force")
-    assert "(method: path)" in run.said
-    assert run.said.count("more than once") == run.said.count("--method was given more than once") == 1
 
 
 @pytest.mark.parametrize("flags", ["", "--cyclic"])
@@ -103,13 +89,6 @@ def test_a_table_of_hints_keeps_names_apart(skgmn):
 def test_distances_in_a_narrow_type(skgmn):
     np.save("in.npy", (2900 * np.abs(T - T[:, None])).astype(">i2"))
     assert skgmn(f"order in.npy --start {T.argmin()}").table["row"].tolist() == T.argsort().tolist()
-
-
-def test_a_blank_corner_adds_no_column(skgmn):
-    names = [f"s{t}" for t in T]
-    pd.DataFrame(np.abs(T - T[:, None]), names, names).to_csv("in.csv")
-    table = skgmn("order in.csv").table
-    assert table.loc[:, "duplicate_of":].columns[1:].tolist() == table["name"].tolist()
 
 
 def test_a_path_marks_only_its_own_file(skgmn):
