@@ -83,6 +83,11 @@ def serial_libraries() -> Iterator[None]:
         _CALLER.allowed = outer
 
 
+def torch_threads() -> contextlib.AbstractContextManager[Any]:
+    """Give torch back the caller's threads, for training a wide network."""
+    return _pools("openmp").limit(limits=allowed_threads())
+
+
 def serial_if_small(call: F) -> F:
     """Wrap a public call in `serial_libraries`, unless one of its arguments is a `LARGE` table."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Verdict(NamedTuple):
     floor: float
-    grade: str
+    css_class: str
     words: str
     setting: str
     """The sentence in which the words stand."""

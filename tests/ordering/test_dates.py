@@ -13,7 +13,7 @@ from skgmn._data.columns import aligned
 from skgmn._data.hints import check_hints
 from skgmn._data.times import Units, time_levels
 from skgmn._geometry.novelty import NoAnalogueWarning
-from skgmn._ordering.hints.regression import Features, Process
+from skgmn._ordering.hints.regression import Features, GaussianProcess
 from skgmn._ordering.hints.rough_dates import rejoin_by_dates
 from skgmn.metrics import kendall_score
 
@@ -131,11 +131,13 @@ def test_new_rows_are_dated_better_than_by_their_neighbours_and_within_the_inter
 def test_left_out_rows_are_predicted_as_by_a_process_without_them():
     rng = np.random.default_rng(0)
     features, moved = (Features(rng.normal(size=(12, 1)), rng.normal(size=(12, 3))) for _ in range(2))
-    process = Process.fit(features, rng.normal(size=(12, 2)), rng.random(12))
+    process = GaussianProcess.fit(features, rng.normal(size=(12, 2)), rng.random(12))
     stage = np.arange(12) % 5
     means, deviations = process.held_out(moved, stage[:, None] == stage)
     for out in stage == np.arange(5)[:, None]:
-        rest = Process(*features.only(~out), process.targets[~out], process.blur[~out], process.weights)
+        rest = GaussianProcess(
+            *features.only(~out), process.targets[~out], process.blur[~out], process.weights
+        )
         expected = rest.predict(moved.only(out), rest.precision())
         np.testing.assert_allclose(np.c_[means, deviations][out], np.c_[expected])
 

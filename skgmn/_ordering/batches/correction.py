@@ -8,7 +8,7 @@ from skgmn._data.batches import Batches
 from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows, as_dense, row_blocks
 from skgmn._geometry.neighbours import nearest_among
-from skgmn._ordering.batches.matching import FEWEST_ROWS, Matcher, thinned
+from skgmn._ordering.batches.matching import FEWEST_ROWS, Placer, thinned
 from skgmn._ordering.methods.curve.tuning import TUNING
 from skgmn._ordering.methods.snapshots import project_profiles, tame_rows
 from skgmn._ordering.space import Mapped
@@ -43,7 +43,7 @@ class Projection:
 
 
 @dataclasses.dataclass
-class Summary:
+class CentredBatch:
     """One batch: the numbers of the ``rows`` that count, their ``mean``, and their ``points`` about it."""
 
     rows: np.ndarray
@@ -51,7 +51,7 @@ class Summary:
     points: np.ndarray
 
     @classmethod
-    def of(cls, table: Rows, rows: np.ndarray, projection: Projection) -> "Summary":
+    def of(cls, table: Rows, rows: np.ndarray, projection: Projection) -> "CentredBatch":
         """Copies count once, and wild rows not at all. The order of the rows makes no difference."""
         rows = rows[distinct_rows(table[rows])[0]]
         points = projection.scores(table[rows])
@@ -115,11 +115,11 @@ class Correction:
         offsets = list(self.offsets)
         for name, rows in batches.members().items():
             if name not in names:
-                batch = Summary.of(table, rows, projection)
+                batch = CentredBatch.of(table, rows, projection)
                 difference = batch.mean - self.centre
                 points = thinned(batch.points, KEPT_ROWS)
-                matcher = Matcher.of([self.points, points], len(projection.axes))
-                found = matcher.match(self.points, points, projection.down(difference))
+                placer = Placer.of([self.points, points], len(projection.axes))
+                found = placer.match(self.points, points, projection.down(difference))
                 names.append(name)
                 offsets.append(difference - projection.up(found.shift))
         return dataclasses.replace(self, names=np.array(names), offsets=np.array(offsets))

@@ -12,8 +12,8 @@ from skgmn._data.hints import Hints
 from skgmn._data.table import distinct_rows
 from skgmn._data.validation import Rows
 from skgmn._geometry.landmarks import even_sample
-from skgmn._ordering.batches.correction import KEPT_ROWS, Correction, Projection, Summary
-from skgmn._ordering.batches.matching import SETTLED, Match, Matcher, thinned
+from skgmn._ordering.batches.correction import KEPT_ROWS, CentredBatch, Correction, Projection
+from skgmn._ordering.batches.matching import SETTLED, Placement, Placer, thinned
 from skgmn._ordering.methods.curve.model import NODES, smooth_basis
 from skgmn._ordering.methods.curve.tuning import TUNING
 from skgmn._ordering.methods.snapshots import embed, holds_abundances
@@ -47,20 +47,20 @@ def fit_batches(table: Rows, batches: Batches, hints: Hints, images: bool) -> Ba
             "Label what rows share, such as a donor or a camera."
         )
     projection = _fit_projection(table, len(members), images)
-    summaries = [Summary.of(table, rows, projection) for rows in members.values()]
-    first = int(np.argmax([_breadth(batch.points) for batch in summaries]))
-    differences = np.array([batch.mean - summaries[first].mean for batch in summaries])
-    by_times = _shifts_by_times(summaries, hints, first)
-    matches = _match_all(summaries, first, projection.down(differences), table.shape[1], by_times)
+    centred = [CentredBatch.of(table, rows, projection) for rows in members.values()]
+    first = int(np.argmax([_breadth(batch.points) for batch in centred]))
+    differences = np.array([batch.mean - centred[first].mean for batch in centred])
+    by_times = _shifts_by_times(centred, hints, first)
+    matches = _match_all(centred, first, projection.down(differences), table.shape[1], by_times)
     shifts = np.array([found.shift for found in matches])
 
-    labels = np.repeat(np.arange(len(summaries)), [len(batch.rows) for batch in summaries])
-    kept = even_sample(labels, max(KEPT_ROWS, len(summaries)), np.random.default_rng(0))
-    points = np.concatenate([batch.points for batch in summaries])[kept] + shifts[labels[kept]]
+    labels = np.repeat(np.arange(len(centred)), [len(batch.rows) for batch in centred])
+    kept = even_sample(labels, max(KEPT_ROWS, len(centred)), np.random.default_rng(0))
+    points = np.concatenate([batch.points for batch in centred])[kept] + shifts[labels[kept]]
     offsets = differences - projection.up(shifts)
     names = np.array(list(members))
-    correction = Correction(projection, summaries[first].mean, names, offsets, points, labels[kept])
-    rows = np.concatenate([batch.rows for batch in summaries])[kept]
+    correction = Correction(projection, centred[first].mean, names, offsets, points, labels[kept])
+    rows = np.concatenate([batch.rows for batch in centred])[kept]
     mingling = np.array([found.mingling for found in matches])
     return BatchFit(correction, batches, rows, mingling, list(by_times))
 
@@ -85,20 +85,20 @@ def _breadth(points: np.ndarray) -> float:
 
 
 def _match_all(
-    summaries: list[Summary],
+    centred: list[CentredBatch],
     first: int,
     differences: np.ndarray,
     n_columns: int,
     by_times: dict[int, np.ndarray],
-) -> list[Match]:
+) -> list[Placement]:
     """Match each batch with the ``first``. Those that it hardly covers then try the others, best first."""
-    points = [thinned(batch.points, KEPT_ROWS) for batch in summaries]
-    matcher = Matcher.of(points, n_columns)
+    points = [thinned(batch.points, KEPT_ROWS) for batch in centred]
+    placer = Placer.of(points, n_columns)
 
-    def placed(number: int, reference: np.ndarray) -> Match:
-        return matcher.match(reference, points[number], differences[number], by_times.get(number))
+    def placed(number: int, reference: np.ndarray) -> Placement:
+        return placer.match(reference, points[number], differences[number], by_times.get(number))
 
-    still = Match(np.zeros_like(differences[first]), 1.0)
+    still = Placement(np.zeros_like(differences[first]), 1.0)
     matches = [still if number == first else placed(number, points[first]) for number in range(len(points))]
     joined = [points[first]]
     for number in sorted(set(range(len(points))) - {first}, key=lambda number: -matches[number].mingling):
@@ -109,22 +109,22 @@ def _match_all(
     return matches
 
 
-def _shifts_by_times(summaries: list[Summary], hints: Hints, first: int) -> dict[int, np.ndarray]:
+def _shifts_by_times(centred: list[CentredBatch], hints: Hints, first: int) -> dict[int, np.ndarray]:
     """For each batch with times on most rows, how far those put its mean from that of the ``first``.
 
     How rows change with time is learnt within the batches, where offsets cannot mislead.
     """
     cyclic = hints.period is not None
     times = hints.phases() if cyclic else hints.time_quantiles().mean(axis=1)
-    known = [~np.isnan(times[batch.rows]) for batch in summaries]
+    known = [~np.isnan(times[batch.rows]) for batch in centred]
     dated = [number for number, mask in enumerate(known) if mask.mean() > 0.5]
     if first not in dated or len(dated) < 2 or (not cyclic and hints.scales.any()):
         return {}
     basis = smooth_basis(NODES, NODES // 2, topology_of(cyclic))
     period = 1 if cyclic else None
     waves = np.column_stack([np.interp(times, even_times(NODES), wave, period=period) for wave in basis.T])
-    causes = [waves[summaries[number].rows[known[number]]] for number in dated]
-    effects = [summaries[number].points[known[number]] for number in dated]
+    causes = [waves[centred[number].rows[known[number]]] for number in dated]
+    effects = [centred[number].points[known[number]] for number in dated]
     regression = RidgeCV(PENALTIES, fit_intercept=False, alpha_per_target=True)
     regression.fit(_centred(causes), _centred(effects))
     means = {

@@ -62,7 +62,7 @@ MEDIAN_SQUARE = 0.455
 """That of a standard normal number."""
 
 
-class Match(NamedTuple):
+class Placement(NamedTuple):
     """Where a batch's mean belongs, and how well the rows then mingle, from 0 to 1."""
 
     shift: np.ndarray
@@ -70,7 +70,7 @@ class Match(NamedTuple):
 
 
 @dataclasses.dataclass
-class Matcher:
+class Placer:
     """The ``axes`` along which rows vary within their batches, and the ascending ``variances`` along them.
 
     They are in the components of a table of ``n_columns``.
@@ -81,7 +81,7 @@ class Matcher:
     n_columns: int
 
     @classmethod
-    def of(cls, parts: Sequence[np.ndarray], n_columns: int) -> "Matcher":
+    def of(cls, parts: Sequence[np.ndarray], n_columns: int) -> "Placer":
         """From the points of each batch."""
         centred = np.concatenate([part - part.mean(axis=0) for part in parts])
         variances, axes = np.linalg.eigh(centred.T @ centred / max(len(centred) - len(parts), 1))
@@ -93,13 +93,13 @@ class Matcher:
         rows: np.ndarray,
         difference: np.ndarray,
         by_times: np.ndarray | None = None,
-    ) -> Match:
+    ) -> Placement:
         """Place centred ``rows`` among those of the ``reference``. Their mean came with this ``difference``.
 
         A shift ``by_times`` that are known takes the place of centring.
         """
         if min(len(rows), len(reference)) < FEWEST_ROWS:
-            return Match(self._by_chance(difference, len(rows)) if by_times is None else by_times, 1.0)
+            return Placement(self._by_chance(difference, len(rows)) if by_times is None else by_times, 1.0)
         pair = _Pair(thinned(reference, MOST_ROWS), thinned(rows, MOST_ROWS), self.axes[:, -COMPONENTS:])
         usual = pair.rate(np.zeros_like(difference) if by_times is None else by_times)
         found = pair.best(usual, self._by_time(difference, self.variances, self._even_offset(difference)))
@@ -143,7 +143,7 @@ class _Pair:
     def size(self) -> int:
         return min(len(self.rows), len(self.reference))
 
-    def best(self, usual: Match, least: np.ndarray) -> Match:
+    def best(self, usual: Placement, least: np.ndarray) -> Placement:
         """The ``usual`` shift, or a rival. One starts from the shift that needs the ``least`` offset."""
         bar = usual.mingling + CHANCE / np.sqrt(self.size)
         bonus = self._inequality()
@@ -176,7 +176,7 @@ class _Pair:
             shift = (pairs.sum(axis=0) @ self.reference - pairs.sum(axis=1) @ self.rows) / pairs.sum()
         return shift
 
-    def rate(self, shift: np.ndarray) -> Match:
+    def rate(self, shift: np.ndarray) -> Placement:
         """Mingling is the share of a row's neighbours that are of the other set, over that by chance."""
         points = np.r_[self.reference, self.rows + shift] @ self.axes
         moved = np.arange(len(points)) >= len(self.reference)
@@ -184,7 +184,7 @@ class _Pair:
         np.fill_diagonal(squares, np.inf)
         foreign = moved[np.argpartition(squares, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]] != moved[:, None]
         shares = [min(foreign[own].mean() / (1 - own.mean()), 1) for own in (moved, ~moved)]
-        return Match(shift, float(np.mean(shares)))
+        return Placement(shift, float(np.mean(shares)))
 
 
 def _halves(points: np.ndarray) -> list[np.ndarray]:

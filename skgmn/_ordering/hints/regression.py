@@ -58,7 +58,7 @@ def _kernels(these: Features, those: Features, slow: float, fast: float) -> np.n
 
 
 @dataclasses.dataclass
-class Process:
+class GaussianProcess:
     """Dated rows' ``places``, ``points``, standard ``targets`` (m, k) and each one's ``blur``, a variance.
 
     ``weights`` holds that of each kernel, and then that of the noise.
@@ -73,7 +73,7 @@ class Process:
     fast: float = FAST
 
     @classmethod
-    def fit(cls, features: Features, targets: np.ndarray, blur: np.ndarray) -> "Process":
+    def fit(cls, features: Features, targets: np.ndarray, blur: np.ndarray) -> "GaussianProcess":
         """Balance what each kernel explains against the degrees of freedom that it takes, as MacKay does."""
         some = slice(None, None, 1 + (len(targets) - 1) // WEIGHED_ROWS)
         sample = features.only(some)

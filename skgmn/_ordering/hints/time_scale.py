@@ -13,7 +13,7 @@ from sklearn.utils import gen_batches
 
 from skgmn._data.validation import BLOCK
 from skgmn._geometry.vectors import TINY
-from skgmn._ordering.hints.regression import Features, Process
+from skgmn._ordering.hints.regression import Features, GaussianProcess
 
 COVERAGE = 0.9
 
@@ -44,7 +44,7 @@ class TimeScale:
     within the typical ``miss`` of the regression count most. An interval reaches ``quantile`` deviations.
     """
 
-    process: Process
+    process: GaussianProcess
     closed: bool
     centre: float
     spread: float
@@ -73,7 +73,7 @@ class TimeScale:
             targets = _on_circle((times - centre) / spread)
             limits = cycle
         blur = (np.ptp(ranges, axis=1) / spread) ** 2 / 12
-        process = Process.fit(_features(positions, points, cycle is not None), targets, blur)
+        process = GaussianProcess.fit(_features(positions, points, cycle is not None), targets, blur)
         quantile = stdtrit(len(times) - 1, (1 + COVERAGE) / 2)
         return cls(process, cycle is not None, float(centre), float(spread), ranges, limits, float(quantile))
 
@@ -87,7 +87,7 @@ class TimeScale:
         times, reach = self._decode(*self.process.held_out(features, together))
         if len(times) >= FEWEST_BLIND:
             blind = features._replace(places=0 * features.places)
-            process = Process.fit(blind, self.process.targets, self.process.blur)
+            process = GaussianProcess.fit(blind, self.process.targets, self.process.blur)
             others = self._decode(*process.held_out(blind, together))[0]
             times = min(times, others, key=lambda guesses: self.errors(guesses, self.ranges).mean())
         if not self.closed and np.ptp(self.ranges, axis=1).any():

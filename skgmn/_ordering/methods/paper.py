@@ -1,5 +1,6 @@
 """The paper's method: train by its Algorithm 2, and order by its Algorithm 1."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from skgmn._common.device import at_rest, on_device
 from skgmn._common.settings import Run, Settings
+from skgmn._common.threads import torch_threads
 from skgmn._common.topology import Topology, topology_of
 from skgmn._data.hints import Hints
 from skgmn._data.table import Dataset, Scaling
@@ -31,6 +33,9 @@ from skgmn._search.greedy import greedy_order
 from skgmn._transition.episodes import DROPOUT, LEARNING_RATE, Schedule, new_network, train_episodes
 from skgmn._transition.evaluation import Likelihood
 from skgmn._transition.variational import VariationalTransition
+
+WIDE = 256
+"""Layers of this width train faster on several threads."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,19 +78,20 @@ class PaperChain:
         network = new_network(d, hidden, latent_dim, settings.get("dropout", DROPOUT), sigma, rng)
         arranger = _Arranger(data, settings)
         schedule = _schedule(settings, groups)
-        history = train_episodes(
-            network,
-            data.table,
-            groups,
-            schedule,
-            learning_rate=settings.get("learning_rate", LEARNING_RATE),
-            device=run.device,
-            rng=rng,
-            cyclic=settings.cyclic,
-            arrange=arranger,
-            stop=arranger.converged,
-            verbose=run.verbose,
-        )
+        with torch_threads() if max(hidden, default=0) >= WIDE else contextlib.nullcontext():
+            history = train_episodes(
+                network,
+                data.table,
+                groups,
+                schedule,
+                learning_rate=settings.get("learning_rate", LEARNING_RATE),
+                device=run.device,
+                rng=rng,
+                cyclic=settings.cyclic,
+                arrange=arranger,
+                stop=arranger.converged,
+                verbose=run.verbose,
+            )
         components = fit_components(data.table, STEP_COMPONENTS, rng)
         chain = cls(at_rest(network), settings, True, components)
         ordered = chain._order(data, run, [arranger.orders.get(span.start) for span in data.spans])

@@ -82,7 +82,9 @@ RECORDS = [
         "process closed centre spread ranges limits quantile mix miss n_analogues sharpness",
     ),
     Record(
-        "time process", "_ordering.hints.regression.Process", "places points targets blur weights slow fast"
+        "time process",
+        "_ordering.hints.regression.GaussianProcess",
+        "places points targets blur weights slow fast",
     ),
     Record(
         "calendar", "_ordering.hints.stored_dating.TimeRegression", "units landmarks dated weights margin"
