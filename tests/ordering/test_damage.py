@@ -12,6 +12,7 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn._common.device import CPU
 from skgmn._geometry.damage import mender
 from skgmn._geometry.damage.mender import mend_together, merge_copies
+from skgmn._geometry.damage.steadying import steady_frames
 from skgmn._geometry.paths import quick_path, squared_distances
 from skgmn.datasets import load_cockatoo, load_mri
 from skgmn.metrics import kendall_score
@@ -138,6 +139,14 @@ def test_a_fade_still_orders_a_still_scene():
     frames = scene()[0] * np.linspace(1, 0.3, N)[:, None, None]
     frames += np.random.default_rng(0).normal(0, 0.002, frames.shape)
     assert true_links(mended(frames).table) == 1
+
+
+def test_the_light_of_frames_that_form_no_path_is_left_alone():
+    rng = np.random.default_rng(0)
+    weather = ndimage.gaussian_filter(rng.normal(size=(N, 36, 44)), (0, 2, 2))
+    frames = (scene()[0] + 0.1 * weather) * rng.uniform(0.5, 1, (N, 1, 1))
+    assert steady_frames(frames[:, None], CPU)[0] is not None
+    assert mended(frames).mender is None
 
 
 def test_a_flickering_scan_is_ordered_and_sampled_as_given(slices):

@@ -68,6 +68,14 @@ def test_two_stretches_of_a_scene_are_parted_and_one_stays_whole(clips):
         assert not separate(table(X), None, 0).any()
 
 
+@pytest.mark.parametrize(("approaches", "n_parts"), [(True, 1), (False, 2)])
+def test_a_fast_part_joins_a_slow_one_only_if_it_comes_towards_it(approaches, n_parts):
+    slow = np.outer(np.linspace(-1, 0, 30), np.eye(21)[0])
+    fast = np.outer(np.arange(1, 21), np.eye(21)[1]) if approaches else np.eye(21)[1:]
+    parts = separation._without_slight_gaps(np.r_[slow, fast], [np.arange(30), np.arange(30, 50)])
+    assert len(parts) == n_parts
+
+
 def test_one_sequence_is_fitted_as_without_the_search():
     X = helix(30, noise=0.02)[0]
     alone = orderer(n_sequences=1).fit(X)

@@ -43,7 +43,7 @@ ABSENT = 0.25
 """Where this share of the cells have their column's least value, a lone peak is a find and no damage."""
 
 NO_PATH = -0.1
-"""Below this `straightness` the rows of a table are noisy snapshots, whose methods allow for noise."""
+"""Below this `straightness` rows are noisy snapshots, whose methods allow for noise."""
 
 
 @dataclasses.dataclass
@@ -136,11 +136,17 @@ def _mend_frames(rows: np.ndarray, shape: Shape, device: torch.device) -> Mended
     blanks, frames = repair_wrecks(frames, tiles, blanks=True) if "wrecks" in REMEDIES else (None, frames)
     steadier, frames = steady_frames(frames, device, REMEDIES)
     wrecks, frames = repair_wrecks(frames, tiles) if "wrecks" in REMEDIES else (None, frames)
-    if not (blanks or steadier or wrecks):
+    # The light of frames that form no path, such as one photo a day, may be all that tells their time.
+    in_vain = steadier and not (steadier.moves_frames or blanks or _form_a_path(frames))
+    if in_vain or not (blanks or steadier or wrecks):
         return Mended(None, rows)
     mender = FrameMender(canvas, blanks, steadier, wrecks)
     table = canvas.rows(frames) if len(chosen) == len(first) else mender.mend(rows[first], device)
     return Mended(mender, table[owner])
+
+
+def _form_a_path(rows: np.ndarray) -> bool:
+    return straightness(rows.reshape(len(rows), -1), quick_path(squared_distances(rows))) >= NO_PATH
 
 
 def _scaled(rows: np.ndarray, scaling: Scaling) -> np.ndarray:
@@ -164,7 +170,7 @@ def _mend_table(rows: np.ndarray, device: torch.device) -> Mended:
     wrecks = None
     if "wrecks" in REMEDIES:
         wrecks, mended = repair_wrecks(mended, np.arange(scaled.shape[1]))
-    if not (noisy or wrecks) or straightness(mended, quick_path(squared_distances(mended))) < NO_PATH:
+    if not (noisy or wrecks) or not _form_a_path(mended):
         return Mended(None, rows)
     mender = TableMender(scaling, noisy, wrecks)
     if sample is rows:

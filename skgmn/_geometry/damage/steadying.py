@@ -62,6 +62,10 @@ class Steadier:
     margin: int
     optics: Optics = OPTICS
 
+    @property
+    def moves_frames(self) -> bool:
+        return bool(set(self.families) & set(MOVES))
+
     def steady(self, frames: np.ndarray, device: torch.device) -> np.ndarray:
         """Bring each frame to the place, tone and focus of its likest reference."""
         references = as_tensor(self.references, device)
@@ -80,7 +84,7 @@ class Steadier:
 
     def framed(self, frames: np.ndarray) -> np.ndarray:
         """The frames with one and the same margin, where shake has left each a different one."""
-        if not set(self.families) & set(MOVES):
+        if not self.moves_frames:
             return frames
         inside = np.zeros(frames.shape[2:], bool)
         inside[self.margin : -self.margin, self.margin : -self.margin] = True

@@ -17,6 +17,9 @@ from skgmn._ordering.methods.tree.evidence import Shape, shape_of
 from skgmn._ordering.methods.tree.fitting import TreeFit, fit_tree
 from skgmn._ordering.result import Result
 
+LOOP_ODDS = 0.5
+"""A curve that closes has no ends to misplace, so on a loop a path needs these odds."""
+
 CLOCK_ODDS = 2.0
 """Under a period the curve knows its shape, so a path needs these odds. Sampled clocks stay below them."""
 
@@ -27,7 +30,7 @@ def choose(data: Dataset, settings: Settings, run: Run, features: frozenset[str]
     if data.hints.period is not None and any(map(_goes_round_again, paths)):
         paths = []
     odds = selection.pooled_odds(data.table, data.hints.sequences, paths) if paths else -np.inf
-    if odds > (0 if data.hints.period is None else CLOCK_ODDS):
+    if odds > (LOOP_ODDS * settings.cyclic if data.hints.period is None else CLOCK_ODDS):
         return PathChain.fit(data, settings, run, paths)
     curve = fit_curve(data.table, data.hints, settings, paths[0].ranked[0] if len(paths) == 1 else None)
     if TREE.needs.keys() <= features and (tree := _better_tree(data, curve, settings)):

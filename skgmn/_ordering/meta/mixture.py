@@ -11,7 +11,7 @@ from skgmn._data.table import Dataset, identify
 from skgmn._data.validation import Rows
 from skgmn._geometry.landmarks import Landmarks
 from skgmn._ordering.branches import Branches
-from skgmn._ordering.meta.clearance import clearances, sureness
+from skgmn._ordering.meta.clearance import gaps_between, sureness
 from skgmn._ordering.meta.methods import fit_method
 from skgmn._ordering.meta.separation import FEWEST_ROWS, STRAY, separate
 from skgmn._ordering.methods.method import Method
@@ -40,7 +40,7 @@ def fit_mixture(
 
     if n_chains > 1:
         groups = [np.arange(span.start, span.stop) for span in data.spans[:n_chains]]
-        for part, share in zip(parts, sureness(clearances(data.table, groups)[0]), strict=True):
+        for part, share in zip(parts, sureness(gaps_between(data.table, groups).clearance), strict=True):
             part.reliabilities *= share
 
     chained = slice(data.spans[n_chains - 1].stop)

@@ -15,7 +15,7 @@ from skgmn._data.validation import Rows
 from skgmn._geometry.cloud import partial_correlations
 from skgmn._geometry.components import fit_components
 from skgmn._geometry.vectors import typical
-from skgmn._ordering.meta.clearance import LEAST_CLEARANCE, clearances
+from skgmn._ordering.meta.clearance import gaps_between
 from skgmn._search.symmetric import shortest_path
 
 STRAY = -1
@@ -74,9 +74,9 @@ def separate(table: Rows, n_sequences: int | None, seed: int) -> np.ndarray:
 def _without_slight_gaps(table: Rows, parts: list[np.ndarray]) -> list[np.ndarray]:
     """Join parts that lie a mere step apart, as the calm and the busy stretches of one clip do."""
     wholes = DisjointSet(range(len(parts)))
-    for part, (clearance, nearest) in enumerate(zip(*clearances(table, parts), strict=True)):
-        if clearance < LEAST_CLEARANCE:
-            wholes.merge(part, int(nearest))
+    gaps = gaps_between(table, parts)
+    for part in np.flatnonzero(gaps.slight).tolist():
+        wholes.merge(part, int(gaps.nearest[part]))
     return [np.concatenate([parts[part] for part in sorted(whole)]) for whole in wholes.subsets()]
 
 
