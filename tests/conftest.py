@@ -1,6 +1,7 @@
 import gc
 import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -36,14 +37,22 @@ def data_folder():
     return folder
 
 
-@pytest.fixture(autouse=True)
-def other_seeds(monkeypatch):
+@pytest.fixture(autouse=True, scope="session")
+def other_seeds():
     """SKGMN_SEED=1 and so on shifts every ``random_state``, to find tests that rest on one seed's luck."""
-    if shift := int(os.environ.get("SKGMN_SEED", 0)):
-        monkeypatch.setattr(
-            "skgmn._data.validation.check_random_state",
-            lambda state: check_random_state(state + shift if isinstance(state, int) else state),
-        )
+    shift = int(os.environ.get("SKGMN_SEED", 0))
+
+    def shifted(state):
+        return check_random_state(state + shift if isinstance(state, int) else state)
+
+    with mock.patch("skgmn._data.validation.check_random_state", shifted):
+        yield
+
+
+@pytest.fixture
+def unshifted_seeds(monkeypatch):
+    """For a test that repeats the draws itself, or in another process."""
+    monkeypatch.setattr("skgmn._data.validation.check_random_state", check_random_state)
 
 
 def pytest_collection_finish():

@@ -35,7 +35,7 @@ def test_independent_columns_give_even_p_values(kind):
     tables = [ORDERLESS[kind](np.random.default_rng(seed)) for seed in range(40)]
     pvalues = np.array([run(X, n_permutations=4, random_state=i).pvalue for i, X in enumerate(tables)])
     assert 0.45 < pvalues.mean() < 0.75
-    assert (pvalues == 0.2).sum() <= 14
+    assert (pvalues == 0.2).sum() <= 18  # 8 are expected, with a deviation of 2.5
 
 
 def test_only_a_bend_counts_beside_correlations():

@@ -314,6 +314,7 @@ def test_fit_works_without_gradients_and_in_threads_and_touches_no_global_state(
     assert state() == before
 
 
+@pytest.mark.usefixtures("unshifted_seeds")
 def test_fit_works_in_a_joblib_worker():
     (fitted,) = Parallel(n_jobs=2)([delayed(Bruno(**TINY).fit)(X, Y)])
     np.testing.assert_allclose(fitted.score_samples(X), result(Bruno, X), atol=1e-4)

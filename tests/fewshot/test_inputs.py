@@ -273,6 +273,7 @@ def test_works_without_gradients_in_a_thread_and_touches_no_global_state(method,
     np.testing.assert_allclose(found, probabilities(X, method, transductive=True), atol=1e-6)
 
 
+@pytest.mark.usefixtures("unshifted_seeds")
 def test_works_in_a_joblib_worker():
     with ProcessPoolExecutor(1) as pool:  # joblib's own, with one worker
         fitted = pool.submit(small().fit, X, Y).result()
