@@ -73,7 +73,7 @@ def measure(case, kind, without, options):
         "kind": kind.name + " (held out)" * kind.held_out,
         "without": without,
         "tau": tau,
-        "misled": rating >= 0.8 and tau < 0.7,
+        "misled": np.nan if options.quick else rating >= 0.8 and tau < 0.7,
         "seconds": seconds,
         "copies": len(rows) - len(np.unique(source)),
         "marked": marked.sum(),

@@ -12,7 +12,6 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn._common.device import CPU
 from skgmn._geometry.damage import mender
 from skgmn._geometry.damage.mender import mend_together, merge_copies
-from skgmn._geometry.damage.steadying import steady_frames
 from skgmn._geometry.paths import quick_path, squared_distances
 from skgmn.datasets import load_cockatoo, load_mri
 from skgmn.metrics import kendall_score
@@ -141,12 +140,12 @@ def test_a_fade_still_orders_a_still_scene():
     assert true_links(mended(frames).table) == 1
 
 
-def test_the_light_of_frames_that_form_no_path_is_left_alone():
+@pytest.mark.parametrize("flickers", [False, True])
+def test_light_that_follows_the_scene_of_snapshots_is_no_damage(flickers):
     rng = np.random.default_rng(0)
-    weather = ndimage.gaussian_filter(rng.normal(size=(N, 36, 44)), (0, 2, 2))
-    frames = (scene()[0] + 0.1 * weather) * rng.uniform(0.5, 1, (N, 1, 1))
-    assert steady_frames(frames[:, None], CPU)[0] is not None
-    assert mended(frames).mender is None
+    season = np.linspace(0, 1, N)
+    snapshots = season[:, None, None] * scene()[0] + rng.normal(0, 0.02, (N, 36, 44))
+    assert mender._light_tells_time(rng.permutation(season) if flickers else season, snapshots) != flickers
 
 
 def test_a_flickering_scan_is_ordered_and_sampled_as_given(slices):

@@ -42,6 +42,9 @@ MOST_COLUMNS = 1000
 ABSENT = 0.25
 """Where this share of the cells have their column's least value, a lone peak is a find and no damage."""
 
+FLICKER = 0.4
+"""Damage changes the light between alike frames by more than this share of its variance."""
+
 NO_PATH = -0.1
 """Below this `straightness` rows are noisy snapshots, whose methods allow for noise."""
 
@@ -131,22 +134,25 @@ def _mend_frames(rows: np.ndarray, shape: Shape, device: torch.device) -> Mended
     canvas = Canvas.of(rows, shape)
     chosen = first[np.linspace(0, len(first) - 1, min(len(first), MOST_ROWS)).astype(int)]
     frames = canvas.frames(rows[chosen])
+    light = frames.mean(axis=(1, 2, 3))
     tiles = canvas.tiles(frames.shape[1])
     # Blanks would mislead the steadying, and in unsteady frames all that moves would seem wild.
     blanks, frames = repair_wrecks(frames, tiles, blanks=True) if "wrecks" in REMEDIES else (None, frames)
     steadier, frames = steady_frames(frames, device, REMEDIES)
     wrecks, frames = repair_wrecks(frames, tiles) if "wrecks" in REMEDIES else (None, frames)
-    # The light of frames that form no path, such as one photo a day, may be all that tells their time.
-    in_vain = steadier and not (steadier.moves_frames or blanks or _form_a_path(frames))
-    if in_vain or not (blanks or steadier or wrecks):
+    lit_by_time = steadier and not (steadier.moves_frames or blanks) and _light_tells_time(light, frames)
+    if lit_by_time or not (blanks or steadier or wrecks):
         return Mended(None, rows)
     mender = FrameMender(canvas, blanks, steadier, wrecks)
     table = canvas.rows(frames) if len(chosen) == len(first) else mender.mend(rows[first], device)
     return Mended(mender, table[owner])
 
 
-def _form_a_path(rows: np.ndarray) -> bool:
-    return straightness(rows.reshape(len(rows), -1), quick_path(squared_distances(rows))) >= NO_PATH
+def _light_tells_time(light: np.ndarray, steadied: np.ndarray) -> bool:
+    """Whether frames are snapshots, such as one photo a day, and alike ones had the same ``light``."""
+    path = quick_path(squared_distances(steadied))
+    flicker = np.mean(np.diff(light[path]) ** 2) / 2
+    return flicker < FLICKER * light.var() and straightness(steadied.reshape(len(path), -1), path) < NO_PATH
 
 
 def _scaled(rows: np.ndarray, scaling: Scaling) -> np.ndarray:
@@ -170,7 +176,7 @@ def _mend_table(rows: np.ndarray, device: torch.device) -> Mended:
     wrecks = None
     if "wrecks" in REMEDIES:
         wrecks, mended = repair_wrecks(mended, np.arange(scaled.shape[1]))
-    if not (noisy or wrecks) or not _form_a_path(mended):
+    if not (noisy or wrecks) or straightness(mended, quick_path(squared_distances(mended))) < NO_PATH:
         return Mended(None, rows)
     mender = TableMender(scaling, noisy, wrecks)
     if sample is rows:

@@ -42,7 +42,7 @@ def shape_of(
     marked = np.median(quantiles(keys)[start])
     at_an_end = not in_the_middle(min(marked, 1 - marked), start.mean())
     agreed = abs(kendalltau(keys, places.distances).statistic) > tuning.agreement
-    return Shape.DISPUTED if tree - curve > tuning.fork_gain and at_an_end and not agreed else Shape.TREE
+    return Shape.DISPUTED if tree - curve > tuning.curve_loss and at_an_end and not agreed else Shape.TREE
 
 
 def _scores(

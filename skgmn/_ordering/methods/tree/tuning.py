@@ -34,7 +34,8 @@ class TreeTuning:
 
     # When "auto" prefers a tree
     fork_rows: int = 20  # two tips must have this many rows each
-    fork_gain: float = 0.4  # nats per left-out row, by which one shape explains the rows better than another
+    fork_gain: float = 0.2  # nats per left-out row, by which the tree must beat its best line
+    curve_loss: float = 0.4  # a curve that falls short by so many takes the branches for noise
     agreement: float = 0.7  # the τ from which a tree and a curve tell the same time
 
     neighbours: int = 12  # for the warning of unconnected groups: rows connect through so many nearest rows
