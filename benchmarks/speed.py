@@ -11,6 +11,8 @@ each of its ``--lkh-runs``. The row "sequences" takes release 0.2 from git, as a
 
 import argparse
 import compileall
+import contextlib
+import functools
 import os
 import platform
 import resource
@@ -19,6 +21,7 @@ import sys
 import tarfile
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -222,12 +225,19 @@ def projection(folder: Path) -> Cost:
     return measure(lambda: pairwise_distances_argmin(X, curve))
 
 
-def whole_corpus(data: Path, scale: float, settings: dict | None) -> Cost:
-    """The result holds τ and the seconds for each set. Without ``settings`` it is t-SNE that is timed."""
+@functools.cache
+def corpus(data: Path) -> list:
+    from suite import load_corpus
+
+    return load_corpus(data)
+
+
+def one_set(data: Path, number: int, settings: dict | None) -> Cost:
+    """The result is τ. Without ``settings`` it is t-SNE that is timed."""
     from sklearn.manifold import TSNE
 
     from skgmn import GenerativeMarkovOrderer
-    from suite import evaluate, load_corpus
+    from suite import evaluate
 
     def order(X: np.ndarray, cyclic: bool, seed: int) -> np.ndarray:
         if settings is not None:
@@ -235,10 +245,9 @@ def whole_corpus(data: Path, scale: float, settings: dict | None) -> Cost:
         tsne = TSNE(perplexity=min(30, len(X) - 1), random_state=seed)
         return tsne.fit_transform(X.reshape(len(X), -1))[:, 0].argsort()
 
-    cases = load_corpus(data)[:: round(1 / scale)]
-    for case in {case.family: case for case in cases}.values():  # loads what is imported late
-        evaluate(order, case)
-    return measure(lambda: np.array([evaluate(order, case) for case in cases]).T)
+    with warnings.catch_warnings(action="ignore"):
+        quality, seconds = evaluate(order, corpus(data)[number])
+    return Cost(seconds, peak_bytes(), np.nan, quality)
 
 
 def new_process(code: str) -> Cost:
@@ -274,18 +283,24 @@ def search_row(o: argparse.Namespace) -> Iterator[Line]:
 
 
 def corpus_row(o: argparse.Namespace) -> Iterator[Line]:
-    def run(settings: dict | None, variables: dict[str, str]) -> Cost:
-        with mock.patch.dict(os.environ, variables):
-            return in_child(whole_corpus, o.data, o.scale, settings)
+    """Three processes take turns on each set, so that a machine whose speed drifts treats them alike."""
+    runs = [(o.settings, {}), (o.settings, ONE_THREAD), (None, {})]
+    with contextlib.ExitStack() as stack:
+        pools = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in runs]
 
-    # A set takes a fraction of a second, so its time is the least of several turns.
-    turns = [[run(o.settings, {}), run(o.settings, ONE_THREAD), run(None, {})] for _ in range(o.turns)]
-    seconds = np.min([[cost.result[1] for cost in turn] for turn in turns], axis=0)
+        def turn(number: int) -> Iterator[Cost]:
+            for pool, (settings, variables) in zip(pools, runs, strict=True):
+                with mock.patch.dict(os.environ, variables):  # a pool starts its process at the first task
+                    yield pool.submit(one_set, o.data, number, settings).result()
+
+        numbers = range(0, len(corpus(o.data)), round(1 / o.scale))
+        costs = np.array([[list(turn(number)) for _ in range(o.turns)] for number in numbers])
+    seconds = costs[..., 0].min(axis=1).T
     ours, serial, tsne = (
-        cost._replace(seconds=np.median(row)) for cost, row in zip(turns[0], seconds, strict=True)
+        Cost(np.median(seconds[i]), costs[:, :, i, 1].max(), np.nan, costs[:, 0, i, 3]) for i in range(3)
     )
     ratios = seconds[0] / seconds[1]
-    reached = f"τ {ours.result[0].mean():.3f}, time {np.median(ratios):.2f} ×, at most {ratios.max():.2f} ×"
+    reached = f"τ {ours.result.mean():.3f}, time {np.median(ratios):.2f} ×, at most {ratios.max():.2f} ×"
     met = np.median(ratios) <= 0.9 and ratios.max() <= 1.1
     work = f"the corpus, median of {len(ratios)} sets"
     yield work, ours, f"on one thread: {serial}", reached, "≤ 0.9 ×, ≤ 1.1 ×", met

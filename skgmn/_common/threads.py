@@ -18,8 +18,8 @@ from threadpoolctl import ThreadpoolController
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-LARGE = 4_000_000
-"""From so many entries on, a table's products are worth the libraries' threads."""
+LARGE = 100_000_000
+"""From so many entries on, a table's products get the libraries' threads. A tenth of that still loses."""
 
 _CALLER = threading.local()
 
