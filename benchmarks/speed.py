@@ -232,6 +232,10 @@ def corpus(data: Path) -> list:
     return load_corpus(data)
 
 
+def n_sets(data: Path) -> int:
+    return len(corpus(data))
+
+
 def one_set(data: Path, number: int, settings: dict | None) -> Cost:
     """The result is τ. Without ``settings`` it is t-SNE that is timed."""
     from sklearn.manifold import TSNE
@@ -293,7 +297,7 @@ def corpus_row(o: argparse.Namespace) -> Iterator[Line]:
                 with mock.patch.dict(os.environ, variables):  # a pool starts its process at the first task
                     yield pool.submit(one_set, o.data, number, settings).result()
 
-        numbers = range(0, len(corpus(o.data)), round(1 / o.scale))
+        numbers = range(0, in_child(n_sets, o.data), round(1 / o.scale))
         costs = np.array([[list(turn(number)) for _ in range(o.turns)] for number in numbers])
     seconds = costs[..., 0].min(axis=1).T
     ours, serial, tsne = (

@@ -18,8 +18,8 @@ from threadpoolctl import ThreadpoolController
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-LARGE = 100_000_000
-"""From so many entries on, a table's products get the libraries' threads. A tenth of that still loses."""
+LARGE = 50_000_000
+"""From so many entries on, a table's products get the libraries' threads. At a fifth of that they lose."""
 
 _CALLER = threading.local()
 
