@@ -11,6 +11,7 @@ from skgmn._common.settings import Run, Settings
 from skgmn._common.topology import LINE
 from skgmn._data.hints import Hints
 from skgmn._geometry import cloud
+from skgmn._ordering.methods.paper import PaperChain
 from skgmn._ordering.methods.path.linear import LinearTransition
 from skgmn._ordering.methods.path.ranking import rank_orders
 from skgmn._ordering.methods.path.tuning import TUNING
@@ -101,6 +102,17 @@ def test_positions_of_fitted_rows(fitted, monkeypatch):
     model, X, _ = fitted
     monkeypatch.setattr(model, "output", "position")
     np.testing.assert_allclose(model.transform(X)[:, 0], model.position_, atol=1e-5)
+
+
+def test_where_the_search_enters_a_loop_does_not_move_its_cut(monkeypatch):
+    X, _ = ring()
+    loop = np.random.default_rng(0).permutation(len(X))  # many of its links are as weak as each other
+    model = GenerativeMarkovOrderer(method="paper", cyclic=True, tol=1.0, random_state=0).fit(X)
+    orders = set()
+    for shift in range(0, len(X), 5):
+        monkeypatch.setattr(PaperChain, "_search", lambda *_, shift=shift: np.roll(loop, shift))
+        orders.add(tuple(model.transform(X)))
+    assert len(orders) == 1
 
 
 @pytest.mark.parametrize("method", ["path", "curve"])

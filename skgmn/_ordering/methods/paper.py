@@ -130,7 +130,10 @@ class PaperChain:
         cloud = Cloud.of(rows, None, self.settings.seed)
         rate = partial(rate_links, cloud, topology, hints)
         prefer = partial(concordance, lambda some: self.locate(rows[some]).positions, topology)
-        draft = Draft.of_path(self._search(likelihood, hints, topology, incumbent), cloud.points)
+        order = self._search(likelihood, hints, topology, incumbent)
+        if topology.closed and not (hints.binding or hints.dated):
+            order = np.roll(order, -order.argmin())  # so that one loop is always cut at one link
+        draft = Draft.of_path(order, cloud.points)
         return finish(draft, hints, topology, rows, rate, _as_found if self.directed else prefer)
 
     def _search(
