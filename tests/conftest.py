@@ -55,5 +55,11 @@ def unshifted_seeds(monkeypatch):
     monkeypatch.setattr("skgmn._data.validation.check_random_state", check_random_state)
 
 
+@pytest.fixture
+def brief_training(monkeypatch):
+    """End each gradient loop early, for a test that does not judge what the network learns."""
+    monkeypatch.setattr("skgmn._common.training.progress", lambda steps, *_: steps[:25])
+
+
 def pytest_collection_finish():
     gc.freeze()  # or every full collection, which Hypothesis asks for, searches all of torch

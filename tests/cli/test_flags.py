@@ -99,6 +99,7 @@ def test_a_path_marks_only_its_own_file(skgmn):
     assert table["name"][[0, 12]].tolist() == [f"a/{last}", f"b/{first}"]
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_unreadable_files_are_listed_last(skgmn):
     save_photos("in")
     Path("in/03.png").write_bytes(Path("in/03.png").read_bytes()[:60])

@@ -263,6 +263,7 @@ def test_a_table_gets_a_root_and_dates(visit, tmp_path, monkeypatch):
     assert pd.read_csv("order.csv")["time"].isna().tolist() == [False] * 39 + [True]
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_corrected_labels_become_examples(visit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folders = {"examples/left": range(4), "examples/right": range(28, 32), "photos": range(13, 18)}

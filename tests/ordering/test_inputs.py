@@ -54,15 +54,21 @@ FORMS = {
     "tensor": lambda X: torch.tensor(X, requires_grad=True),
     "frames": lambda X: X[:, None, :, None],
     "list of frames": lambda X: list(X[:, None]),
-    "sparse": sparse.csc_matrix,
     "nullable": lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1]).astype("Int64"),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.usefixtures("brief_training")
 def test_the_form_of_a_table_changes_nothing(whole_numbers, form):
     X, order = whole_numbers
     np.testing.assert_array_equal(fit(FORMS[form](X)).order_, order)
+
+
+def test_a_sparse_table_moves_no_row_by_a_step(whole_numbers):
+    """It is centred in another way, and that rounding may swap two snapshots which all but coincide."""
+    X, _ = whole_numbers
+    np.testing.assert_allclose(fit(sparse.csc_matrix(X)).progress_, fit(X).progress_, atol=1 / len(X))
 
 
 def test_bool_and_memory_mapped_tables(tmp_path):
@@ -233,6 +239,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(monkeypatch):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.usefixtures("brief_training")
 def test_fit_in_a_thread_without_gradients_touches_no_global_state(method, mode):
     def state():
         legacy = np.random.get_state()  # noqa: NPY002

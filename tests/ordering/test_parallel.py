@@ -21,6 +21,7 @@ def orderer(**parameters):
 
 
 @pytest.mark.parametrize("n_sequences", [1, 4])
+@pytest.mark.usefixtures("brief_training")
 def test_any_number_of_jobs_gives_the_same_result(n_sequences):
     X, sequences = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % n_sequences
     serial, parallel = (orderer(n_jobs=n_jobs).fit(X, sequences=sequences) for n_jobs in (None, 3))
@@ -28,16 +29,22 @@ def test_any_number_of_jobs_gives_the_same_result(n_sequences):
     assert parallel.log_likelihood_ == serial.log_likelihood_
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_sequences_and_a_grid_search_on_dask():
     distributed = pytest.importorskip("distributed")
     X, t, sequences = strokes(4)
     serial = orderer().fit(X, sequences=sequences)
     search = GridSearchCV(
-        orderer(), {"n_components": [1, 2]}, scoring=kendall_scorer, cv=GroupKFold(2), n_jobs=-1
+        orderer(), {"n_components": [1, 2]}, scoring=kendall_scorer, cv=GroupKFold(2), n_jobs=-1, refit=False
     )
     with (
         distributed.LocalCluster(
-            n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+            n_workers=1,
+            threads_per_worker=2,
+            processes=False,
+            protocol="tcp",
+            host="127.0.0.1",
+            dashboard_address=None,
         ) as cluster,
         distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),

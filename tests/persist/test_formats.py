@@ -81,6 +81,8 @@ def test_rounding_decides_no_answer(name):
 def test_every_format_still_opens_and_can_be_stored_again(path):
     model = opened(path)
     assert_answers_as_stored(model, path)
+    if path.suffix == ".pickle" and path.with_suffix(".skgmn").exists():
+        return  # the same model, which goes on below
     assert_answers_as_stored(pickle.loads(pickle.dumps(model)), path)
     if isinstance(model, GenerativeMarkovOrderer) and not hasattr(model, "feature_names_in_"):
         assert np.isfinite(model.score(np.load(path.with_name("answers.npz"))[f"{path.stem}.X"][:12]))
