@@ -10,7 +10,9 @@ def check_period(period: Any) -> Any:
     """``None``, a positive number, or a positive duration, which comes back as numpy's."""
     if isinstance(period, datetime.timedelta):
         period = np.timedelta64(period)
-    if period is None or (isinstance(period, int | float | np.number) and period > 0 and np.isfinite(period)):
+    if period is None:
+        return None
+    if isinstance(period, int | float | np.number) and np.isfinite(period) and period > 0 * period:
         return period
     raise ValueError(f"period must be a positive number or duration, got {period!r}.")
 

@@ -50,7 +50,8 @@ def read_rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]
     rows = filled[name].to_python(skip_empty_area=False)
     notes = [f"Read the sheet {name!r}, since no other holds a table of its own."] * (len(filled) > 1)
     _mark_faults(rows, markup[name].faults)
-    _unmerge(rows, filled[name].merged_cell_ranges or markup[name].merged)
+    is_opendocument = path.suffix.lower() == ".ods"  # whose merged cells calamine does not read
+    _unmerge(rows, markup[name].merged if is_opendocument else filled[name].merged_cell_ranges or [])
     if n_unknown := list(markup[name].faults.values()).count(NO_VALUE):
         notes.append(f"{counted(n_unknown, 'formula')} with no stored value: read as {NO_VALUE}. {RECOMPUTE}")
     return rows, notes
