@@ -10,6 +10,8 @@ from PIL import Image
 
 from skgmn.cli._verdicts import VERDICTS
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 N = 16
 ANGLES = np.arange(N) * 2 * np.pi / N
 CIRCLE = np.c_[np.cos(ANGLES), np.sin(ANGLES)]

@@ -10,6 +10,8 @@ from PIL import Image
 
 from media import save_dicom
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 T = np.random.default_rng(0).permutation(12)
 TABLE = pd.DataFrame(np.exp(2j * np.pi * T[:, None] / 12).view(float), columns=["x", "y"])
 FRAMES = (200 * np.exp(-((np.arange(32) - 5 - 2 * T[:, None]) ** 2) / 40)).astype("u1")[:, None].repeat(16, 1)
@@ -99,7 +101,6 @@ def test_a_path_marks_only_its_own_file(skgmn):
     assert table["name"][[0, 12]].tolist() == [f"a/{last}", f"b/{first}"]
 
 
-@pytest.mark.usefixtures("brief_training")
 def test_unreadable_files_are_listed_last(skgmn):
     save_photos("in")
     Path("in/03.png").write_bytes(Path("in/03.png").read_bytes()[:60])

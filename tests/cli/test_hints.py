@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from scipy.stats import kendalltau
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 RNG = np.random.default_rng(0)
 T = RNG.permutation(24)
 NAMES = [f"grave {t}" for t in T]

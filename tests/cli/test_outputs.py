@@ -18,6 +18,8 @@ from PIL import Image
 from skgmn._files import copies
 from skgmn.cli import main
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 FRAMES = np.arange(3, dtype="u1")[:, None, None] * 40 + np.arange(64, dtype="u1").reshape(8, 8)
 
 

@@ -16,6 +16,8 @@ from PIL.ExifTags import IFD, Base
 from media import load_video, save_dicom, save_video
 from skgmn.datasets import load_cockatoo, load_mri
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 CLIP = np.rint(255 * load_cockatoo().images[:24]).astype("u1")
 SCAN = np.rint(4000 * load_mri().images[30:54]).astype("u2")
 SHUFFLE = np.random.default_rng(0).permutation(24)

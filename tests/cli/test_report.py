@@ -19,6 +19,8 @@ from skgmn.cli._corrected import _arranged, _completed
 from skgmn.cli._corrections import Corrections
 from skgmn.datasets import load_mri
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 # Both sides of a head, without its middle. They mirror each other, so the second is joined on backwards.
 SLICES = np.r_[30:46, 128:144]
 STACK = np.rint(40 * load_mri().images[SLICES]).astype("u1")  # and dark
@@ -263,7 +265,6 @@ def test_a_table_gets_a_root_and_dates(visit, tmp_path, monkeypatch):
     assert pd.read_csv("order.csv")["time"].isna().tolist() == [False] * 39 + [True]
 
 
-@pytest.mark.usefixtures("brief_training")
 def test_corrected_labels_become_examples(visit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folders = {"examples/left": range(4), "examples/right": range(28, 32), "photos": range(13, 18)}

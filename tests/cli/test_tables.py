@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from scipy.stats import kendalltau
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 RNG = np.random.default_rng(0)
 T = RNG.permutation(40) / 39
 PROFILE = np.exp(-((T[:, None] - np.linspace(0, 1, 12)) ** 2) / 0.03)

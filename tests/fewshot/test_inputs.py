@@ -23,6 +23,8 @@ from sklearn.preprocessing import scale
 from skgmn import GMNClassifier
 from skgmn._fewshot import forecast
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 RNG = np.random.default_rng(0)
 Y = np.repeat([0, 1, 2], 10)
 X = (RNG.integers(0, 60, (3, 12))[Y] + RNG.integers(0, 20, (30, 12))).astype(np.float64)

@@ -11,6 +11,8 @@ from shapes import fork, helix
 from skgmn import GenerativeMarkovOrderer
 from skgmn._ordering.meta import chunked
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 da = pytest.importorskip("dask.array")
 
 

@@ -15,6 +15,8 @@ from skgmn._ordering.meta.methods import METHODS
 from skgmn._ordering.methods.method import COMMON_HINTS, FEATURES
 from skgmn.metrics import kendall_score, kendall_scorer
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 N = 40
 T = np.random.default_rng(0).permutation(N)
 ARC = np.c_[-np.cos(T / 12), np.sin(T / 12), T / 30] + np.random.default_rng(1).normal(0, 0.01, (N, 3))

@@ -18,6 +18,8 @@ from skgmn._geometry import metrics
 from skgmn._geometry.embedding import embed_distances
 from skgmn.metrics import kendall_score, kendall_scorer
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 
 def orderer(metric, **parameters):
     return GenerativeMarkovOrderer(metric=metric, hidden_layer_sizes=(2,), random_state=0, **parameters)

@@ -10,6 +10,8 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn.datasets import load_cockatoo, load_mri
 from skgmn.metrics import kendall_score
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 CURVES = {
     "arc": lambda t: np.c_[np.cos(4.7 * t), np.sin(4.7 * t)],
     "s": lambda t: np.c_[np.sin(9.4 * t - 4.7), np.sign(t - 0.5) * (np.cos(9.4 * t - 4.7) - 1)],

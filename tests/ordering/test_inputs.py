@@ -19,6 +19,8 @@ from skgmn import GenerativeMarkovOrderer
 from skgmn.datasets import load_cockatoo, load_mri, make_moving_digits
 from skgmn.metrics import kendall_score
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 METHODS = ["path", "curve", "paper"]
 
 
@@ -59,7 +61,6 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.usefixtures("brief_training")
 def test_the_form_of_a_table_changes_nothing(whole_numbers, form):
     X, order = whole_numbers
     np.testing.assert_array_equal(fit(FORMS[form](X)).order_, order)
@@ -239,7 +240,6 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(monkeypatch):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
-@pytest.mark.usefixtures("brief_training")
 def test_fit_in_a_thread_without_gradients_touches_no_global_state(method, mode):
     def state():
         legacy = np.random.get_state()  # noqa: NPY002

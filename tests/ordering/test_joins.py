@@ -19,6 +19,8 @@ from skgmn._ordering.trust.joins import Jumps, Stretches
 from skgmn.datasets import load_cockatoo, load_mri
 from skgmn.metrics import kendall_score
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 
 def fitted(X, **parameters):
     return GenerativeMarkovOrderer(random_state=0, hidden_layer_sizes=2, **parameters).fit(X)

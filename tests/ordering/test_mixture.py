@@ -13,6 +13,8 @@ from skgmn._ordering.meta import separation
 from skgmn._ordering.meta.separation import separate
 from skgmn.metrics import kendall_score
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 
 def orderer(**parameters):
     return GenerativeMarkovOrderer(**{"n_sequences": "auto", "random_state": 0} | parameters)

@@ -14,6 +14,8 @@ from skgmn._ordering.methods.path.ranking import rank_orders
 from skgmn._ordering.trust.evidence import weigh_links
 from skgmn.datasets import load_cockatoo, make_moving_digits
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 
 @pytest.fixture(autouse=True)
 def untrained(monkeypatch):

@@ -18,6 +18,8 @@ from shapes import helix, strokes
 from skgmn import GenerativeMarkovOrderer
 from skgmn.metrics import kendall_score, kendall_scorer
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 
 def expected_failures(orderer):
     if orderer.output == "position":
@@ -36,7 +38,6 @@ def expected_failures(orderer):
     expected_failed_checks=expected_failures,
 )
 @pytest.mark.filterwarnings("ignore:n_components is set but unused")
-@pytest.mark.usefixtures("brief_training")
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -94,7 +95,6 @@ def test_hints_pass_through_a_pipeline(routing):
     assert kendall_score(t, order=order, sequences=sequences, signed=True) < -0.95
 
 
-@pytest.mark.usefixtures("brief_training")
 def test_grid_search_by_sequence_with_routing():
     X, t, sequences = strokes(6)
     orderer = GenerativeMarkovOrderer(method="path", hidden_layer_sizes=4, random_state=0)

@@ -13,6 +13,8 @@ from skgmn._ordering.sequence import SequenceOrder
 from skgmn._ordering.trust import reliability as trust
 from skgmn.metrics import kendall_score
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 
 def fitted(X, hints=(), **parameters):
     return GenerativeMarkovOrderer(random_state=0, **parameters).fit(X, **dict(hints))
