@@ -21,12 +21,21 @@ def quick(monkeypatch):
     monkeypatch.setattr("skgmn._transition.fitting.FEWEST_EXAMPLES", np.inf)
 
 
-def test_snapshots_are_asked_for_where_no_date_is(tmp_path):
-    X, t = snapshots(100)
-    model = orderer(method="curve").fit(X, times=np.where(t < 0.4, t, np.nan))
+def early_dated(seed):
+    X, t = snapshots(100, seed)
+    return orderer(method="curve").fit(X, times=np.where(t < 0.4, t, np.nan)), X, t
+
+
+def test_snapshots_are_asked_for_where_no_date_is():
+    asked = [np.sort(t[skgmn.suggest(model, X, n_rows=3)]) for model, X, t in map(early_dated, range(7))]
+    usual = np.median(asked, axis=0)
+    assert usual[0] > 0.62  # the earliest of three at random is near 0.52
+    assert np.diff(usual).min() > 0.05
+
+
+def test_a_saved_model_asks_for_the_same_rows_in_any_form(tmp_path):
+    model, X, _ = early_dated(0)
     rows = skgmn.suggest(model, X, n_rows=3)
-    assert t[rows].min() > 0.45
-    assert np.diff(np.sort(t[rows])).min() > 0.05
     skgmn.save(model, tmp_path / "model.skgmn")
     for same in (X, sparse.coo_array(X), X.tolist(), pytest.importorskip("dask.array").from_array(X, 30)):
         np.testing.assert_array_equal(
