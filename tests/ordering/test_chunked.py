@@ -126,9 +126,10 @@ def test_a_path_that_cannot_fit_is_refused_unread():
         orderer("path").fit(X)
 
 
-def test_a_bad_chunk_is_named_and_leaves_the_model_unfitted():
+@pytest.mark.parametrize("n_bad", [1, 700], ids=["likely outside the sample", "inside it"])
+def test_a_bad_chunk_is_named_and_leaves_the_model_unfitted(n_bad):
     X = fork(3000, parents=(-1,))[0]
-    X[2207, 3] = np.inf
+    X[2207 : 2207 + n_bad, 3] = np.inf
     model = orderer("curve")
     with pytest.raises(ValueError, match=r"chunk that begins at row 2000.*row 207"):
         model.fit(da.from_array(X, chunks=(1000, -1)))

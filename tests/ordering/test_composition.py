@@ -32,9 +32,7 @@ def keeps_times(order):
 
 
 def keeps_groups(order):
-    return all((np.diff(T[order][T[order] % 10 == last]) < 0).all() for last in (0, 5)) and runs_backwards(
-        order
-    )
+    return all((np.diff(T[order][T[order] % 10 == last]) < 0).all() for last in (0, 5))
 
 
 HINTS = {

@@ -1,7 +1,8 @@
 """Ordering more rows than fit in memory: fit a curve or a tree to a sample, and place the rest by chunks."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def fit_in_chunks(X: Any, hints: Hints, request: Request, batches: Batches | Non
     separable = request.metric not in WHOLE_METRICS and request.n_sequences == 1
     if n > _sample_size(X) and request.method.snapshots and separable:
         some = sample_rows(hints, _sample_size(X), request.settings.rng("sample"))
-        sample = _checked(take_rows(X, some))
+        sample = _checked_sample(X, some)
         model, result = fit_model(sample, X.shape[1:], hints[some], request, batches and batches[some])
         del sample
         if model.declared.snapshots:
@@ -91,6 +92,27 @@ def _checked(rows: Any) -> Rows:
     return check_rows(None, rows, gaps=True)
 
 
+def _checked_sample(X: Any, some: np.ndarray) -> Rows:
+    try:
+        return _checked(take_rows(X, some))
+    except ValueError:
+        map_chunks(_check_chunk, X)  # which names the row by its place in X, and not in the sample
+        raise
+
+
+def _check_chunk(rows: Any, first: int) -> None:
+    with _naming_chunk(first):
+        _checked(rows)
+
+
+@contextlib.contextmanager
+def _naming_chunk(first: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In the chunk that begins at row {first}: {error}") from None
+
+
 def _with_unseen(model: Model, correction: Correction, X: Any, batches: Batches, run: Run) -> Correction:
     """With offsets for unseen batches from a sample of each, so that all chunks get the same."""
     unseen = np.flatnonzero(~np.isin(batches.names, correction.names)[batches.codes])
@@ -98,17 +120,15 @@ def _with_unseen(model: Model, correction: Correction, X: Any, batches: Batches,
         return correction
     size = max(_sample_size(X), len(batches.names))
     some = unseen[even_sample(batches.codes[unseen], size, model.chain.settings.rng("batches"))]
-    return correction.including(model.space.map(_checked(take_rows(X, some)), run).table, batches[some])
+    return correction.including(model.space.map(_checked_sample(X, some), run).table, batches[some])
 
 
 def _measure_chunk(
     rows: Any, first: int, model: Model, batches: Batches | None, run: Run, measure: Measure
 ) -> Sequence[np.ndarray]:
     own = batches and batches[first : first + rows.shape[0]]
-    try:
+    with _naming_chunk(first):
         return measure(model.table(model.check(_checked(rows)), run, own))
-    except ValueError as error:
-        raise ValueError(f"In the chunk that begins at row {first}: {error}") from None
 
 
 def _locate(
