@@ -47,9 +47,9 @@ def test_classes_and_strangers(skgmn):
 
 
 def test_guesses_are_called_poor_and_get_low_probabilities(skgmn):
-    draw(n_examples=8, noise=3000)
+    draw(n_examples=30, noise=3000)
     result = skgmn("classify examples photos")
-    assert "of 24 examples got their own class" in result.said
+    assert "of 90 examples got their own class" in result.said
     assert "poor" in result.said
     assert "--model facebook" in result.said
     assert result.table["probability"].mean() < 0.55

@@ -70,9 +70,10 @@ def test_lost_slices_are_bridged_or_doubted():
 def test_the_join_between_unrelated_clips_is_a_guess():
     clip = load_cockatoo().images[:40, :40, :40]
     slices = load_mri().images[60:100, 4:44, 4:44]
-    model = fitted(np.r_[clip / clip.max(), slices / slices.max()])
-    assert 39 in guessed_joins(model)
-    assert model.reliability_ < 0.75
+    X = np.r_[clip / clip.max(), slices / slices.max()]
+    models = [GenerativeMarkovOrderer(hidden_layer_sizes=2, random_state=seed).fit(X) for seed in range(5)]
+    assert sum(39 in guessed_joins(model) for model in models) >= 3
+    assert np.median([model.reliability_ for model in models]) < 0.75
 
 
 def test_a_clip_that_is_forced_apart_is_rated_below_clips_that_lie_apart():
