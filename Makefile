@@ -3,12 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
 
-.PHONY: test lint test-search demo docs fixtures benchmark-tools
+.PHONY: test lint pytest demo docs fixtures benchmark-tools
 
-# The search's tests compile its kernels. They go first, or every worker would compile them for itself.
 test: $(INSTALLED)
-	$(MAKE) --no-print-directory -j2 lint test-search
-	$(PYTEST) --ignore tests/search -n auto --maxprocesses 4 --dist worksteal
+	$(MAKE) --no-print-directory -j2 lint pytest
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -16,8 +14,10 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-search: $(INSTALLED)
+# The search's tests compile its kernels. They go first, or every worker would compile them for itself.
+pytest: $(INSTALLED)
 	$(PYTEST) tests/search
+	$(PYTEST) --ignore tests/search -n auto --maxprocesses 4 --dist worksteal
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py results

@@ -49,6 +49,7 @@ def test_docstring(public):
 
 
 # The tests of Bruno run its example, and check what it finds.
+@pytest.mark.usefixtures("brief_training")
 @pytest.mark.parametrize(
     "script",
     sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/odd_one_out.py"}),

@@ -12,7 +12,7 @@ EXACT_SIDE = 1200
 """Up to this many rows or columns, decomposing their Gram matrix beats an iterative solver."""
 
 SAMPLE_ROWS = 10_000
-"""More rows than this no longer move the leading axes."""
+"""More rows than this hardly move the leading axes."""
 
 STEP_COMPONENTS = 30
 """In more components, noise outvotes the motion."""

@@ -30,7 +30,7 @@ OPPOSED = -0.5
 """Orders that correlate less than this with the best one are its reverse, and would only cancel it."""
 
 MOST_DATES = 500
-"""More no longer change the weights, and the curve that follows is fitted to all."""
+"""More hardly change the weights, and the curve that follows is fitted to all."""
 
 RUN = 10
 """Where there are more, they are drawn so many of a group at a time."""

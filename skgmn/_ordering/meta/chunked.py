@@ -26,7 +26,7 @@ Measure = Callable[[Rows], Sequence[np.ndarray]]
 """From rows as the chain reads them, to arrays with an entry for each."""
 
 SAMPLE_ROWS = 20_000
-"""More rows than this no longer move a curve or a tree."""
+"""More rows than this hardly move a curve or a tree."""
 
 SAMPLE_VALUES = 2**26
 """A sample of wide rows is cut down to so many values,"""

@@ -7,7 +7,7 @@ import dataclasses
 class CurveTuning:
     """Pass a changed copy to `CurveChain.fit` or `fit_curve` to try other values."""
 
-    fitted_rows: int = 8000  # more no longer move the curve
+    fitted_rows: int = 8000  # more hardly move the curve
     voting_rows: int = 1000  # the vote holds all distances among these
     most_components: int = 50
     rows_per_component: int = 40  # beyond the voters' components, the curve takes one for every so many rows

@@ -11,7 +11,7 @@ class TreeTuning:
     """
 
     # The rows
-    fitted_rows: int = 3000  # more no longer move the clusters
+    fitted_rows: int = 3000  # more hardly move the clusters
     wild: float = 4.0  # a row this many times as far out as nine rows in ten is left out of the fit
     components: int = 18  # each shrinks by its share of variance beyond the next one's
     profile_power: float = 0.65  # abundances become shares, to this power
