@@ -96,6 +96,11 @@ class Hints:
         return self.timed or bool(self.start.any() or self.end.any())
 
     @property
+    def placing(self) -> bool:
+        """Whether the hints of one sequence say anything of where a row belongs, strictly or roughly."""
+        return self.binding or self.dated
+
+    @property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The earliest and the latest rank of the times that bind."""
         return self.times - self.slack, self.times + self.slack

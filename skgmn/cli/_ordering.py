@@ -8,6 +8,7 @@ import numpy as np
 from skgmn._analysis.joins import guessed_joins, likely_gaps
 from skgmn._data.period import is_cyclic
 from skgmn._ordering.meta.methods import METHODS
+from skgmn.cli._versions import best_versions
 
 TREES_HAVE_NO_REVERSE = (
     "A tree has several ends, so --reverse cannot turn it. Give --method curve, or leave it out."
@@ -46,7 +47,7 @@ class Ordering:
 
     @classmethod
     def of(cls, orderer: Any, duplicate_of: np.ndarray) -> Self:
-        best = _best_versions(duplicate_of)[orderer.order_]
+        best = best_versions(duplicate_of)[orderer.order_]
         own = {
             "duplicate_of_": duplicate_of,
             "cyclic": is_cyclic(orderer),
@@ -69,7 +70,7 @@ class Ordering:
     @property
     def best(self) -> np.ndarray:
         """Each row's best version, which is itself unless it is a copy."""
-        return _best_versions(self.duplicate_of_)
+        return best_versions(self.duplicate_of_)
 
     def places_of(self, pairs: Any) -> dict[int, Pair]:
         """Those of the ``pairs`` that are links of this order, by the place that each leaves."""
@@ -116,10 +117,6 @@ class Ordering:
             position_interval_=interval,
             progress_=(1 - self.progress_) % 1 if self.cyclic else 1 - self.progress_,
         ).with_best_first()
-
-
-def _best_versions(duplicate_of: np.ndarray) -> np.ndarray:
-    return np.where(duplicate_of < 0, np.arange(len(duplicate_of)), duplicate_of)
 
 
 def _pair(rows: np.ndarray, place: int) -> Pair:

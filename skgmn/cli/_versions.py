@@ -54,11 +54,16 @@ class Versions(NamedTuple):
     def duplicate_of(self, found: np.ndarray) -> np.ndarray:
         """The orderer's ``duplicate_of_``, with the largest picture of each set of copies as its best."""
         rows = np.arange(len(found))
-        sets = np.where(found < 0, rows, found)
+        sets = best_versions(found)
         ranked = np.lexsort((found >= 0, self.originals != rows, -self.areas))
         labels, firsts = np.unique(sets[ranked], return_index=True)
         best = ranked[firsts][np.searchsorted(labels, sets)]
         return np.where(best == rows, -1, best)
+
+
+def best_versions(duplicate_of: np.ndarray) -> np.ndarray:
+    """For each row, the one that it is a copy of, or else itself."""
+    return np.where(duplicate_of < 0, np.arange(len(duplicate_of)), duplicate_of)
 
 
 def _are_close(pictures: np.ndarray, is_peer: np.ndarray) -> np.ndarray:

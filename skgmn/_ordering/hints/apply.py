@@ -67,7 +67,7 @@ def finish(
     """
     rated = rate(settle(draft, hints, topology))
     hints = for_shape(hints, topology)
-    if topology.closed and not (hints.binding or hints.dated):
+    if topology.closed and not hints.placing:
         shift = -1 - rated.confidence.argmin()
         rated = replace(rated, order=np.roll(rated.order, shift), confidence=np.roll(rated.confidence, shift))
     ways = both_ways(rated.order, hints, topology)

@@ -163,7 +163,7 @@ def impose(
     Given the rows' ``points``, whole stretches move, and keep their short links. Otherwise only the rows
     that the hints name move, as suits an order whose links mean little.
     """
-    if not (hints.binding or hints.dated):
+    if not hints.placing:
         return order
     ways = both_ways(order, hints, topology) if may_turn else [order]
     order = max(ways, key=lambda way: _merit(way, hints))

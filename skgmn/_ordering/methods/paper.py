@@ -131,7 +131,7 @@ class PaperChain:
         rate = partial(rate_links, cloud, topology, hints)
         prefer = partial(concordance, lambda some: self.locate(rows[some]).positions, topology)
         order = self._search(likelihood, hints, topology, incumbent)
-        if topology.closed and not (hints.binding or hints.dated):
+        if topology.closed and not hints.placing:
             order = np.roll(order, -order.argmin())  # so that one loop is always cut at one link
         draft = Draft.of_path(order, cloud.points)
         return finish(draft, hints, topology, rows, rate, _as_found if self.directed else prefer)
