@@ -130,7 +130,8 @@ def test_no_page_is_lost_to_a_wrong_description(tmp_path, n_promised):
     description = f"ImageJ=1.54f\nimages={n_promised}\nslices={n_promised}\n"
     found = skgmn.read(save_pages(tmp_path / "a.tif", PLANES, description=description, metadata=None))
     np.testing.assert_allclose(65535 * found.data, PLANES, 1e-6)
-    assert "does not fit" in found.notes[0] or "3 more frames" in found.notes[0]  # by tifffile's version
+    is_counted = n_promised == 9 and "3 more frames" in found.notes[0]  # later tifffiles drop the description
+    assert is_counted or "does not fit" in found.notes[0]
 
 
 @pytest.mark.parametrize(

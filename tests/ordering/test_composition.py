@@ -98,6 +98,8 @@ def test_a_hint_is_honoured_or_refused(method, wrapper, hint):
         return
     for order in (model.fit(X, **given).order_, model.transform(X, **given)):
         assert honoured(order[order < N])
+        if hint == "time_groups" and method != "paper":  # which, untrained, scatters the rows without times
+            assert runs_backwards(order[order < N])
 
 
 @pytest.mark.parametrize("wrapper", ["alone", "mixture", "chunks"])
